@@ -1,0 +1,3 @@
+"""Boltzmann machines as scikit-learn estimators."""
+
+__version__ = "0.1.0"

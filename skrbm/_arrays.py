@@ -1,0 +1,123 @@
+"""The two back ends: array API code as the reference, and Numba kernels for NumPy."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from importlib import import_module
+from typing import Any, TypeAlias, TypeVar, cast
+
+import array_api_compat
+import numpy as np
+from scipy import sparse
+
+Array: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Elements in one block of rows: small enough to stay in the processor's cache.
+BLOCK_ELEMENTS = 2**19
+
+
+def on_host(x: Array) -> bool:
+    """Whether `x` is a NumPy array or a SciPy sparse matrix."""
+    return isinstance(x, np.ndarray) or sparse.issparse(x)
+
+
+def namespace(x: Array) -> Any:
+    """The array API namespace of `x`."""
+    return np if on_host(x) else array_api_compat.array_namespace(x)
+
+
+def device(x: Array) -> Any:
+    """The device of `x`."""
+    return "cpu" if on_host(x) else array_api_compat.device(x)
+
+
+def to_numpy(x: Array) -> np.ndarray:
+    """`x` on the host, copied only if it is elsewhere."""
+    if array_api_compat.is_cupy_array(x):
+        return x.get()
+    if array_api_compat.is_torch_array(x):
+        return x.detach().cpu().numpy()
+    if array_api_compat.is_array_api_obj(x) and not isinstance(
+        x, np.ndarray | np.generic
+    ):
+        return np.from_dlpack(x, device="cpu")
+    return np.asarray(x)
+
+
+def as_like(values: Any, like: Array, copy: bool | None = None) -> Array:
+    """`values` with the namespace, device and dtype of `like`."""
+    xp = namespace(like)
+    if on_host(like):
+        return np.asarray(to_numpy(values), dtype=like.dtype, copy=copy, order="C")
+    if type(values) is type(like):
+        return xp.asarray(values, dtype=like.dtype, device=device(like), copy=copy)
+    return xp.asarray(np.array(to_numpy(values)), dtype=like.dtype, device=device(like))
+
+
+def as_indices(indices: Any, like: Array) -> Array:
+    """Host integers as an index array on the device of `like`."""
+    xp = namespace(like)
+    return xp.asarray(indices, dtype=xp.int64, device=device(like))
+
+
+def zeros(shape: int | tuple[int, ...], like: Array, dtype: str | None = None) -> Array:
+    """Zeros on the device of `like`, and with its dtype unless one is named."""
+    xp = namespace(like)
+    kind = getattr(xp, dtype) if dtype else like.dtype
+    return xp.zeros(shape, dtype=kind, device=device(like))
+
+
+def take(x: Array, indices: Any, axis: int = 0) -> Array:
+    """The rows (or columns) of `x` at the host integers `indices`."""
+    return namespace(x).take(x, as_indices(indices, x), axis=axis)
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Slices that cover `n_rows` rows, so that no temporary grows with the data."""
+    size = max(BLOCK_ELEMENTS // max(width, 1), 16)
+    return (slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size))
+
+
+def logsumexp(x: Array, axis: int = -1) -> Array:
+    """log Σ exp(x) along `axis`, without overflow."""
+    xp = namespace(x)
+    top = xp.max(x, axis=axis, keepdims=True)
+    return xp.log(xp.sum(xp.exp(x - top), axis=axis)) + xp.squeeze(top, axis=axis)
+
+
+def tunable(reference: Function) -> Function:
+    """Run the kernel of the same name when the first argument is on the host.
+
+    Kernels are looked up at the first call, so importing skrbm does not import
+    Numba. The decorated function's ``__wrapped__`` is the reference.
+    """
+
+    @cache
+    def kernel() -> Callable[..., Any]:
+        return getattr(import_module("skrbm._kernels"), reference.__name__, reference)
+
+    @wraps(reference)
+    def dispatch(x: Array, *args: Any) -> Any:
+        return (kernel() if on_host(x) else reference)(x, *args)
+
+    return cast(Function, dispatch)
+
+
+@tunable
+def affine(x: Array, weights: Array, bias: Array) -> Array:
+    """``x @ weights + bias``, for `x` that may be sparse or mostly zeros."""
+    out = x @ weights
+    out += bias
+    return out
+
+
+@tunable
+def outer_sum(x: Array, y: Array) -> Array:
+    """``x.T @ y``, the sum of the rows' outer products; `x` may be mostly zeros."""
+    return x.T @ y
+
+
+@tunable
+def gather_rows(x: Array, rows: np.ndarray, like: Array) -> Array:
+    """The `rows` of `x`, which may be CSR, as a new dense array like `like`."""
+    return as_like(x[rows].toarray() if sparse.issparse(x) else take(x, rows), like)

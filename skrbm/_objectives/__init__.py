@@ -1,0 +1,1 @@
+"""What training maximises: each objective gives gradients and takes steps."""

@@ -1,0 +1,1 @@
+"""Markov chains: Gibbs sampling, free or clamped, and tempering."""

@@ -1,0 +1,1 @@
+"""The one training loop: which rows, which rates, what is measured, when to stop."""

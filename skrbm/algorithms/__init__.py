@@ -1,0 +1,12 @@
+"""Ways to estimate the model's side of the likelihood gradient."""
+
+from skrbm.algorithms._base import Algorithm as _Algorithm
+from skrbm.algorithms._contrastive import ContrastiveDivergence
+from skrbm.algorithms._persistent import PersistentContrastiveDivergence
+
+__all__ = ["ContrastiveDivergence", "PersistentContrastiveDivergence"]
+
+_BY_NAME: dict[str, type[_Algorithm]] = {
+    "cd": ContrastiveDivergence,
+    "pcd": PersistentContrastiveDivergence,
+}
