@@ -1,0 +1,1 @@
+"""The user's table to the units' arrays, and back."""
