@@ -3,7 +3,13 @@
 from skrbm.units._base import Units
 from skrbm.units._bernoulli import Bernoulli
 from skrbm.units._gaussian import Gaussian
+from skrbm.units._softmax import Softmax
+from skrbm.units._truncated_gaussian import TruncatedGaussian
 
-__all__ = ["Bernoulli", "Gaussian", "Units"]
+__all__ = ["Bernoulli", "Gaussian", "Softmax", "TruncatedGaussian", "Units"]
 
-_HIDDEN_BY_NAME: dict[str, type[Units]] = {"bernoulli": Bernoulli}
+_HIDDEN_BY_NAME: dict[str, type[Units]] = {
+    "bernoulli": Bernoulli,
+    "softmax": Softmax,
+    "truncated_gaussian": TruncatedGaussian,
+}
