@@ -2,3 +2,9 @@
 
 Each name exported here stands in for the ``@tunable`` function of the same name.
 """
+
+# ruff: noqa: F401
+from skrbm._kernels.bernoulli import draw_bits, sample_bits, sigmoid, softplus
+from skrbm._kernels.gather import gather_rows
+from skrbm._kernels.gaussian import sample_normal
+from skrbm._kernels.steps import adam_step, center_gradient, move_centered, sgd_step

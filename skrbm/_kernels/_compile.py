@@ -1,0 +1,74 @@
+"""How kernels are compiled.
+
+Numba renews a cached kernel only when the kernel's own file changes. After editing
+a helper that other files use, delete this folder's ``__pycache__``.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+# Nothing here lets the compiler assume that numbers are finite, so NaN tests work.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz", "reassoc"},
+    "no_cfunc_wrapper": True,
+}
+#: For helpers that vanish into their callers, and keep the order of their arithmetic.
+INLINE_OPTIONS = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a kernel at its first call: on one thread, and without the GIL."""
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # Neither the package's folder nor the user's is writable.
+        return numba.njit(function, **_OPTIONS)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Compile a part of a kernel, which Python cannot call."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a helper into each caller, so that a loop around it can vectorise."""
+    return numba.njit(function, no_cpython_wrapper=True, **INLINE_OPTIONS)
+
+
+@intrinsic
+def prefer_wide_vectors(typing_context: Any) -> Any:
+    """Let the calling kernel's loops use 512-bit registers, where there are any."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # llvmlite's own `add` accepts only attributes without a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+@intrinsic
+def cast(typing_context: Any, value: Any, like: Any) -> Any:
+    """`value` in the precision of the number or array `like`.
+
+    A bare Python constant would turn float32 arithmetic into float64.
+    """
+    result = getattr(like, "dtype", like)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.cast(builder, arguments[0], signature.args[0], result)
+
+    return result(value, like), generate
+
+
+def elementwise(kernel: Any, x: np.ndarray, *arguments: Any) -> np.ndarray:
+    """A new array like `x`, filled by ``kernel(x, out, *arguments)`` on flat arrays."""
+    out = np.empty(x.shape, x.dtype)
+    kernel(x.ravel(), out.ravel(), *arguments)
+    return out

@@ -1,0 +1,65 @@
+"""Reading rows of the user's matrix straight into the training precision."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._arrays import as_like, namespace, on_host
+from skrbm._kernels._compile import cast, jit, prefer_wide_vectors
+
+
+def gather_rows(x: Any, rows: np.ndarray, like: Any) -> Any:
+    if not on_host(like):
+        return as_like(gather_rows(x, rows, np.empty(0, f"f{_itemsize(like)}")), like)
+    if not _numba_reads(x.dtype):
+        return as_like(x[rows].toarray() if sparse.issparse(x) else x[rows], like)
+    rows = np.ascontiguousarray(rows, dtype=np.intp)
+    if sparse.issparse(x):
+        out = np.zeros((len(rows), x.shape[1]), like.dtype)
+        _gather_sparse(x.indptr, x.indices, x.data, rows, out)
+        # As in SciPy, True twice in one cell is still True.
+        return np.minimum(out, 1, out=out) if x.dtype == bool else out
+    out = np.empty((len(rows), x.shape[1]), like.dtype)
+    by_row = abs(x.strides[1]) <= abs(x.strides[0])
+    (_gather_by_row if by_row else _gather_by_column)(np.asarray(x), rows, out)
+    return out
+
+
+def _itemsize(like: Any) -> int:
+    return namespace(like).finfo(like.dtype).bits // 8
+
+
+def _numba_reads(dtype: np.dtype) -> bool:
+    return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
+
+
+@jit
+def _gather_by_row(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    prefer_wide_vectors()
+    for i in range(rows.size):
+        row = rows[i]
+        for j in range(x.shape[1]):
+            out[i, j] = x[row, j]
+
+
+@jit
+def _gather_by_column(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    # A few columns at a time: each is a long way from the next.
+    for start in range(0, x.shape[1], 16):
+        for i in range(rows.size):
+            for j in range(start, min(start + 16, x.shape[1])):
+                out[i, j] = x[rows[i], j]
+
+
+@jit
+def _gather_sparse(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for i in range(rows.size):
+        for k in range(starts[rows[i]], starts[rows[i] + 1]):
+            out[i, columns[k]] += cast(values[k], out)

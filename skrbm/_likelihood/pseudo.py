@@ -1,0 +1,103 @@
+"""The exact pseudo-log-likelihood: Σ_j log p(v_j | the other variables)."""
+
+import numpy as np
+
+from skrbm._arrays import (
+    Array,
+    as_like,
+    logsumexp,
+    namespace,
+    row_blocks,
+    take,
+    tunable,
+)
+from skrbm._machine import Machine
+from skrbm.units._base import Units
+from skrbm.units._bernoulli import Bernoulli, softplus
+
+
+def pseudo_log_likelihood(
+    machine: Machine, v: Array, observed: Array | None = None
+) -> Array:
+    """One number for each row of the complete, discrete states `v`.
+
+    `observed`, which is boolean and shaped as `v`, picks the variables whose terms
+    are summed. A grey value is used as it is, and flips to 1 − v.
+    """
+    xp = namespace(v)
+    field = machine.hidden_field(v)
+    terms = []
+    for block, columns in zip(
+        machine.visible.blocks, machine.visible.columns, strict=True
+    ):
+        both_binary = all(type(b) is Bernoulli for b in (block, *machine.hidden.blocks))
+        conditionals = _bit_terms if both_binary else _variable_terms
+        terms.append(conditionals(machine, block, columns, v[:, columns], field))
+    term = xp.concat(terms, axis=1)
+    if observed is not None:
+        widths = machine.visible.widths()
+        first_columns = np.cumsum(widths) - widths
+        term = xp.where(take(observed, first_columns, axis=1), term, 0.0)
+    return xp.sum(term, axis=1)
+
+
+@tunable
+def flip_gains(v: Array, field: Array, weights: Array) -> Array:
+    """By how much Σ_i softplus(field_i) grows if one bit flips, for each cell of `v`."""
+    xp = namespace(v)
+    sign, before = 1 - 2 * v, softplus(field)[:, None, :]
+    gains = [
+        xp.sum(
+            softplus(field[:, None, :] + sign[:, j, None] * weights[j, :]) - before,
+            axis=2,
+        )
+        for j in row_blocks(v.shape[1], field.shape[0] * field.shape[1])
+    ]
+    return xp.concat(gains, axis=1)
+
+
+def _bit_terms(
+    machine: Machine, block: Units, columns: slice, v: Array, field: Array
+) -> Array:
+    """log p(v_j | the rest) for a block of bits under binary hidden units."""
+    gains = flip_gains(v, field, machine.weights[columns, :])
+    return -softplus(gains + (1 - 2 * v) * machine.visible_bias[columns])
+
+
+def _variable_terms(
+    machine: Machine, block: Units, columns: slice, v: Array, field: Array
+) -> Array:
+    """The same for any discrete block, by trying each state of each variable."""
+    xp = namespace(v)
+    weights, bias = machine.weights[columns, :], machine.visible_bias[columns]
+    cardinalities, widths = block._cardinalities(), block._widths()
+    # Row k has every variable in its state k, or in its last if it has fewer.
+    codes = np.minimum(np.arange(cardinalities.max())[:, None], cardinalities - 1)
+    states = block.decode(as_like(codes, v))
+    state_terms, own_terms = (
+        states * bias - block.energy(states),
+        v * bias - block.energy(v),
+    )
+    before = machine.hidden.log_normalizer(field)
+
+    def gain(own: slice, change: Array, terms: Array) -> Array:
+        """F(v) − F(v with `change` added to the columns `own`)."""
+        after = machine.hidden.log_normalizer(field + change @ weights[own, :])
+        return xp.sum(after - before, axis=1) + xp.sum(terms, axis=1)
+
+    result = []
+    for count, width, stop in zip(
+        cardinalities.tolist(), widths.tolist(), np.cumsum(widths).tolist(), strict=True
+    ):
+        own = slice(stop - width, stop)
+        x = v[:, own]
+        if type(block) is Bernoulli:
+            flip = 1 - 2 * x
+            result.append(-softplus(gain(own, flip, flip * bias[own])))
+            continue
+        gains = [
+            gain(own, states[k, own] - x, state_terms[k, own] - own_terms[:, own])
+            for k in range(count)
+        ]
+        result.append(-logsumexp(xp.stack(gains, axis=1), axis=1))
+    return xp.stack(result, axis=1)
