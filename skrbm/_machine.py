@@ -51,7 +51,7 @@ class Machine:
         like: Array,
         copy: bool | None = None,
     ) -> "Machine":
-        """The inverse of `parameters`, given new layers whose arrays are like `like`."""
+        """The inverse of `parameters`, given new layers with arrays like `like`."""
         for name, precision in visible.precisions().items():
             precision[...] = as_like(parameters[name], like)
         names = ("weights", "visible_bias", "hidden_bias")

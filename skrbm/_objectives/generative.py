@@ -127,7 +127,7 @@ class Generative(Objective):
             machine.visible_bias *= ratio
 
     def constrain(self) -> None:
-        """Keep Z finite where both layers are unbounded, by clipping singular values."""
+        """Keep Z finite between unbounded layers, by clipping singular values."""
         machine = self.machine
         rows = machine.visible.unbounded()
         if not (rows.any() and machine.hidden.unbounded().any()):

@@ -1,0 +1,44 @@
+"""Command lines, data sets and timing for the benchmarks."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def parser(description):
+    """A parser whose first argument is the folder of data sets."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    return parser
+
+
+def load_mnist(folder):
+    """X_train, y_train, X_test and y_test, with float32 pixels in [0, 1]."""
+    data = np.load(folder / "mnist.npz")
+    X_train, X_test = (data[f"X_{p}"] / np.float32(255) for p in ("train", "test"))
+    return X_train, data["y_train"], X_test, data["y_test"]
+
+
+def load_bits(folder, name):
+    """The training, validation and test rows of a binary data set, as uint8.
+
+    MNIST's pixels are drawn once as bits, and its last 10,000 training rows validate.
+    """
+    if name != "mnist":
+        data = np.load(folder / f"{name}.npz")
+        return data["X_train"], data["X_valid"], data["X_test"]
+    generator = np.random.default_rng(0)
+    train, test = (
+        (generator.random(X.shape, dtype=np.float32) < X).astype(np.uint8)
+        for X in load_mnist(folder)[::2]
+    )
+    return train[:50_000], train[50_000:], test
+
+
+def timed(function, *args, **kwargs):
+    """The seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = function(*args, **kwargs)
+    return time.perf_counter() - start, result

@@ -1,0 +1,54 @@
+"""Columns that are all bits or probabilities, one binary unit each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._arrays import (
+    Array,
+    as_like,
+    gather_rows,
+    namespace,
+    row_blocks,
+    to_numpy,
+)
+from skrbm._encoding.base import Encoding
+from skrbm.units import Bernoulli, Units
+
+
+def value_range(values: Array) -> tuple[float, float]:
+    """Bounds on the cells that are not gaps, found in one pass. They include 0."""
+    if sparse.issparse(values):
+        if not values.has_canonical_format:
+            values = values.astype(float)  # Duplicates would overflow a small dtype.
+            values.sum_duplicates()
+        values = values.data[:, None]
+    low = high = 0.0
+    for block in row_blocks(*values.shape):
+        x = to_numpy(values[block, :])
+        low = min(low, float(np.fmin.reduce(x, axis=None, initial=0)))
+        high = max(high, float(np.fmax.reduce(x, axis=None, initial=0)))
+    return low, high
+
+
+@dataclass
+class BitEncoding(Encoding):
+    """Values are states already, but for clipping to [0, 1]."""
+
+    n_features: int
+
+    def blocks(self) -> list[tuple[Units, int]]:
+        return [(Bernoulli(), self.n_features)]
+
+    def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
+        return namespace(like).clip(gather_rows(values, rows, like), 0.0, 1.0)
+
+    def output(self, states: Array, like: Array) -> Any:
+        return as_like(states, like)
+
+    def fill(self, X: Any, values: Array, states: Array, like: Array) -> Any:
+        xp = namespace(like)
+        given = gather_rows(values, np.arange(values.shape[0]), like)
+        return xp.where(xp.isnan(given), as_like(states, like), given)

@@ -1,0 +1,1 @@
+"""The estimators: validation, parameters and documentation over the parts."""

@@ -1,0 +1,109 @@
+"""The parts of the class docstrings that the RBMs share, written once."""
+
+import re
+import textwrap
+from typing import TypeVar
+
+Documented = TypeVar("Documented", bound=type)
+
+_PARAMETERS = """\
+n_components : int, default=256
+    The number of hidden units.
+hidden : str or units instance, default="bernoulli"
+    The type of the hidden units: ``"bernoulli"``, ``"softmax"``,
+    ``"truncated_gaussian"``, or an instance from :mod:`skrbm.units`.
+algorithm : str or algorithm instance, default="pcd"
+    Where the model's side of the gradient comes from: ``"cd"`` (contrastive
+    divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),
+    ``"exact"``, or an instance from :mod:`skrbm.algorithms`.
+n_gibbs_steps : int or "auto", default="auto"
+    The number of Gibbs steps an update, the k of CD-k.
+learning_rate : float or "auto", default="auto"
+    The rate at the start of the schedule. It multiplies a batch's mean gradient.
+batch_size : int or "auto", default="auto"
+    The number of rows an update.
+n_iter : int or "auto", default="auto"
+    The number of epochs. All of them run unless early stopping is on.
+optimizer : {"sgd", "adam"} or optimizer instance, default="sgd"
+    How a gradient becomes a step; see :mod:`skrbm.optimizers`.
+momentum : float, default=0.0
+    The share of the last step that SGD adds to the next.
+weight_decay : float or "auto", default="auto"
+    The strength of the penalty ``weight_decay * sum(weights**2) / 2`` a row.
+    ``"auto"`` falls as the number of rows grows.
+schedule : {"linear", "constant"}, default="linear"
+    ``"linear"`` takes the rate to zero over one ``fit``. In ``partial_fit``, which
+    has no last update, it falls as the inverse square root of the update count.
+centering : bool, default=True
+    Whether to take the gradient about the units' means, which learns faster and
+    treats zeros and ones alike. Fitted arrays are uncentred either way.
+sparsity_target : float, default=None
+    The mean activity towards which each hidden unit is pulled.
+early_stopping : bool or "auto", default="auto"
+    Whether to hold rows out, stop when their score no longer improves, and keep
+    the best epoch. ``"auto"`` does so if ``n_iter="auto"`` and there are at least
+    2,000 rows.
+validation_fraction : float, default=0.1
+    The share of the rows that early stopping holds out.
+n_iter_no_change : int, default=10
+    Early stopping waits this many epochs for a gain of ``tol``.
+tol : float, default=1e-4
+    The least gain in the validation score that counts.
+warm_start : bool, default=False
+    Whether ``fit`` goes on from the fitted model, with the schedule begun afresh.
+dtype : {"float32", "float64"}, default="float32"
+    The precision of training. Results and fitted arrays follow the input's dtype.
+verbose : int, default=0
+    1 prints a line an epoch. 2 also shows progress bars for fitting, annealing and
+    sampling. Neither changes the model.
+random_state : int, RandomState, Generator or None, default=None
+    Seeds the fit, and the methods that draw when they are given no seed.
+"""
+
+_ATTRIBUTES = """\
+h_samples_ : array of shape (n_chains, n_components)
+    The hidden states of the persistent chains, or else of some training rows.
+history_ : dict of lists
+    One list a measure, with an entry an epoch: ``"learning_rate"``, measures of a
+    few training rows, and ``"validation_score"`` under early stopping.
+n_iter_ : int
+    The number of epochs that the last fit ran.
+learning_rate_ : float
+    The learning rate that was used.
+batch_size_ : int
+    The batch size that was used.
+n_gibbs_steps_ : int
+    The number of Gibbs steps that was used.
+weight_decay_ : float
+    The weight decay that was used.
+random_state_ : RandomState
+    The source of seeds for the methods that draw when they are given none.
+n_features_in_ : int
+    The number of columns seen in ``fit``.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The names of those columns, if they were all strings.
+"""
+
+
+def _entries(section: str) -> dict[str, str]:
+    entries = re.split(r"\n(?=\w)", section.strip())
+    return {entry.split(" ")[0]: entry for entry in entries}
+
+
+def shared_docstring(cls: Documented) -> Documented:
+    """Expand the lines ``{parameters}`` and ``{attributes}`` of a class's docstring.
+
+    They get the shared entries that the class has and does not describe itself.
+    """
+    own = cls.__doc__ or ""
+    taken = cls._get_param_names()  # type: ignore[attr-defined]
+    parameters = {k: v for k, v in _entries(_PARAMETERS).items() if k in taken}
+    sections = {"parameters": parameters, "attributes": _entries(_ATTRIBUTES)}
+
+    def expand(line: re.Match[str]) -> str:
+        indent, entries = line[1], sections[line[2]]
+        missing = [v for k, v in entries.items() if f"\n{indent}{k} :" not in own]
+        return textwrap.indent("\n".join(missing), indent)
+
+    cls.__doc__ = re.sub(r"^( *)\{(parameters|attributes)\}$", expand, own, flags=re.M)
+    return cls

@@ -1,0 +1,139 @@
+"""The parameters of training, and how an estimator hands them to the loop."""
+
+from abc import ABCMeta, abstractmethod
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+from skrbm import optimizers
+from skrbm._arrays import Array
+from skrbm._compat import Interval, StrOptions
+from skrbm._estimators.base import Model
+from skrbm._objectives.base import Objective
+from skrbm._parts import resolve
+from skrbm._training.loop import Checkpoint, Trainer
+from skrbm._training.monitor import Measure, Monitor
+from skrbm._training.rows import Rows, States
+from skrbm._training.settings import MIN_ROWS_TO_HOLD_OUT, Settings
+from skrbm.optimizers._base import Optimizer
+from skrbm.optimizers._schedules import SCHEDULES
+
+AUTO = StrOptions({"auto"})
+#: `partial_fit` cannot know how many rows will come, and plans for this many.
+STREAMING_ROWS = 10_000
+
+
+class Trainable(Model, metaclass=ABCMeta):
+    """Base class of the estimators that run the training loop themselves."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Model._parameter_constraints,
+        "n_gibbs_steps": [AUTO, Interval(Integral, 1, None, closed="left")],
+        "learning_rate": [AUTO, Interval(Real, 0, None, closed="neither")],
+        "batch_size": [AUTO, Interval(Integral, 1, None, closed="left")],
+        "n_iter": [AUTO, Interval(Integral, 0, None, closed="left")],
+        "optimizer": [StrOptions(set(optimizers._BY_NAME)), Optimizer],
+        "momentum": [Interval(Real, 0, 1, closed="left")],
+        "weight_decay": [AUTO, Interval(Real, 0, None, closed="left")],
+        "schedule": [StrOptions(set(SCHEDULES))],
+        "early_stopping": [AUTO, "boolean"],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "n_iter_no_change": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "warm_start": ["boolean"],
+        "dtype": [StrOptions({"float32", "float64"})],
+    }
+
+    n_gibbs_steps: int | str
+    learning_rate: float | str
+    batch_size: int | str
+    n_iter: int | str
+    optimizer: str | Optimizer
+    momentum: float
+    weight_decay: float | str
+    schedule: str
+    early_stopping: bool | str
+    validation_fraction: float
+    n_iter_no_change: int
+    tol: float
+    warm_start: bool
+    dtype: str
+
+    @abstractmethod
+    def _auto_settings(
+        self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The five settings that can be "auto", of which the user has `given` some."""
+
+    def _plan(
+        self, rows: Rows, n_visible: int, streaming: bool
+    ) -> tuple[Settings, Rows, Rows | None]:
+        """The settings of this fit, its training rows and its validation rows."""
+        names = (
+            "learning_rate",
+            "batch_size",
+            "n_iter",
+            "n_gibbs_steps",
+            "weight_decay",
+        )
+        given = {name: getattr(self, name) for name in names}
+        given = {name: value for name, value in given.items() if value != "auto"}
+        early_stopping = self.early_stopping
+        if streaming:
+            earlier = {n: vars(self)[f"{n}_"] for n in names if f"{n}_" in vars(self)}
+            given, early_stopping = earlier | given | {"n_iter": 1}, False
+        elif early_stopping == "auto":
+            early_stopping = "n_iter" not in given and len(rows) >= MIN_ROWS_TO_HOLD_OUT
+
+        validation = None
+        if early_stopping:
+            rows, validation = rows.split(self.validation_fraction)
+        optimizer = resolve(self.optimizer, optimizers._BY_NAME)
+        n_rows = STREAMING_ROWS if streaming else len(rows)
+        chosen = self._auto_settings(n_rows, n_visible, optimizer, given) | given
+        settings = Settings(
+            learning_rate=float(chosen["learning_rate"]),
+            batch_size=int(chosen["batch_size"]),
+            n_iter=int(chosen["n_iter"]),
+            n_gibbs_steps=int(chosen["n_gibbs_steps"]),
+            weight_decay=float(chosen["weight_decay"]),
+            optimizer=optimizer,
+            momentum=float(self.momentum),
+            schedule=self.schedule,
+            early_stopping=bool(early_stopping),
+            n_iter_no_change=self.n_iter_no_change,
+            tol=self.tol,
+            streaming=streaming,
+        )
+        return settings, rows, validation
+
+    def _resume(self, like: Array, resuming: bool) -> Checkpoint:
+        """The stored checkpoint or a first one, for training in arrays like `like`."""
+        if resuming:
+            return Checkpoint.restore(self._checkpoint, like)
+        return Checkpoint(self._seed)
+
+    def _train(
+        self,
+        objective: Objective,
+        states: States,
+        rows: Rows,
+        settings: Settings,
+        checkpoint: Checkpoint,
+        measure: Measure,
+    ) -> None:
+        """Run the loop, and store its checkpoint, its history and its settings."""
+        verbose = 0 if settings.streaming else self.verbose
+        monitor = Monitor(type(self).__name__, settings, measure, verbose)
+        Trainer(objective, states, rows, settings, checkpoint).fit(monitor)
+
+        self._checkpoint: dict[str, Any] = vars(checkpoint)
+        earlier = vars(self).get("history_", {})
+        self.history_ = earlier | {
+            name: earlier.get(name, []) + values
+            for name, values in monitor.history.items()
+        }
+        self.n_iter_ = monitor.n_epochs
+        self.learning_rate_ = settings.learning_rate
+        self.batch_size_ = settings.batch_size
+        self.n_gibbs_steps_ = settings.n_gibbs_steps
+        self.weight_decay_ = settings.weight_decay

@@ -1,0 +1,1 @@
+"""Normalising constants, and what is needed to score rows."""

@@ -1,0 +1,75 @@
+"""What is measured after each epoch, and when to stop."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from skrbm._arrays import Array, namespace
+from skrbm._training.settings import Settings
+
+#: Gives an epoch's entries of ``history_`` for these parameters. Under early stopping
+#: one of them is "validation_score", for which higher is better.
+Measure = Callable[[dict[str, Array]], dict[str, Any]]
+
+#: No sound model has a parameter this large, and products of such overflow float32.
+_DIVERGED = 1e12
+
+
+def copy_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
+    """A copy that later updates leave alone."""
+    return {k: namespace(x).asarray(x, copy=True) for k, x in arrays.items()}
+
+
+class Monitor:
+    """Keeps the history and, under early stopping, the best parameters so far."""
+
+    def __init__(
+        self, name: str, settings: Settings, measure: Measure, verbose: int = 0
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.measure = measure
+        self.verbose = verbose
+        self.history: dict[str, list[Any]] = {}
+        self.n_epochs = 0
+        self.best_parameters: dict[str, Array] | None = None
+        self._best_score = -math.inf
+        self._epochs_without_gain = 0
+        self._clock = time.perf_counter()
+
+    def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
+        """Note the end of an epoch, and return whether training should stop."""
+        self._refuse_divergence(parameters)
+        entries = self.measure(parameters) | entries
+        for name, value in entries.items():
+            self.history.setdefault(name, []).append(value)
+        self.n_epochs += 1
+        if self.verbose:
+            self._print(*next(iter(entries.items())))
+        if not self.settings.early_stopping:
+            return False
+
+        score = entries["validation_score"]
+        gained = score > self._best_score + self.settings.tol
+        self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1
+        if score > self._best_score:
+            self._best_score, self.best_parameters = score, copy_arrays(parameters)
+        return self._epochs_without_gain >= self.settings.n_iter_no_change
+
+    def _refuse_divergence(self, parameters: dict[str, Array]) -> None:
+        for name, x in parameters.items():
+            xp = namespace(x)
+            if not xp.all(xp.abs(x) < _DIVERGED):
+                raise ValueError(
+                    f"Training diverged in epoch {self.n_epochs + 1}: {name!r} blew up "
+                    f"at a learning rate of {self.settings.learning_rate:g}. Lower "
+                    'learning_rate, or leave it at "auto".'
+                )
+
+    def _print(self, measure: str, value: float) -> None:
+        start, self._clock = self._clock, time.perf_counter()
+        print(
+            f"[{self.name}] Iteration {self.n_epochs}, {measure.replace('_', '-')} = "
+            f"{value:.2f}, time = {self._clock - start:.2f}s"
+        )

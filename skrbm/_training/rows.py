@@ -1,0 +1,135 @@
+"""The training rows as a weighted set, whatever order they came in.
+
+Rows are sorted by a hash of their content and equal rows are merged. All that
+follows (means, the validation split, each epoch) sees only that set, so sorted data
+is harmless and an integer weight is the same as repeating a row, bit for bit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skrbm._arrays import (
+    Array,
+    as_like,
+    gather_rows,
+    namespace,
+    row_blocks,
+    to_numpy,
+    tunable,
+)
+
+#: Gives the states of the rows at some indices.
+States = Callable[[np.ndarray], Array]
+
+#: Whole weights count rows unless that would make an epoch longer than both of these.
+MAX_MEAN_COUNT = 100
+MAX_TOTAL_COUNT = 100_000
+
+
+@tunable
+def hash_rows(block: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+    """Two hashes of each float64 row: rounded to float32, and exact.
+
+    The first sets the order, so that it is the same in both precisions.
+    """
+    exact = np.where(np.isnan(block), np.nan, block + 0.0)  # One NaN and one zero.
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float32).astype(np.float64)
+    bits = np.stack([rounded, exact]).view(np.uint64)
+    return ((bits ^ (bits >> 29) ^ (bits >> 52)) * multipliers[:, None]).sum(axis=2)
+
+
+def _hashes(values: Array, indices: np.ndarray) -> np.ndarray:
+    width, like = values.shape[1], np.empty(0)
+    multipliers = np.random.default_rng(0).integers(2**64, size=(2, width), dtype="u8")
+    hashes = np.empty((2, len(indices)), dtype=np.uint64)
+    for block in row_blocks(len(indices), width):
+        rows = gather_rows(values, indices[block], like)
+        hashes[:, block] = hash_rows(rows, multipliers | np.uint64(1))
+    return hashes
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Distinct rows, in an order that depends on their content alone."""
+
+    indices: np.ndarray  # where each can be found in the data
+    counts: np.ndarray  # how many rows each stands for; an epoch has their sum
+    weights: np.ndarray  # each one's share of an epoch, in any scale
+
+    @classmethod
+    def of(
+        cls, values: Array, sample_weight: np.ndarray, labels: np.ndarray | None = None
+    ) -> "Rows":
+        """The rows of `values` with positive weight, grouped by `labels` if given."""
+        kept = np.flatnonzero(sample_weight)
+        weights = sample_weight[kept]
+        limit = max(MAX_MEAN_COUNT * len(kept), MAX_TOTAL_COUNT)
+        are_counts = weights.sum() <= limit and np.all(weights == np.round(weights))
+        counts = weights.astype(int) if are_counts else np.ones(len(kept), dtype=int)
+
+        keys = list(_hashes(values, kept))
+        if labels is not None:
+            keys.insert(0, labels[kept])
+        order = np.lexsort([weights, *reversed(keys)])
+        differs = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
+        firsts = np.flatnonzero(np.concat([[True], differs]))
+        return cls(
+            kept[order[firsts]],
+            np.add.reduceat(counts[order], firsts),
+            np.add.reduceat(weights[order], firsts),
+        )
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    def select(self, which: np.ndarray) -> "Rows":
+        """The rows where the boolean array `which` is true."""
+        return Rows(self.indices[which], self.counts[which], self.weights[which])
+
+    def split(self, fraction: float) -> tuple["Rows", "Rows"]:
+        """Training and validation rows; a repeated row is shared between them."""
+        if len(self) < 2:
+            raise ValueError(
+                "Early stopping cannot hold rows out of 1 sample. Pass more rows, or "
+                "set early_stopping=False."
+            )
+        n_held = min(max(round(fraction * len(self)), 1), len(self) - 1)
+        held = np.diff(np.cumsum(self.counts) * n_held // len(self), prepend=0)
+        training, validation = (
+            replace(self, counts=counts, weights=self.weights / self.counts * counts)
+            for counts in (self.counts - held, held)
+        )
+        return training.select(held < self.counts), validation.select(held > 0)
+
+    def draw(self, n_rows: int, generator: np.random.Generator) -> np.ndarray:
+        """`n_rows` shuffled indices, each within one of its share by weight."""
+        ends = np.cumsum(self.weights)
+        start = generator.uniform(0.001, 0.999)  # Clear of the ends, despite rounding.
+        points = (np.arange(n_rows) + start) * (ends[-1] / n_rows)
+        return generator.permutation(self.indices[np.searchsorted(ends, points)])
+
+    def mean(self, function: States, width: int) -> float:
+        """The weighted mean of a `function` that gives one number for each index."""
+        total = sum(
+            to_numpy(function(self.indices[block])) @ self.weights[block]
+            for block in row_blocks(len(self.indices), width)
+        )
+        return float(total / self.weights.sum())
+
+    def column_sums(self, states: States, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's sum, and its count of gaps, with weights that count rows."""
+        weights = self.weights * (len(self) / self.weights.sum())
+        sums, n_gaps = np.zeros(width), np.zeros(width)
+        for block in row_blocks(len(self.indices), width):
+            x = states(self.indices[block])
+            xp, weight = namespace(x), as_like(weights[block], x)
+            total = to_numpy(weight @ x)
+            if np.isnan(total).any():
+                gaps = xp.isnan(x)
+                total = to_numpy(weight @ xp.where(gaps, xp.zeros_like(x), x))
+                n_gaps += to_numpy(weight @ xp.astype(gaps, x.dtype))
+            sums += total
+        return sums, n_gaps
