@@ -5,13 +5,34 @@ import time
 from pathlib import Path
 
 import numpy as np
+import sklearn
+
+from skrbm._arrays import to_numpy as to_numpy
 
 
-def parser(description):
+def parser(description, device=False):
     """A parser whose first argument is the folder of data sets."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    if device:
+        parser.add_argument(
+            "--device",
+            choices=["numpy", "torch", "cuda"],
+            default="numpy",
+            help="where to train; PyTorch needs SCIPY_ARRAY_API=1 in the environment",
+        )
     return parser
+
+
+def on_device(X, device):
+    """`X` as the array that `--device` asks for, with array API dispatch to match."""
+    if device == "numpy":
+        return X
+    import torch
+
+    sklearn.set_config(array_api_dispatch=True)
+    place = "cuda" if device == "cuda" else "cpu"
+    return torch.asarray(X, dtype=torch.float32, device=place)
 
 
 def load_mnist(folder):
