@@ -7,4 +7,5 @@ Each name exported here stands in for the ``@tunable`` function of the same name
 from skrbm._kernels.bernoulli import draw_bits, sample_bits, sigmoid, softplus
 from skrbm._kernels.gather import gather_rows
 from skrbm._kernels.gaussian import sample_normal
+from skrbm._kernels.products import affine, outer_sum
 from skrbm._kernels.steps import adam_step, center_gradient, move_centered, sgd_step

@@ -32,8 +32,8 @@ def jit(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a part of a kernel, which Python cannot call."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    """Compile a part of a kernel, which Python cannot call and which cannot allocate."""
+    return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 def inline(function: Callable[..., Any]) -> Any:

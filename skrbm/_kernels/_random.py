@@ -3,6 +3,9 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from skrbm._kernels._compile import inline
 from skrbm._random import Stream
@@ -22,14 +25,27 @@ def key_at(seed: np.uint64, counter: int) -> Any:
     return key ^ (key >> np.uint64(31))
 
 
+@intrinsic
+def _hash(typing_context: Any, key: Any, index: Any) -> Any:
+    """23 random bits. Not in Python, where Numba would widen each step to 64 bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, whole_key = ir.IntType(32), arguments[0]
+        low = builder.trunc(whole_key, word)
+        high = builder.trunc(builder.lshr(whole_key, whole_key.type(32)), word)
+
+        def fold(x: Any, shift: int) -> Any:
+            return builder.xor(x, builder.lshr(x, word(shift)))
+
+        x = builder.add(context.cast(builder, arguments[1], index, types.uint32), low)
+        x = builder.xor(builder.mul(fold(x, 16), word(0x21F0AAAD)), high)
+        x = builder.mul(fold(x, 15), word(0x735A2D97))
+        return builder.lshr(fold(x, 15), word(9))
+
+    return types.int32(types.uint64, index), generate
+
+
 @inline
 def uniform(key: np.uint64, index: int) -> Any:
     """Element `index`, in C order, of the draw `key`. It is exact in float32."""
-    # Numba widens every integer result, and narrow ones vectorise twice as well.
-    u32 = np.uint32
-    x = u32(u32(index) + u32(key))
-    x = u32(u32(x ^ (x >> u32(16))) * u32(0x21F0AAAD))
-    x = u32(x ^ u32(key >> np.uint64(32)))
-    x = u32(u32(x ^ (x >> u32(15))) * u32(0x735A2D97))
-    x = u32(x ^ (x >> u32(15)))
-    return (np.float32(np.int32(x >> u32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
+    return (np.float32(_hash(key, index)) + np.float32(0.5)) * np.float32(2.0**-23)

@@ -43,7 +43,7 @@ def pseudo_log_likelihood(
 
 @tunable
 def flip_gains(v: Array, field: Array, weights: Array) -> Array:
-    """By how much Σ_i softplus(field_i) grows if one bit flips, for each cell of `v`."""
+    """For each cell of `v`, how much Σ_i softplus(field_i) grows if it flips."""
     xp = namespace(v)
     sign, before = 1 - 2 * v, softplus(field)[:, None, :]
     gains = [

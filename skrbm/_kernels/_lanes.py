@@ -1,0 +1,186 @@
+"""Short vectors that live in registers, for sums that the compiler would not keep there.
+
+They are plain LLVM vectors, which it splits to fit whatever registers the processor
+has. An index is an integer or a tuple into a C-contiguous array, and is not checked.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+#: Bytes in a cache line, which is also the widest register.
+LINE = 64
+_FAST = ("contract", "nsz")
+
+
+class Lanes(types.Type):
+    """`count` numbers of one `dtype`."""
+
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line: a load across two lines costs double."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + LINE, np.uint8)
+    start = -memory.ctypes.data % LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) -> Any:
+    """The address of ``array[index]``, which are the first two `values`."""
+    array_kind, index_kind = kinds[:2]
+    assert array_kind.layout == "C"
+    parts = [(values[1], index_kind)]
+    if isinstance(index_kind, types.BaseTuple):
+        parts = list(
+            zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
+        )
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    array = context.make_array(array_kind)(context, builder, values[0])
+    pointer = cgutils.get_item_pointer(context, builder, array_kind, array, index)
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
+    return builder.shuffle_vector(first, second, mask)
+
+
+@intrinsic(prefer_literal=True)
+def load(typing_context: Any, array: Any, index: Any, n_bytes: Any) -> Any:
+    """The `n_bytes`, a constant, that start at ``array[index]``."""
+    if not isinstance(n_bytes, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, 8 * n_bytes.literal_value // array.dtype.bitwidth)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, signature.args, values, lanes)
+        return builder.load(pointer, align=1)
+
+    return lanes(array, index, n_bytes), generate
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write `lanes`, starting at ``array[index]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, signature.args, values, lanes)
+        builder.store(values[2], pointer, align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, index, lanes), generate
+
+
+@intrinsic
+def add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    """``total + factor * lanes``, where `factor` is one number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = context.cast(builder, values[1], factor, lanes.dtype)
+        blank = ir.Constant(values[2].type, None)
+        first = builder.insert_element(blank, number, ir.IntType(32)(0))
+        spread = _shuffle(builder, first, first, [0] * lanes.count)
+        product = builder.fmul(spread, values[2], flags=_FAST)
+        return builder.fadd(values[0], product, flags=_FAST)
+
+    return lanes(total, factor, lanes), generate
+
+
+@intrinsic
+def nonzero_mask(typing_context: Any, lanes: Any) -> Any:
+    """An integer whose bit k says that lane k is not zero. NaN is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.fcmp_unordered(
+            "!=", values[0], ir.Constant(values[0].type, None)
+        )
+        mask = builder.bitcast(flags, ir.IntType(lanes.count))
+        return builder.zext(mask, ir.IntType(64))
+
+    return types.int64(lanes), generate
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set in `mask`, which is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return mask(mask), generate
+
+
+@intrinsic
+def dot_tile(typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any) -> Any:
+    """``out[i:i + 2, j:j + n] = x[i:i + 2] @ y[j:j + n].T``, returning n, at most 8.
+
+    The rows of `x` and `y` must be whole cache lines. Each of the 2n sums has a
+    register to itself, and n is as large as lets one register hold them all.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = "+avx512f" in context.codegen().magic_tuple()[2]
+        lanes = Lanes(x.dtype, (512 if wide else 256) // x.dtype.bitwidth)
+        n, number = lanes.count // 2, context.get_value_type(types.intp)
+        pair = types.UniTuple(types.intp, 2)
+
+        def at(array: int, row: Any, below: int, column: Any, kind: Lanes) -> Any:
+            index = cgutils.pack_array(
+                builder, [builder.add(row, number(below)), column]
+            )
+            kinds = (signature.args[array], pair)
+            return _pointer(context, builder, kinds, (values[array], index), kind)
+
+        zero = ir.Constant(context.get_value_type(lanes), None)
+        slots = [cgutils.alloca_once_value(builder, zero) for _ in range(2 * n)]
+        shape = context.make_array(x)(context, builder, values[0]).shape
+        limits = number(0), builder.extract_value(shape, 1), number(lanes.count)
+        with cgutils.for_range_slice(builder, *limits) as (k, _):
+            xs = [
+                builder.load(at(0, values[1], a, k, lanes), align=1) for a in range(2)
+            ]
+            for b in range(n):
+                other = builder.load(at(2, values[3], b, k, lanes), align=1)
+                for own, slot in zip(xs, slots[b::n], strict=True):
+                    product = builder.fmul(own, other, flags=_FAST)
+                    builder.store(
+                        builder.fadd(builder.load(slot), product, flags=_FAST), slot
+                    )
+
+        # Add neighbouring lanes, two registers into one, until each sum is one lane.
+        sums, even, odd = (
+            [builder.load(slot) for slot in slots],
+            range(0, 4 * n, 2),
+            range(1, 4 * n, 2),
+        )
+        while len(sums) > 1:
+            sums = [
+                builder.fadd(
+                    _shuffle(builder, *two, even), _shuffle(builder, *two, odd)
+                )
+                for two in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        for a in range(2):
+            row = _shuffle(builder, sums[0], sums[0], range(a * n, a * n + n))
+            builder.store(
+                row, at(4, values[1], a, values[3], Lanes(x.dtype, n)), align=1
+            )
+        return number(n)
+
+    return types.intp(x, types.intp, y, types.intp, out), generate

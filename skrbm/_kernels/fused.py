@@ -1,0 +1,261 @@
+"""Many steps of CD or PCD on a binary machine, in one call.
+
+A row of bits picks rows of W, and its gradient touches only those. Centring and decay
+would make every step dense, so the weights are kept as
+
+    W = scale · (A + v̄uᵀ)
+
+where decay changes `scale`, the v̄ in (v − v̄)(h − h̄)ᵀ changes u, and A gets the rest.
+Without centring, v̄ and h̄ are zero. Every array is padded with zeros by `padded`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skrbm._kernels._compile import cast, jit, prefer_wide_vectors, subroutine
+from skrbm._kernels._lanes import aligned_zeros, dot_tile
+from skrbm._kernels._math import logistic
+from skrbm._kernels._random import key_at, uniform
+from skrbm._kernels.products import add_rows, list_entries, transpose_entries
+
+#: The scale is multiplied into A before it falls below this.
+_MIN_SCALE = 1e-3
+
+#: Rows of the two tables of vectors, `visible` and `hidden`. A layer has its bias, its
+#: offset v̄ or h̄, and its bias's step. The hidden layer also has its running mean
+#: (which is kept with or without centring), u, v̄ᵀW, and the step of v̄ᵀW.
+BIAS, OFFSET, STEP, RUNNING_MEAN, U, PROJECTION, SHIFT = range(7)
+
+
+class Rule(NamedTuple):
+    """What a step is."""
+
+    n_hidden: int
+    batch_size: int
+    n_chains: int
+    n_gibbs_steps: int
+    persistent: bool
+    centering: bool
+    offset_rate: float
+    weight_decay: float
+    bias_decay: float
+    sparsity_target: float  # NaN for none
+
+
+def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
+    """Zeros with a spare row, and rows of a multiple of 16, as `dot_tile` needs."""
+    return aligned_zeros((n_rows + 1, width + -width % 16), dtype)
+
+
+def scratch(rule: Rule, n_visible: int, dtype: Any) -> tuple[Any, ...]:
+    """The arrays that `learn` only writes: v, p, q and two lists of v's entries."""
+    n_rows = rule.batch_size + rule.n_chains
+    v, p = padded(n_rows, n_visible, dtype), padded(n_rows, rule.n_hidden, dtype)
+    lists = [
+        (np.zeros(n + 1, np.intp), np.empty(v.size, np.int32), np.empty(v.size, dtype))
+        for n in (n_rows, v.shape[1])
+    ]
+    return v, p, padded(rule.n_chains, n_visible, dtype), *lists
+
+
+@jit
+def learn(
+    rule: Rule,
+    data: np.ndarray,
+    rates: np.ndarray,
+    seed: np.uint64,
+    counter: int,
+    a: np.ndarray,
+    visible: np.ndarray,
+    hidden: np.ndarray,
+    h: np.ndarray,
+    v: np.ndarray,
+    p: np.ndarray,
+    q: np.ndarray,
+    by_row: Any,
+    by_column: Any,
+) -> int:
+    """Take a step at each rate, and return the stream's new counter.
+
+    `a` is W on entry and on exit, and `h` is the chains. The bits `v` and their
+    hidden means `p` hold the batch, followed by the chains, whose visible means
+    are `q`.
+    """
+    n_visible, n_hidden, size = data.shape[1], rule.n_hidden, rule.batch_size
+    n_rows, scale = size + rule.n_chains, 1.0
+    starts, columns, values = by_row
+    v_offset, u, probabilities = visible[OFFSET], hidden[U], q[: rule.n_chains]
+    _clear(hidden[PROJECTION])
+    for j in range(n_visible):
+        _mix(hidden[PROJECTION], 1.0, np.float64(v_offset[j]), a[j])
+
+    for step in range(rates.size):
+        # Sweep 0 is the batch's, and each later one is a Gibbs step of the chains.
+        for sweep in range(rule.n_gibbs_steps + 1):
+            first, last = (size, n_rows) if sweep else (0, size)
+            bits, means = v[first:last], p[first:last]
+            if sweep:
+                _multiply_down(h, a, probabilities)
+                _to_means(
+                    probabilities, n_visible, visible[BIAS], scale, h, u, v_offset
+                )
+            counter += 1
+            source = probabilities if sweep else data[step * size :]
+            _draw(source, bits, n_visible, seed, counter)
+
+            list_entries(bits, starts[first : last + 1], columns, values)
+            for r in range(last - first):
+                _clear(means[r])
+            add_rows(starts[first : last + 1], columns, values, a, means)
+            _to_means(means, n_hidden, hidden[BIAS], scale, bits, v_offset, u)
+            if sweep > 0 if rule.persistent else sweep < rule.n_gibbs_steps:
+                counter += 1
+                _draw(means, h[: rule.n_chains], n_hidden, seed, counter)
+
+        rate = rates[step]
+        _move_biases(rule, rate, scale, a, visible, hidden, v, p)
+        scale *= 1 - rate * rule.weight_decay
+        if abs(scale) < _MIN_SCALE:
+            _fold(a, scale, v_offset, u)
+            scale = 1.0
+        for r in range(n_rows):
+            _mix(p[r], 1 / scale, 0.0, u)
+            _mix(u, 1.0, -1.0, p[r])
+        transpose_entries(
+            starts, columns, values, by_column[0], by_column[1], by_column[2]
+        )
+        add_rows(by_column[0], by_column[1], by_column[2], p, a)
+
+    _fold(a, scale, v_offset, u)
+    return counter
+
+
+@subroutine
+def _move_biases(
+    rule: Rule,
+    rate: float,
+    scale: float,
+    a: np.ndarray,
+    visible: np.ndarray,
+    hidden: np.ndarray,
+    v: np.ndarray,
+    p: np.ndarray,
+) -> None:
+    """Move all but W, and turn each row of `p` into d = ±rate·(p − h̄)/(its phase's rows).
+
+    The step of W is then ΔW = Σ (v − v̄)dᵀ − rate·decay·W. Besides its own step, b
+    gets −ΔW·h̄ and c gets −v̄ᵀΔW, neither of which needs ΔW itself.
+    """
+    size, shrink = rule.batch_size, rate * rule.weight_decay
+    v_offset, b_step = visible[OFFSET], visible[STEP]
+    h_offset, c_step, shift = hidden[OFFSET], hidden[STEP], hidden[SHIFT]
+
+    _clear(c_step)
+    for r in range(size):
+        _mix(c_step, 1.0, 1 / size, p[r])
+    _mix(hidden[RUNNING_MEAN], 1 - rule.offset_rate, rule.offset_rate, c_step)
+    _mix(h_offset, 0.0, 1.0 if rule.centering else 0.0, hidden[RUNNING_MEAN])
+    target = rule.sparsity_target
+    for i in range(rule.n_hidden):
+        c_step[i] = rate * (target - c_step[i]) if target == target else 0.0
+
+    _mix(b_step, 0.0, -rate * rule.bias_decay, visible[BIAS])
+    _mix(c_step, 1.0, -rate * rule.bias_decay, hidden[BIAS])
+    _mix(shift, 0.0, -shrink, hidden[PROJECTION])
+    along_offset, offset_norm = 0.0, _dot(v_offset, v_offset)
+    for r in range(size + rule.n_chains):
+        weight, d = rate / size if r < size else -rate / rule.n_chains, p[r]
+        _mix(d, weight, -weight, h_offset)
+        overlap = _dot(d, h_offset)
+        along_offset += overlap
+        _mix(b_step, 1.0, weight - overlap, v[r])
+        _mix(c_step, 1.0, 1.0, d)
+        _mix(shift, 1.0, _dot(v[r], v_offset) - offset_norm, d)
+    if rule.centering and shrink:
+        along_offset += shrink * scale * _dot(hidden[U], h_offset)
+        for j in range(b_step.size):
+            b_step[j] += shrink * scale * _dot(a[j], h_offset)
+
+    _mix(b_step, 1.0, along_offset, v_offset)
+    _mix(c_step, 1.0, -1.0, shift)
+    _mix(visible[BIAS], 1.0, 1.0, b_step)
+    _mix(hidden[BIAS], 1.0, 1.0, c_step)
+    _mix(hidden[PROJECTION], 1.0, 1.0, shift)
+
+
+@subroutine
+def _fold(a: np.ndarray, scale: float, v_offset: np.ndarray, u: np.ndarray) -> None:
+    """Make A equal to W, and u zero."""
+    for j in range(v_offset.size):
+        _mix(a[j], scale, scale * v_offset[j], u)
+    _clear(u)
+
+
+@subroutine
+def _multiply_down(h: np.ndarray, a: np.ndarray, out: np.ndarray) -> None:
+    """``out = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
+    j = 0
+    while j < out.shape[1]:
+        done = 0
+        for r in range(0, out.shape[0], 2):
+            done = dot_tile(h, r, a, j, out)
+        j += done
+
+
+@subroutine
+def _to_means(
+    products: np.ndarray,
+    n_units: int,
+    bias: np.ndarray,
+    scale: float,
+    other: np.ndarray,
+    other_factor: np.ndarray,
+    own_factor: np.ndarray,
+) -> None:
+    """Turn the `other` layer's `products` with A into this layer's means.
+
+    The two factors are those of v̄uᵀ.
+    """
+    prefer_wide_vectors()
+    for r in range(products.shape[0]):
+        overlap = cast(_dot(other[r], other_factor), bias)
+        for i in range(products.shape[1]):
+            field = cast(scale, bias) * (products[r, i] + overlap * own_factor[i])
+            mean = logistic(field + bias[i])
+            products[r, i] = mean if np.int32(i) < np.int32(n_units) else cast(0, bias)
+
+
+@subroutine
+def _draw(
+    means: np.ndarray, out: np.ndarray, n_units: int, seed: np.uint64, counter: int
+) -> None:
+    """Draw bits into the rows of `out`, with the numbers that unpadded rows would get."""
+    prefer_wide_vectors()
+    key = key_at(seed, counter)
+    for r in range(out.shape[0]):
+        for i in range(means.shape[1]):
+            out[r, i] = uniform(key, r * n_units + i) < means[r, i]
+
+
+@subroutine
+def _mix(x: np.ndarray, keep: float, factor: float, y: np.ndarray) -> None:
+    """``x = keep * x + factor * y``."""
+    prefer_wide_vectors()
+    for i in range(x.size):
+        x[i] = cast(keep, x) * x[i] + cast(factor, x) * y[i]
+
+
+@subroutine
+def _clear(x: np.ndarray) -> None:
+    for i in range(x.size):
+        x[i] = 0
+
+
+@subroutine
+def _dot(x: np.ndarray, y: np.ndarray) -> float:
+    prefer_wide_vectors()
+    total = cast(0, x)
+    for i in range(x.size):
+        total += x[i] * y[i]
+    return np.float64(total)

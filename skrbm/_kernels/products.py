@@ -1,0 +1,163 @@
+"""Products with a matrix that is mostly zeros: add up the rows that its entries pick."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._kernels._compile import jit
+from skrbm._kernels._lanes import (
+    LINE,
+    add_scaled,
+    load,
+    lowest_bit,
+    nonzero_mask,
+    store,
+)
+
+#: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
+MAX_DENSITY = 0.2
+#: Below this many multiplications, BLAS is done before the entries are listed.
+MIN_WORK = 2**20
+#: With fewer columns in the result, listing the entries is most of the work.
+MIN_WIDTH = 64
+
+# Bytes that are summed at once, and that are searched for entries at once.
+_STRIP = 8 * LINE
+_MASK_BYTES = 4 * LINE
+
+
+def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    lists = _entries(x, weights) if bias.shape == weights.shape[1:] else None
+    if lists is None:
+        out = x @ weights
+        out += bias
+        return out
+    out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
+    out[...] = bias
+    add_rows(*lists, weights, out)
+    return out
+
+
+def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
+    lists = _entries(x, y)
+    if lists is None:
+        return x.T @ y
+    starts = np.empty(x.shape[1] + 1, np.intp)
+    rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
+    transpose_entries(*lists, starts, rows, values)
+    out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
+    add_rows(starts, rows, values, y, out)
+    return out
+
+
+def _entries(x: Any, dense: np.ndarray) -> tuple[np.ndarray, ...] | None:
+    """The CSR arrays of `x`, or None if its product with `dense` is left to a library."""
+    if not (
+        x.ndim == dense.ndim == 2
+        and dense.flags.c_contiguous
+        and np.result_type(x.dtype, dense.dtype) == dense.dtype
+    ):
+        return None
+    if sparse.issparse(x):
+        x = x.tocsr()
+        columns = x.indices.astype(np.int32, copy=False)
+        return x.indptr.astype(np.intp), columns, x.data.astype(dense.dtype, copy=False)
+    if x.size * dense.shape[1] < MIN_WORK or dense.shape[1] < MIN_WIDTH:
+        return None
+    some_rows = x[:: x.shape[0] // 8 + 1]
+    if np.count_nonzero(some_rows != 0) > MAX_DENSITY * some_rows.size:
+        return None
+    room = int(1.5 * MAX_DENSITY * x.size) + x.shape[1]
+    starts = np.zeros(x.shape[0] + 1, np.intp)
+    columns, values = np.empty(room, np.int32), np.empty(room, dense.dtype)
+    fits = list_entries(np.ascontiguousarray(x, dense.dtype), starts, columns, values)
+    return (starts, columns, values) if fits else None
+
+
+@jit
+def list_entries(
+    x: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> bool:
+    """Write `x` in CSR form from entry ``starts[0]`` on, and say whether it fits."""
+    n_rows, width = x.shape
+    step = 4 * LINE // x.itemsize
+    count = starts[0]
+    for i in range(n_rows):
+        if count + width > columns.size:
+            return False
+        for first in range(0, width - step + 1, step):
+            mask = nonzero_mask(load(x, (i, first), _MASK_BYTES))
+            while mask:
+                j = np.uintp(first + lowest_bit(mask))
+                columns[np.uintp(count)], values[np.uintp(count)] = j, x[i, j]
+                count += 1
+                mask &= mask - 1
+        for j in range(np.uintp(width - width % step), np.uintp(width)):
+            columns[np.uintp(count)], values[np.uintp(count)] = j, x[i, j]
+            count += x[i, j] != 0
+        starts[i + 1] = count
+    return True
+
+
+@jit
+def transpose_entries(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    new_starts: np.ndarray,
+    rows: np.ndarray,
+    new_values: np.ndarray,
+) -> None:
+    """Write the CSR form of the transpose, by a counting sort."""
+    for j in range(new_starts.size):
+        new_starts[j] = 0
+    for k in range(starts[-1]):
+        new_starts[np.uintp(columns[k])] += 1
+    for j in range(new_starts.size - 1):
+        new_starts[j + 1] += new_starts[j]
+    # Filled backwards, which moves each column's end to its start.
+    for i in range(starts.size - 2, -1, -1):
+        for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
+            j = np.uintp(columns[k])
+            new_starts[j] -= 1
+            place = np.uintp(new_starts[j])
+            rows[place], new_values[place] = i, values[k]
+
+
+@jit
+def add_rows(
+    starts: np.ndarray,
+    picks: np.ndarray,
+    values: np.ndarray,
+    matrix: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """``out += CSR(starts, picks, values) @ matrix``, in strips held in registers."""
+    width, column = out.shape[1], 0
+    while column < width:
+        left = (width - column) * out.itemsize
+        for i in range(starts.size - 1):
+            entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
+            if starts[i] == starts[i + 1]:
+                continue
+            if left >= _STRIP:
+                strip = load(out, (i, column), _STRIP)
+                for k in entries:
+                    strip = add_scaled(
+                        strip, values[k], load(matrix, (picks[k], column), _STRIP)
+                    )
+                store(out, (i, column), strip)
+            elif left >= LINE:
+                line = load(out, (i, column), LINE)
+                for k in entries:
+                    line = add_scaled(
+                        line, values[k], load(matrix, (picks[k], column), LINE)
+                    )
+                store(out, (i, column), line)
+            else:
+                for k in entries:
+                    out[i, column] += values[k] * matrix[np.uintp(picks[k]), column]
+        column += (
+            _STRIP if left >= _STRIP else LINE if left >= LINE else out.itemsize
+        ) // out.itemsize

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skrbm._machine import Machine
+from skrbm._objectives.generative import Generative
+from skrbm._random import Stream
+from skrbm._training import fused
+from skrbm._training.fused import FusedLearner
+from skrbm._training.learner import Learner
+from skrbm.algorithms import ContrastiveDivergence, PersistentContrastiveDivergence
+from skrbm.optimizers import SGD, Adam
+from skrbm.units import Bernoulli, Gaussian
+from skrbm.units._layer import Layer
+
+CD, PCD = ContrastiveDivergence, PersistentContrastiveDivergence
+
+
+def make_learner(
+    kind,
+    data,
+    n_hidden=21,
+    algorithm=None,
+    optimizer=None,
+    hidden=None,
+    momentum=0.0,
+    decay=0.0,
+    n_gibbs_steps=1,
+    **options,
+):
+    rng, n_visible = np.random.default_rng(0), data.shape[1]
+    shapes = (n_visible, n_hidden), n_visible, n_hidden
+    machine = Machine(
+        Layer.of([(Bernoulli(), n_visible)], data),
+        Layer.of([(hidden or Bernoulli(), n_hidden)], data),
+        *(rng.normal(0, 0.3, shape).astype(data.dtype) for shape in shapes),
+    )
+    algorithm = algorithm or PCD()
+    state = algorithm._start(machine, data, Stream(1))
+    state["visible_offset"] = data.mean(axis=0)
+    state["hidden_offset"] = rng.random(n_hidden).astype(data.dtype)
+    objective = Generative(machine, algorithm, state, n_gibbs_steps, **options)
+    return kind(objective, optimizer or SGD(), momentum, decay)
+
+
+def assert_same_steps(n_visible=37, size=5, dtype=np.float64, n_steps=12, **options):
+    """Train both learners on a run, one short batch and another run."""
+    data = np.random.default_rng(1).beta(0.2, 0.6, (n_steps * size, n_visible))
+    data, rates = data.astype(dtype), np.linspace(0.1, 0.02, n_steps)
+    outcomes = []
+    for kind in (Learner, FusedLearner):
+        learner, stream = make_learner(kind, data[:size], **options), Stream(2**61, 3)
+        learner.run(data, rates, stream)
+        learner.run(data[:1], rates[:1], stream)
+        learner.objective.machine.weights *= 0.9  # As an average between workers might.
+        learner.run(data[::-1], rates, stream)
+        objective = learner.objective
+        outcomes.append(objective.parameters | objective.state | vars(stream))
+    tolerance = 1e-10 if dtype == np.float64 else 2e-5
+    for name, expected in outcomes[0].items():
+        assert_allclose(outcomes[1][name], expected, 0, tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("algorithm", [CD(), PCD(), PCD(n_chains=8), PCD(n_chains=1)])
+@pytest.mark.parametrize("n_gibbs_steps", [1, 3])
+@pytest.mark.parametrize("centering", [True, False])
+@pytest.mark.parametrize("decay", [0.0, 0.3])
+def test_steps_are_the_plain_learners(algorithm, n_gibbs_steps, centering, decay):
+    assert_same_steps(
+        algorithm=algorithm,
+        n_gibbs_steps=n_gibbs_steps,
+        centering=centering,
+        decay=decay,
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("n_visible", "n_hidden", "size"),
+    [(1, 1, 1), (16, 16, 2), (64, 128, 4), (150, 170, 7), (3, 300, 10)],
+)
+def test_steps_are_the_same_for_any_shape(n_visible, n_hidden, size, dtype):
+    assert_same_steps(n_visible, size, dtype, 3, n_hidden=n_hidden, decay=0.01)
+
+
+@pytest.mark.parametrize("centering", [True, False])
+def test_steps_are_the_same_with_sparsity_and_decaying_biases(centering):
+    assert_same_steps(
+        optimizer=SGD(decay_biases=True),
+        decay=0.2,
+        sparsity_target=0.1,
+        centering=centering,
+    )
+
+
+@pytest.mark.parametrize("decay", [9.0, 10.0, 15.0])
+def test_steps_are_the_same_when_decay_wipes_the_weights_out(decay):
+    assert_same_steps(decay=decay)
+
+
+def test_steps_are_the_same_when_a_run_takes_several_calls(monkeypatch):
+    monkeypatch.setattr(fused, "CALL_WORK", 80_000)
+    assert_same_steps(decay=0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": Adam()},
+        {"momentum": 0.5},
+        {"hidden": Gaussian()},
+        {"has_gaps": True},
+    ],
+)
+def test_other_kinds_of_step_are_left_to_the_plain_learner(options):
+    batch = np.eye(10)
+    assert FusedLearner.suits(make_learner(Learner, batch), batch)
+    assert not FusedLearner.suits(make_learner(Learner, batch, **options), batch)
