@@ -10,15 +10,16 @@ from skrbm._arrays import Array, as_like
 from skrbm._objectives.base import Objective
 from skrbm._progress import progress
 from skrbm._random import Stream
+from skrbm._training.captured import CapturedLearner
+from skrbm._training.fused import FusedLearner
 from skrbm._training.learner import Learner
 from skrbm._training.monitor import Monitor, copy_arrays
 from skrbm._training.rows import Rows, States
 from skrbm._training.settings import Settings
 from skrbm.optimizers._schedules import SCHEDULES
 
-#: A learner gets batches in runs of at most this many, and this many elements.
+#: A learner gets batches in runs of at most this many.
 RUN_BATCHES = 64
-RUN_ELEMENTS = 2**20
 
 
 @dataclass
@@ -53,6 +54,9 @@ class Checkpoint:
 
 def _fastest(learner: Learner, batch: Array) -> Learner:
     """`learner`, or one that takes the same steps faster on such batches."""
+    for tuned in (FusedLearner, CapturedLearner):
+        if tuned.suits(learner, batch):
+            return tuned(**vars(learner))
     return learner
 
 
@@ -81,8 +85,6 @@ class Trainer:
         self.first_update = 0 if settings.streaming else checkpoint.n_updates
 
         batch = states(np.resize(rows.indices, self.batch_size))
-        affordable = max(RUN_ELEMENTS // math.prod(batch.shape), 1)
-        self.run_size = self.batch_size * min(affordable, RUN_BATCHES)
         plain = Learner(
             objective,
             settings.optimizer,
@@ -91,6 +93,8 @@ class Trainer:
             checkpoint.memory,
         )
         self.learner = _fastest(plain, batch)
+        affordable = max(self.learner.run_elements // math.prod(batch.shape), 1)
+        self.run_size = self.batch_size * min(affordable, RUN_BATCHES)
 
         #: The parameters to judge and to keep: the objective's, or their average.
         self.result = objective.parameters
