@@ -86,19 +86,23 @@ def logsumexp(x: Array, axis: int = -1) -> Array:
 
 
 def tunable(reference: Function) -> Function:
-    """Run the kernel of the same name when the first argument is on the host.
+    """Run the kernel of the same name, if the first argument's library has one.
 
-    Kernels are looked up at the first call, so importing skrbm does not import
-    Numba. The decorated function's ``__wrapped__`` is the reference.
+    Kernels are looked up at the first call, so importing skrbm imports neither Numba
+    nor PyTorch. The decorated function's ``__wrapped__`` is the reference.
     """
 
     @cache
-    def kernel() -> Callable[..., Any]:
-        return getattr(import_module("skrbm._kernels"), reference.__name__, reference)
+    def kernel(module: str) -> Callable[..., Any]:
+        return getattr(import_module(module), reference.__name__, reference)
 
     @wraps(reference)
     def dispatch(x: Array, *args: Any) -> Any:
-        return (kernel() if on_host(x) else reference)(x, *args)
+        if on_host(x):
+            return kernel("skrbm._kernels")(x, *args)
+        if array_api_compat.is_torch_array(x):
+            return kernel("skrbm._torch_kernels")(x, *args)
+        return reference(x, *args)
 
     return cast(Function, dispatch)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skrbm._arrays import Array, device, namespace
+from skrbm._arrays import Array, device, namespace, tunable
 
 RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
@@ -31,6 +31,8 @@ class Stream:
     def __init__(self, seed: int, counter: int = 0) -> None:
         self.seed = seed
         self.counter = counter
+        #: On a GPU, the counter-based generator of the device, seeded by one key.
+        self.device_generator: Any = None
 
     def next_key(self) -> int:
         """The key of the next draw."""
@@ -50,19 +52,25 @@ class Stream:
 
     def uniform(self, like: Array) -> Array:
         """Uniform numbers strictly between 0 and 1, shaped and typed as `like`."""
-        xp, key = namespace(like), self.next_key()
-        x: Any = xp.arange(math.prod(like.shape), dtype=xp.int64, device=device(like))
-        # 32-bit arithmetic in int64, since PyTorch has no unsigned multiplication.
-        x = (x + (key & _MASK_32)) & _MASK_32
-        x = ((x ^ (x >> 16)) * 0x21F0AAAD) & _MASK_32
-        x = x ^ (key >> 32)
-        x = ((x ^ (x >> 15)) * 0x735A2D97) & _MASK_32
-        x = x ^ (x >> 15)
-        # 23 bits, so that float32 holds the midpoint of each cell exactly.
-        return xp.reshape((xp.astype(x >> 9, like.dtype) + 0.5) * 2.0**-23, like.shape)
+        return uniform(like, self)
 
     def normal(self, like: Array) -> Array:
         """Standard normal numbers (Box–Muller), shaped and typed as `like`."""
         xp = namespace(like)
         radius = xp.sqrt(-2 * xp.log(self.uniform(like)))
         return radius * xp.cos(2 * math.pi * self.uniform(like))
+
+
+@tunable
+def uniform(like: Array, stream: Stream) -> Array:
+    """The stream's next uniform numbers: a hash of each element's place and a key."""
+    xp, key = namespace(like), stream.next_key()
+    x: Any = xp.arange(math.prod(like.shape), dtype=xp.int64, device=device(like))
+    # 32-bit arithmetic in int64, since PyTorch has no unsigned multiplication.
+    x = (x + (key & _MASK_32)) & _MASK_32
+    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & _MASK_32
+    x = x ^ (key >> 32)
+    x = ((x ^ (x >> 15)) * 0x735A2D97) & _MASK_32
+    x = x ^ (x >> 15)
+    # 23 bits, so that float32 holds the midpoint of each cell exactly.
+    return xp.reshape((xp.astype(x >> 9, like.dtype) + 0.5) * 2.0**-23, like.shape)

@@ -11,6 +11,7 @@ from skrbm._arrays import (
     as_like,
     gather_rows,
     namespace,
+    on_host,
     row_blocks,
     to_numpy,
 )
@@ -27,7 +28,12 @@ def value_range(values: Array) -> tuple[float, float]:
         values = values.data[:, None]
     low = high = 0.0
     for block in row_blocks(*values.shape):
-        x = to_numpy(values[block, :])
+        x = values[block, :]
+        if not on_host(x):
+            # Reduced where it is: only two rows go to the host.
+            xp = namespace(x)
+            x = xp.where(xp.isnan(x), xp.zeros_like(x), x)
+            x = to_numpy(xp.stack([xp.min(x, axis=0), xp.max(x, axis=0)]))
         low = min(low, float(np.fmin.reduce(x, axis=None, initial=0)))
         high = max(high, float(np.fmax.reduce(x, axis=None, initial=0)))
     return low, high

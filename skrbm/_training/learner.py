@@ -1,6 +1,7 @@
 """Updates: an objective and an optimizer put together."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Learner:
     weight_decay: float
     #: The optimizer's arrays, under "<its name for them>/<parameter>".
     memory: dict[str, Array] = field(default_factory=dict)
+    #: A run holds at most this many elements, or one batch.
+    run_elements: ClassVar[int] = 2**20
 
     @classmethod
     def suits(cls, learner: "Learner", batch: Array) -> bool:

@@ -18,6 +18,7 @@ from skrbm._arrays import (
     row_blocks,
     to_numpy,
     tunable,
+    zeros,
 )
 
 #: Gives the states of the rows at some indices.
@@ -29,11 +30,12 @@ MAX_TOTAL_COUNT = 100_000
 
 
 @tunable
-def hash_rows(block: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+def hash_rows(block: Array, multipliers: np.ndarray) -> Array:
     """Two hashes of each float64 row: rounded to float32, and exact.
 
     The first sets the order, so that it is the same in both precisions.
     """
+    block = to_numpy(block)
     exact = np.where(np.isnan(block), np.nan, block + 0.0)  # One NaN and one zero.
     with np.errstate(over="ignore"):
         rounded = exact.astype(np.float32).astype(np.float64)
@@ -42,12 +44,12 @@ def hash_rows(block: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
 
 
 def _hashes(values: Array, indices: np.ndarray) -> np.ndarray:
-    width, like = values.shape[1], np.empty(0)
+    width, like = values.shape[1], zeros(0, values, "float64")
     multipliers = np.random.default_rng(0).integers(2**64, size=(2, width), dtype="u8")
     hashes = np.empty((2, len(indices)), dtype=np.uint64)
     for block in row_blocks(len(indices), width):
         rows = gather_rows(values, indices[block], like)
-        hashes[:, block] = hash_rows(rows, multipliers | np.uint64(1))
+        hashes[:, block] = to_numpy(hash_rows(rows, multipliers | np.uint64(1)))
     return hashes
 
 
