@@ -197,17 +197,32 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         stream = checkpoint.spawn()
 
         sums, n_gaps = rows.column_sums(states, visible.size)
-        means = _running_means(visible, sums, len(rows) - n_gaps, checkpoint, working)
-        if resuming:
-            machine = self._machine(working, copy=True)
-        else:
-            machine = self._machine(
-                working, self._first_parameters(visible, means, stream)
-            )
+        means = running_means(visible, sums, len(rows) - n_gaps, checkpoint, working)
+        first = None if resuming else self._first_parameters(visible, means, stream)
+        machine = self._machine(working, first, copy=True)
+        objective = self._start(
+            machine, states, rows, means, n_gaps.any(), settings, checkpoint, stream
+        )
+        measure = self._measure(objective, states, rows, validation, settings)
+        self._train(objective, states, rows, settings, checkpoint, measure)
+        self._finish(objective, draw_landmarks(objective, states, rows, stream), like)
+
+    def _start(
+        self,
+        machine: Machine,
+        states: States,
+        rows: Rows,
+        means: Array,
+        has_gaps: bool,
+        settings: Settings,
+        checkpoint: Checkpoint,
+        stream: Stream,
+    ) -> Generative:
+        """The objective, with the checkpoint's chains or with new ones at the rows."""
 
         def completed_rows(n_rows: int) -> Array:
             batch = states(rows.draw(n_rows, stream.generator()))
-            return complete(machine, batch, means, n_gaps.any(), stream)
+            return complete(machine, batch, means, has_gaps, stream)
 
         algorithm = resolve(self.algorithm, algorithms._BY_NAME)
         state = algorithm._start(machine, completed_rows(settings.batch_size), stream)
@@ -225,13 +240,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
             centering=self.centering,
             sparsity_target=self.sparsity_target,
             weight_decay=settings.weight_decay,
-            has_gaps=bool(n_gaps.any()),
+            has_gaps=bool(has_gaps),
         )
         objective.constrain()
-        measure = self._measure(objective, states, rows, validation, settings)
-        self._train(objective, states, rows, settings, checkpoint, measure)
+        return objective
 
-        landmarks = machine.sample_hidden(completed_rows(N_LANDMARKS), stream)
+    def _finish(self, objective: Generative, landmarks: Array, like: Array) -> None:
+        """Store the trained machine and its chains."""
+        machine, state = objective.machine, objective.state
         self._landmarks = landmarks
         self.h_samples_ = as_like(state.get("chains", landmarks), like, copy=True)
         self._publish(machine, like)
@@ -326,7 +342,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         return tags
 
 
-def _running_means(
+def draw_landmarks(
+    objective: Generative, states: States, rows: Rows, stream: Stream
+) -> Array:
+    """Hidden states of some training rows."""
+    machine, means = objective.machine, objective.state["visible_offset"]
+    batch = states(rows.draw(N_LANDMARKS, stream.generator()))
+    v = complete(machine, batch, means, objective.has_gaps, stream)
+    return machine.sample_hidden(v, stream)
+
+
+def running_means(
     layer: Layer, sums: np.ndarray, counts: np.ndarray, past: Checkpoint, like: Array
 ) -> Array:
     """Column means over all rows so far, which are never exactly 0 or 1.

@@ -121,10 +121,15 @@ class Trainable(Model, metaclass=ABCMeta):
         checkpoint: Checkpoint,
         measure: Measure,
     ) -> None:
+        """Run the loop on this machine."""
+        self._run(Trainer(objective, states, rows, settings, checkpoint), measure)
+
+    def _run(self, trainer: Trainer, measure: Measure) -> None:
         """Run the loop, and store its checkpoint, its history and its settings."""
+        settings, checkpoint = trainer.settings, trainer.checkpoint
         verbose = 0 if settings.streaming else self.verbose
         monitor = Monitor(type(self).__name__, settings, measure, verbose)
-        Trainer(objective, states, rows, settings, checkpoint).fit(monitor)
+        trainer.fit(monitor)
 
         self._checkpoint: dict[str, Any] = vars(checkpoint)
         earlier = vars(self).get("history_", {})

@@ -84,17 +84,7 @@ class Trainer:
         self.horizon = None if settings.streaming else settings.n_iter * n_batches
         self.first_update = 0 if settings.streaming else checkpoint.n_updates
 
-        batch = states(np.resize(rows.indices, self.batch_size))
-        plain = Learner(
-            objective,
-            settings.optimizer,
-            settings.momentum,
-            settings.weight_decay,
-            checkpoint.memory,
-        )
-        self.learner = _fastest(plain, batch)
-        affordable = max(self.learner.run_elements // math.prod(batch.shape), 1)
-        self.run_size = self.batch_size * min(affordable, RUN_BATCHES)
+        self._prepare()
 
         #: The parameters to judge and to keep: the objective's, or their average.
         self.result = objective.parameters
@@ -102,6 +92,20 @@ class Trainer:
             self.result = copy_arrays(objective.parameters)
             if settings.streaming:
                 _assign(objective.parameters, checkpoint.iterate)
+
+    def _prepare(self) -> None:
+        """Choose the learner, and how many rows it gets at a time."""
+        batch = self.states(np.resize(self.rows.indices, self.batch_size))
+        plain = Learner(
+            self.objective,
+            self.settings.optimizer,
+            self.settings.momentum,
+            self.settings.weight_decay,
+            self.checkpoint.memory,
+        )
+        self.learner = _fastest(plain, batch)
+        affordable = max(self.learner.run_elements // math.prod(batch.shape), 1)
+        self.run_size = self.batch_size * min(affordable, RUN_BATCHES)
 
     def fit(self, monitor: Monitor) -> None:
         """Run the epochs, and leave the fitted values in the objective's arrays."""
@@ -120,7 +124,10 @@ class Trainer:
 
     def epoch(self) -> None:
         """One pass over the rows, in a new order."""
-        order = self.rows.draw(len(self.rows), self.stream.generator())
+        self.learn(self.rows.draw(len(self.rows), self.stream.generator()))
+
+    def learn(self, order: np.ndarray) -> None:
+        """Learn from the rows at these indices, a run of batches at a time."""
         n_whole = len(order) - len(order) % self.batch_size
         for start in range(0, n_whole, self.run_size):
             self.run(order[start : min(start + self.run_size, n_whole)])
@@ -136,8 +143,13 @@ class Trainer:
         rates = self.settings.optimizer._corrected(rates, numbers)
         self.learner.run(self.states(indices), rates, self.stream)
         self.objective.constrain()
+        self._advance(n_batches, len(indices))
+
+    def _advance(self, n_batches: int, n_rows: int) -> None:
+        """Count the updates that were just taken, and average them in."""
+        checkpoint = self.checkpoint
         checkpoint.n_updates += n_batches
-        checkpoint.n_rows += len(indices)
+        checkpoint.n_rows += n_rows
 
         if self.settings.averaging:
             window = self.settings.averaging * (
