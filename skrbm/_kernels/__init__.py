@@ -4,8 +4,11 @@ Each name exported here stands in for the ``@tunable`` function of the same name
 """
 
 # ruff: noqa: F401
+from skrbm._kernels._random import draw_uniform as uniform
 from skrbm._kernels.bernoulli import draw_bits, sample_bits, sigmoid, softplus
-from skrbm._kernels.gather import gather_rows
+from skrbm._kernels.gather import gather_rows, hash_rows
 from skrbm._kernels.gaussian import sample_normal
 from skrbm._kernels.products import affine, outer_sum
+from skrbm._kernels.pseudo import flip_gains
 from skrbm._kernels.steps import adam_step, center_gradient, move_centered, sgd_step
+from skrbm._kernels.single_site import sweep_units

@@ -48,6 +48,8 @@ def prefer_wide_vectors(typing_context: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # llvmlite's own `add` accepts only attributes without a value.
         set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        # Inlined, it would take on its caller's preference, and be compiled again.
+        builder.function.attributes.add("noinline")
         return context.get_dummy_value()
 
     return types.none(), generate

@@ -33,7 +33,7 @@ def _for_each_precision(build: Callable[[Any], Any]) -> Any:
 
 
 @intrinsic
-def _reinterpret(typing_context: Any, x: Any) -> Any:
+def reinterpret(typing_context: Any, x: Any) -> Any:
     """A float's bits as an integer of its size, or the reverse."""
     kind = "int" if isinstance(x, types.Float) else "float"
     result = getattr(types, f"{kind}{x.bitwidth}")
@@ -76,7 +76,7 @@ def exp(real: Any) -> Any:
         safe = zero if x < lowest else x
         rounded = safe * log2_e + rounder
         n = rounded - rounder
-        power = _reinterpret(whole(_reinterpret(rounded) << shift))
+        power = reinterpret(whole(reinterpret(rounded) << shift))
         result = _polynomial(safe - n * high - n * low, series) * power
         result = zero if x < lowest else result
         return infinity if x > highest else result
@@ -100,9 +100,9 @@ def log(real: Any) -> Any:
     zero, one, infinity, nan = real(0), real(1), real(np.inf), real(np.nan)
 
     def body(x: Any) -> Any:
-        bits = _reinterpret(x * (lift if x < tiny else one))
+        bits = reinterpret(x * (lift if x < tiny else one))
         exponent = whole(whole(bits - root_half) >> shift)
-        m = _reinterpret(whole(bits - (exponent << shift)))
+        m = reinterpret(whole(bits - (exponent << shift)))
         n = real(np.int32(exponent - (shift if x < tiny else 0)))
         s = (m - one) / (m + one)
         result = n * high + (s * _polynomial(s * s, series) + n * low)

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from skrbm._kernels._compile import inline
+from skrbm._kernels._compile import inline, jit, prefer_wide_vectors
 from skrbm._random import Stream
 
 
@@ -49,3 +49,17 @@ def _hash(typing_context: Any, key: Any, index: Any) -> Any:
 def uniform(key: np.uint64, index: int) -> Any:
     """Element `index`, in C order, of the draw `key`. It is exact in float32."""
     return (np.float32(_hash(key, index)) + np.float32(0.5)) * np.float32(2.0**-23)
+
+
+def draw_uniform(like: np.ndarray, stream: Stream) -> np.ndarray:
+    """A whole draw: the kernel for `skrbm._random.uniform`."""
+    out = np.empty(like.shape, like.dtype)
+    _fill(out.ravel(), next_key(stream))
+    return out
+
+
+@jit
+def _fill(out: np.ndarray, key: np.uint64) -> None:
+    prefer_wide_vectors()
+    for i in range(out.size):
+        out[i] = uniform(key, i)

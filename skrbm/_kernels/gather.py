@@ -1,4 +1,4 @@
-"""Reading rows of the user's matrix straight into the training precision."""
+"""Reading rows of the user's matrix: into the training precision, or as hashes."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from skrbm._arrays import as_like, namespace, on_host
-from skrbm._kernels._compile import cast, jit, prefer_wide_vectors
+from skrbm._kernels._compile import cast, inline, jit, prefer_wide_vectors
+from skrbm._kernels._math import reinterpret
+
+_NAN_BITS = np.float64(np.nan).view(np.int64)
 
 
 def gather_rows(x: Any, rows: np.ndarray, like: Any) -> Any:
@@ -26,12 +29,38 @@ def gather_rows(x: Any, rows: np.ndarray, like: Any) -> Any:
     return out
 
 
+def hash_rows(block: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+    hashes = np.empty((2, len(block)), np.uint64)
+    _hash_rows(np.ascontiguousarray(block), multipliers, hashes)
+    return hashes
+
+
 def _itemsize(like: Any) -> int:
     return namespace(like).finfo(like.dtype).bits // 8
 
 
 def _numba_reads(dtype: np.dtype) -> bool:
     return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
+
+
+@jit
+def _hash_rows(block: np.ndarray, multipliers: np.ndarray, out: np.ndarray) -> None:
+    prefer_wide_vectors()
+    for i in range(block.shape[0]):
+        rounded = exact = np.uint64(0)
+        for j in range(block.shape[1]):
+            x = block[i, j]
+            rounded += _scrambled(np.float64(np.float32(x))) * multipliers[0, j]
+            exact += _scrambled(x) * multipliers[1, j]
+        out[0, i], out[1, i] = rounded, exact
+
+
+@inline
+def _scrambled(x: float) -> Any:
+    """The bits of `x`, with one pattern for all NaNs and one for both zeros."""
+    bits = np.uint64(reinterpret(x) if x == x else _NAN_BITS)
+    bits = bits if bits << np.uint64(1) else np.uint64(0)
+    return bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(52))
 
 
 @jit
