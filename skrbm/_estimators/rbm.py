@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skrbm import algorithms, units
 from skrbm._arrays import Array, as_like, namespace, row_blocks, to_numpy, zeros
 from skrbm._compat import Interval, StrOptions
+from skrbm._dask import lazy_on_dask
 from skrbm._encoding.base import Encoding
 from skrbm._estimators.auto import density_settings
 from skrbm._estimators.base import float_like
@@ -105,6 +106,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         self.verbose = verbose
         self.random_state = random_state
 
+    @lazy_on_dask
     def transform(self, X: Any) -> Array:
         """Compute the hidden units' expected states, E[h | v].
 
@@ -156,8 +158,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
     def _visible_blocks(self) -> list[tuple[units.Units, int]]:
         return self._encoding().blocks()
 
-    def _objective(self, **fields: Any) -> Generative:
-        return Generative(**fields)
+    def _objective(self, gap_columns: np.ndarray, **fields: Any) -> Generative:
+        return Generative(has_gaps=bool(gap_columns.any()), **fields)
 
     def _auto_settings(
         self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
