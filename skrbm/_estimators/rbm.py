@@ -158,8 +158,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
     def _visible_blocks(self) -> list[tuple[units.Units, int]]:
         return self._encoding().blocks()
 
-    def _objective(self, gap_columns: np.ndarray, **fields: Any) -> Generative:
-        return Generative(has_gaps=bool(gap_columns.any()), **fields)
+    def _objective(self, **fields: Any) -> Generative:
+        return Generative(**fields)
 
     def _auto_settings(
         self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]

@@ -64,6 +64,10 @@ class Trainable(Model, metaclass=ABCMeta):
     ) -> dict[str, Any]:
         """The five settings that can be "auto", of which the user has `given` some."""
 
+    def _can_hold_out(self, rows: Rows) -> bool:
+        """Whether there are rows enough for ``early_stopping="auto"``."""
+        return len(rows) >= MIN_ROWS_TO_HOLD_OUT
+
     def _plan(
         self, rows: Rows, n_visible: int, streaming: bool
     ) -> tuple[Settings, Rows, Rows | None]:
@@ -82,7 +86,7 @@ class Trainable(Model, metaclass=ABCMeta):
             earlier = {n: vars(self)[f"{n}_"] for n in names if f"{n}_" in vars(self)}
             given, early_stopping = earlier | given | {"n_iter": 1}, False
         elif early_stopping == "auto":
-            early_stopping = "n_iter" not in given and len(rows) >= MIN_ROWS_TO_HOLD_OUT
+            early_stopping = "n_iter" not in given and self._can_hold_out(rows)
 
         validation = None
         if early_stopping:
