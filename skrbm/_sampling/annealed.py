@@ -13,7 +13,7 @@ from skrbm._arrays import Array, namespace, take
 from skrbm._progress import progress
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
-from skrbm._sampling.path import Path, legs
+from skrbm._sampling.path import Path
 
 #: The bounds on the number of annealed chains. More samples reuse the chains.
 MIN_CHAINS, MAX_CHAINS = 200, 2000
@@ -40,7 +40,7 @@ def sample(
     """`n_samples` visible states of the machine at the end of `path`."""
     n_chains = min(max(n_samples, MIN_CHAINS), MAX_CHAINS)
     v, log_weights = path.start(n_chains, stream), np.zeros(n_chains)
-    for betas in progress(legs(n_steps), "Sampling", verbose):
+    for betas in progress(path.legs(n_steps), "Sampling", verbose):
         v, gain = path.anneal(v, betas, stream)
         log_weights += gain
         if betas[-1] == 1 or effective_sample_size(log_weights) < n_chains / 2:

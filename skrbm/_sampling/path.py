@@ -6,11 +6,18 @@ E_0 has no weights, and about the same means as the machine in both layers, so t
 means hardly move on the way.
 """
 
+import copy
+from functools import cached_property
+from itertools import pairwise
+
 import numpy as np
 
 from skrbm._arrays import Array, affine, namespace, to_numpy, zeros
 from skrbm._machine import Machine
 from skrbm._random import Stream
+
+#: A run is cut into at least this many legs, of at most this many steps.
+MIN_LEGS, MAX_LEG_STEPS = 20, 50
 
 
 class Path:
@@ -75,8 +82,41 @@ class Path:
             v = self.sample_visible(hidden.sample(field, stream), new, stream)
         return v, to_numpy(log_weights).astype(float)
 
+    @cached_property
+    def knots(self) -> np.ndarray:
+        """β at evenly spaced moments of a run."""
+        # A Gaussian unit changes with the log of its precision, which is mostly early.
+        precision = to_numpy(self.machine.visible.precision(self.base_visible))
+        betas = np.linspace(0, 1, 201) ** 2
+        lengths = np.abs(np.log1p(np.outer(betas, precision - 1))).mean(axis=1)
+        return np.interp(np.linspace(0, 1, 201), _shares(betas + lengths), betas)
 
-def legs(n_steps: int, length: int = 50) -> list[np.ndarray]:
-    """Evenly spaced β from 0 to 1, in pieces that each start where the last ended."""
-    betas = np.linspace(0, 1, n_steps + 1)
-    return [betas[start : start + length + 1] for start in range(0, n_steps, length)]
+    def betas(self, moments: np.ndarray) -> np.ndarray:
+        """β at these `moments` of a run, which go from 0 to 1."""
+        return np.interp(moments, np.linspace(0, 1, len(self.knots)), self.knots)
+
+    def legs(self, n_steps: int) -> list[np.ndarray]:
+        """A run's values of β, in pieces that each start where the last ended."""
+        betas = self.betas(np.linspace(0, 1, n_steps + 1))
+        n_legs = min(max(MIN_LEGS, -(-n_steps // MAX_LEG_STEPS)), n_steps)
+        ends = np.arange(n_legs + 1) * n_steps // n_legs
+        return [betas[start : stop + 1] for start, stop in pairwise(ends)]
+
+    def retimed(self, spreads: np.ndarray) -> "Path":
+        """This path, slowed down where the legs of a run spread the log weights.
+
+        A leg's variance falls as 1 / steps, so their sum is least with steps in
+        proportion to the standard deviations, `spreads`.
+        """
+        # The floor keeps some steps where this run happened to see nothing.
+        times = np.cumulative_sum(
+            spreads + 0.25 * spreads.mean() + 1e-9, include_initial=True
+        )
+        old = np.linspace(0, 1, len(times))
+        path = copy.copy(self)
+        path.knots = self.betas(np.interp(np.linspace(0, 1, 201), _shares(times), old))
+        return path
+
+
+def _shares(totals: np.ndarray) -> np.ndarray:
+    return totals / totals[-1]
