@@ -1,5 +1,6 @@
 """The parts of the class docstrings that the RBMs share, written once."""
 
+import inspect
 import re
 import textwrap
 from typing import TypeVar
@@ -9,6 +10,15 @@ Documented = TypeVar("Documented", bound=type)
 _PARAMETERS = """\
 n_components : int, default=256
     The number of hidden units.
+visible_types : str or dict, default="auto"
+    The kind of the columns: ``"bernoulli"``, ``"gaussian"`` or ``"categorical"``, or
+    a dict from some columns (names or positions) to their kinds. ``"auto"`` makes
+    text and category dtypes categorical, zeros and ones Bernoulli, and other numbers
+    Gaussian. Numbers like pixels (all in [0, 1], a third or more exactly 0 or 1) are
+    Bernoulli too.
+categories : "auto", list or dict, default="auto"
+    The categories of each category column, as a list of lists or a dict from column
+    to list. ``"auto"`` takes those of the rows that are fitted first, in sorted order.
 hidden : str or units instance, default="bernoulli"
     The type of the hidden units: ``"bernoulli"``, ``"softmax"``,
     ``"truncated_gaussian"``, or an instance from :mod:`skrbm.units`.
@@ -24,7 +34,7 @@ batch_size : int or "auto", default="auto"
     The number of rows an update.
 n_iter : int or "auto", default="auto"
     The number of epochs. All of them run unless early stopping is on.
-optimizer : {"sgd", "adam"} or optimizer instance, default="sgd"
+optimizer : {"sgd", "adam"} or optimizer instance, default="{optimizer}"
     How a gradient becomes a step; see :mod:`skrbm.optimizers`.
 momentum : float, default=0.0
     The share of the last step that SGD adds to the next.
@@ -96,14 +106,16 @@ def shared_docstring(cls: Documented) -> Documented:
     They get the shared entries that the class has and does not describe itself.
     """
     own = cls.__doc__ or ""
-    taken = cls._get_param_names()  # type: ignore[attr-defined]
+    taken = inspect.signature(cls).parameters
+    optimizer = taken["optimizer"].default if "optimizer" in taken else None
     parameters = {k: v for k, v in _entries(_PARAMETERS).items() if k in taken}
     sections = {"parameters": parameters, "attributes": _entries(_ATTRIBUTES)}
 
     def expand(line: re.Match[str]) -> str:
         indent, entries = line[1], sections[line[2]]
         missing = [v for k, v in entries.items() if f"\n{indent}{k} :" not in own]
-        return textwrap.indent("\n".join(missing), indent)
+        text = "\n".join(missing).replace("{optimizer}", str(optimizer))
+        return textwrap.indent(text, indent)
 
     cls.__doc__ = re.sub(r"^( *)\{(parameters|attributes)\}$", expand, own, flags=re.M)
     return cls

@@ -1,0 +1,61 @@
+"""The means and standard deviations of real columns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skrbm._arrays import Array, as_like, gather_rows, namespace, row_blocks, tunable
+from skrbm._encoding.columns import HOST
+
+#: Standardised values stop here, so that their squares are finite in float32.
+MAX_DEVIATIONS = 1e12
+
+
+@tunable
+def standardize(x: Array, means: Array, scales: Array, like: Array) -> Array:
+    """(x − mean) / scale, rounded to the precision of `like` only at the end."""
+    z = namespace(x).clip((x - means) / scales, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    return as_like(z, like)
+
+
+def column_moments(
+    values: Array, which: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The observed weight, mean and standard deviation of each column, (3, n_columns).
+
+    Sums are of values moved into [0, 1], so no offset or magnitude harms them.
+    """
+
+    def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for block in row_blocks(len(rows), values.shape[1]):
+            x = gather_rows(values, rows[block], HOST)
+            yield weights[block], x if len(which) == x.shape[1] else x[:, which]
+
+    low = high = np.full(len(which), np.nan)
+    for _, x in blocks():
+        low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+    low, span = np.nan_to_num(low), np.where(high > low, high - low, 1.0)
+
+    count, first, second = sums = np.zeros((3, len(which)))
+    for weight, x in blocks():
+        gaps, x = np.isnan(x), (x - low) / span
+        x[gaps] = 0
+        sums += weight @ ~gaps, weight @ x, weight @ (x * x)
+    mean, square = np.array([first, second]) / np.where(count > 0, count, 1)
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    return np.array([count, low + span * mean, span * deviation])
+
+
+def pooled_moments(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The `column_moments` of two sets of rows together."""
+    count, shift = old[0] + new[0], new[1] - old[1]
+    share = new[0] / np.where(count > 0, count, 1)
+    within = np.hypot(np.sqrt(1 - share) * old[2], np.sqrt(share) * new[2])
+    between = np.sqrt(share * (1 - share)) * shift
+    return np.array([count, old[1] + share * shift, np.hypot(within, between)])
+
+
+def scales_of(moments: np.ndarray) -> np.ndarray:
+    """The standard deviations, but 1 for a column that is constant up to rounding."""
+    _, means, deviations = moments
+    return np.where(deviations > 4 * np.spacing(np.abs(means)), deviations, 1.0)

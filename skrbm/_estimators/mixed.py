@@ -1,0 +1,114 @@
+"""The RBM for a table of bits, real numbers and categories."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from skrbm._estimators.docstrings import shared_docstring
+from skrbm._estimators.table_density import TableRBM
+from skrbm._estimators.table_mixin import TABLE_CONSTRAINTS
+from skrbm._random import RandomStateLike
+from skrbm.algorithms._base import Algorithm
+from skrbm.optimizers._base import Optimizer
+from skrbm.units import Units
+
+
+@shared_docstring
+class MixedRBM(TableRBM):
+    """Restricted Boltzmann machine for a table of bits, real numbers and categories.
+
+    It takes a data frame as it was read, gaps and all, with no scaler or encoder in
+    front. A model fitted on a pandas or polars frame gives such frames back.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components, n_units)
+        The weights, in the order of the columns. A category column has a unit for
+        each category, and a real one is in its own units, as in :class:`GaussianRBM`.
+    intercept_visible_ : array of shape (n_units,)
+        The biases of those units.
+    intercept_hidden_ : array of shape (n_components,)
+        The biases of the hidden units.
+    variance_ : array of shape (n_real_columns,)
+        Each real column's variance given the hidden units, in its own units.
+    visible_types_ : dict
+        The kind of each column, by its name in a frame and its position in an array.
+    categories_ : list of (ndarray or None)
+        The categories of each column, or None if it is of another kind.
+    {attributes}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skrbm import MixedRBM
+    >>> pets = pd.DataFrame(
+    ...     {"kind": ["cat", "dog"] * 150, "kg": [4.0, 30.0, 5.0, 26.0] * 75}
+    ... )
+    >>> rbm = MixedRBM(8, random_state=0).fit(pets)
+    >>> rbm.visible_types_
+    {'kind': 'categorical', 'kg': 'gaussian'}
+    >>> rbm.impute(pd.DataFrame({"kind": [None], "kg": [27.0]}))
+      kind    kg
+    0  dog  27.0
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TableRBM._parameter_constraints,
+        **TABLE_CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        visible_types: str | Mapping[Any, str] = "auto",
+        categories: Any = "auto",
+        hidden: str | Units = "bernoulli",
+        algorithm: str | Algorithm = "pcd",
+        n_gibbs_steps: int | str = "auto",
+        learning_rate: float | str = "auto",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        optimizer: str | Optimizer = "adam",
+        momentum: float = 0.0,
+        weight_decay: float | str = "auto",
+        schedule: str = "linear",
+        centering: bool = True,
+        sparsity_target: float | None = None,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        dtype: str = "float32",
+        verbose: int = 0,
+        random_state: RandomStateLike = None,
+    ):
+        super().__init__(
+            n_components,
+            hidden=hidden,
+            algorithm=algorithm,
+            n_gibbs_steps=n_gibbs_steps,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            n_iter=n_iter,
+            optimizer=optimizer,
+            momentum=momentum,
+            weight_decay=weight_decay,
+            schedule=schedule,
+            centering=centering,
+            sparsity_target=sparsity_target,
+            early_stopping=early_stopping,
+            validation_fraction=validation_fraction,
+            n_iter_no_change=n_iter_no_change,
+            tol=tol,
+            warm_start=warm_start,
+            dtype=dtype,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.visible_types = visible_types
+        self.categories = categories
