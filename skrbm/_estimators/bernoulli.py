@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
 from skrbm._arrays import Array, as_like, namespace, zeros
+from skrbm._dask import refuse_dask
 from skrbm._encoding.bits import BitEncoding, value_range
 from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
@@ -23,6 +24,7 @@ from skrbm._training.loop import Checkpoint
 
 def read_bits(estimator: Any, X: Any, reset: bool, allow_nan: bool = True) -> Array:
     """Validate `X` without copying it, and warn of values that will be clipped."""
+    refuse_dask(X)
     values = validate_data(
         estimator, X, accept_sparse="csr", ensure_all_finite=not allow_nan, reset=reset
     )

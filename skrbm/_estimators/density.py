@@ -8,7 +8,9 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, namespace, to_numpy
+from skrbm._dask import is_dask, lazy_on_dask, refuse_dask
 from skrbm._estimators.base import check_count, fits_aside, float_like, host_weights
+from skrbm._estimators.cluster import fit_on_cluster
 from skrbm._estimators.partition import NormalizedRBM
 from skrbm._likelihood import gaps
 from skrbm._likelihood.pseudo import pseudo_log_likelihood
@@ -37,7 +39,8 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Training rows, in any order. NaN marks a cell that was not observed.
+            Training rows, in any order. NaN marks a cell that was not observed. A
+            Dask array is fitted on the workers of the current client.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -187,6 +190,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
             own + xp.sum(terms, axis=1) - self._encoding().log_density_shift(values, H)
         )
 
+    @lazy_on_dask
     def free_energy(self, X: Any) -> Array:
         """Compute the free energy F(v), with the hidden units summed out.
 
@@ -204,6 +208,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         energies = self._map(values, gaps.free_energy)
         return energies - self._encoding().log_density_shift(values, energies)
 
+    @lazy_on_dask
     def log_likelihood(self, X: Any, *, log_partition: Any = None) -> Array:
         """Compute each row's normalised log-likelihood.
 
@@ -230,6 +235,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         scores = self._map(values, normalized)
         return scores + self._encoding().log_density_shift(values, scores)
 
+    @lazy_on_dask
     def pseudo_log_likelihood(self, X: Any) -> Array:
         """Compute the sum over columns of log p(the cell | the rest of its row).
 
@@ -280,7 +286,8 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         score : float
             In nats a row; higher is better.
         """
-        return float(to_numpy(self.log_likelihood(X)).mean(dtype=float))
+        scores = self.log_likelihood(X)
+        return float((scores if is_dask(X) else to_numpy(scores)).mean(dtype=float))
 
     def impute(self, X: Any) -> Any:
         """Fill each gap with its conditional mean, or its likeliest category.
@@ -336,9 +343,12 @@ class DensityRBM(DensityMixin, NormalizedRBM):
 
     def _fit(self, X: Any, sample_weight: Any, streaming: bool) -> Self:
         resuming = self._begin(streaming)
+        if is_dask(X):
+            fit_on_cluster(self, X, sample_weight, resuming, streaming)
+            return self
         values = self._read(X, not resuming, sample_weight)
         rows = Rows.of(values, host_weights(sample_weight, values.shape[0]))
-        if not resuming:
+        if streaming or not resuming:
             self._learn_scales(values, rows)
         states = self._states(values, float_like(values, self.dtype))
         self._fit_states(states, rows, float_like(values), resuming, streaming)
@@ -379,6 +389,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
 
     def _hidden_states(self, H: Any, method: str) -> Array:
         check_is_fitted(self)
+        refuse_dask(H)
         H = check_array(H, input_name="H", estimator=self)
         self._check_same_device(H, self.components_, method)
         if H.shape[1] != self._n_features_out:

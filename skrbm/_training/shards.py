@@ -1,0 +1,60 @@
+"""Dealing the rows of a Dask array to the workers.
+
+Each worker gets a random share of every block. With whole blocks, data sorted by class
+would pull the workers' models apart between two averages.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._arrays import Array
+from skrbm._random import Stream
+
+#: Some rows, and their weights if there are any.
+Hand = tuple[Array, np.ndarray | None]
+
+
+def deal(X: Any, sample_weight: Any, n_shards: int, stream: Stream) -> list[list[Any]]:
+    """For each shard, its delayed `Hand` from every block of `X`."""
+    import dask
+    import dask.array as da
+
+    blocks = X.to_delayed()[:, 0]
+    weights = [None] * len(blocks)
+    if sample_weight is not None:
+        sample_weight = da.asarray(sample_weight)
+        if sample_weight.shape not in ((), X.shape[:1]):
+            raise ValueError(
+                f"sample_weight has the shape {sample_weight.shape}, but X has "
+                f"{X.shape[0]} rows. Pass one weight for each."
+            )
+        sample_weight = da.broadcast_to(sample_weight, X.shape[:1])
+        weights = sample_weight.rechunk(X.chunks[:1]).to_delayed()
+    starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
+    task = dask.delayed(_deal_block, nout=n_shards)
+    hands = [
+        task(block, weight, start, n_shards, stream.next_key())
+        for block, weight, start in zip(blocks, weights, starts, strict=True)
+    ]
+    return [list(shard) for shard in zip(*hands, strict=True)]
+
+
+def _deal_block(
+    block: Array, weights: np.ndarray | None, start: int, n_shards: int, seed: int
+) -> list[Hand]:
+    block = block.tocsr() if sparse.issparse(block) else block
+    # Counting on from `start` keeps the shards within one row of each other.
+    owners = (
+        start + np.random.default_rng(seed).permutation(block.shape[0])
+    ) % n_shards
+    rows = (np.flatnonzero(owners == shard) for shard in range(n_shards))
+    return [(block[r], None if weights is None else weights[r]) for r in rows]
+
+
+def join(hands: list[Hand]) -> Hand:
+    """One shard's hands as one."""
+    blocks, weights = zip(*hands, strict=True)
+    stack = sparse.vstack if sparse.issparse(blocks[0]) else np.concat
+    return stack(blocks), None if weights[0] is None else np.concat(weights)
