@@ -2,9 +2,17 @@
 
 from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm._estimators.categorical import CategoricalRBM
+from skrbm._estimators.classifier import RBMClassifier
 from skrbm._estimators.gaussian import GaussianRBM
 from skrbm._estimators.imputer import RBMImputer
 from skrbm._estimators.mixed import MixedRBM
 
-__all__ = ["BernoulliRBM", "CategoricalRBM", "GaussianRBM", "MixedRBM", "RBMImputer"]
+__all__ = [
+    "BernoulliRBM",
+    "CategoricalRBM",
+    "GaussianRBM",
+    "MixedRBM",
+    "RBMClassifier",
+    "RBMImputer",
+]
 __version__ = "0.1.0"

@@ -1,0 +1,256 @@
+"""What the classifiers share: reading labels, weighting classes, and predicting."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from skrbm._arrays import Array, as_like, device, namespace, on_host, to_numpy
+from skrbm._compat import StrOptions
+from skrbm._estimators.base import host_weights
+from skrbm._likelihood.labels import log_softmax
+from skrbm._training.rows import Rows
+
+#: The code of a row without a label. A class's code is its place in ``classes_``.
+UNLABELED = -1
+#: The constraints of the two parameters that `LabelMixin` reads.
+LABEL_CONSTRAINTS: dict[str, list[Any]] = {
+    "class_weight": [StrOptions({"balanced"}), Mapping, None],
+    "unlabeled": [str, Real, "nan", None],
+}
+
+
+def label_states(codes: np.ndarray, n_classes: int, like: Array) -> Array:
+    """One-hot rows like `like`, which are all NaN where there is no label."""
+    states = (codes[:, None] == np.arange(n_classes)).astype(np.float32)
+    states[codes == UNLABELED] = np.nan
+    return as_like(states, like)
+
+
+class LabelMixin(ClassifierMixin):
+    """A classifier's methods, given `_scores`.
+
+    The estimator has the parameters ``class_weight`` and ``unlabeled``.
+    """
+
+    class_weight: Any
+    unlabeled: Any
+    classes_: Array
+
+    @abstractmethod
+    def _scores(self, X: Any, method: str) -> Array:
+        """log p(y | x) up to a constant a row, after checking `X` for `method`."""
+
+    def predict(self, X: Any) -> Array:
+        """Predict the likeliest class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``.
+
+        Returns
+        -------
+        y : array of shape (n_samples,)
+            One of ``classes_`` for each row.
+        """
+        scores = self._scores(X, "predict")
+        return self._labels(to_numpy(namespace(scores).argmax(scores, axis=1)))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Compute each class's probability, with the hidden units summed out.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``.
+
+        Returns
+        -------
+        probabilities : array of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        scores = self._scores(X, "predict_proba")
+        return namespace(scores).exp(log_softmax(scores))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the logarithm of :meth:`predict_proba`, without underflow.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``.
+
+        Returns
+        -------
+        log_probabilities : array of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        return log_softmax(self._scores(X, "predict_log_proba"))
+
+    def decision_function(self, X: Any) -> Array:
+        """Compute scores whose softmax is :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``.
+
+        Returns
+        -------
+        scores : array of shape (n_samples, n_classes) or (n_samples,)
+            Log-probabilities; with two classes, the log odds of ``classes_[1]``.
+        """
+        scores = self._scores(X, "decision_function")
+        if scores.shape[1] == 2:
+            return scores[:, 1] - scores[:, 0]
+        return log_softmax(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the accuracy on the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``.
+        y : array-like of shape (n_samples,)
+            Their classes. Rows marked as ``unlabeled`` are skipped.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the mean.
+
+        Returns
+        -------
+        accuracy : float
+            The share of those rows that :meth:`predict` gets right.
+        """
+        predicted = to_numpy(self.predict(X))
+        labels, known = self._known_labels(y, len(predicted))
+        if not known.any():
+            raise ValueError(
+                f"Every row of y is {self.unlabeled!r}, which marks it as unlabeled, "
+                "so there is no accuracy. Score some rows that have labels."
+            )
+        weights = host_weights(sample_weight, len(known))[known]
+        return float(accuracy_score(labels, predicted[known], sample_weight=weights))
+
+    def _learn_classes(
+        self, y: Any, values: Array, resuming: bool, streaming: bool, classes: Any
+    ) -> np.ndarray:
+        """The codes of `y`, after setting ``classes_`` unless the fit is resuming."""
+        if streaming and self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' is not supported for partial_fit, which sees "
+                "only a part of the data. Pass a dict, such as one made with "
+                "sklearn.utils.class_weight.compute_class_weight."
+            )
+        if streaming and not resuming and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if classes is not None:
+            given = unique_labels(self._known_labels(classes)[0])
+            if resuming and not np.array_equal(given, to_numpy(self.classes_)):
+                raise ValueError(
+                    f"`classes={given!r}` is not the same as on the last call to "
+                    f"partial_fit, which was {self.classes_!r}. Call fit to start afresh."
+                )
+        if not resuming:
+            labels = self._known_labels(y if classes is None else classes)[0]
+            found = np.unique(labels)
+            if len(found) < 2:
+                raise ValueError(
+                    f"{type(self).__name__} needs samples of at least 2 classes, but "
+                    f"the data contains {'only one' if len(found) else 'no'} class: "
+                    f"{found.tolist()}."
+                )
+            self.classes_ = _beside(found, values)
+        return self._codes(y, values.shape[0])
+
+    def _codes(self, y: Any, n_rows: int) -> np.ndarray:
+        """Each label's place in ``classes_``, or `UNLABELED`."""
+        labels, known = self._known_labels(y, n_rows)
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        places = {c: k for k, c in enumerate(to_numpy(self.classes_).tolist())}
+        if unseen := [label for label in distinct.tolist() if label not in places]:
+            raise ValueError(
+                f"y contains the labels {unseen[:10]}, which are not among the model's "
+                f"classes {list(places)}. Name every class in the first fit."
+            )
+        codes = np.full(n_rows, UNLABELED)
+        codes[known] = np.array([places[c] for c in distinct.tolist()], int)[inverse]
+        return codes
+
+    def _labels(self, codes: np.ndarray) -> Array:
+        """The classes that have these codes."""
+        return _beside(to_numpy(self.classes_)[codes], self.classes_)
+
+    def _known_labels(
+        self, y: Any, n_rows: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The labels that are not ``unlabeled``, checked, and where they are in `y`."""
+        if y is None:
+            raise ValueError(
+                f"This {type(self).__name__} estimator requires y to be passed, but "
+                "the target y is None."
+            )
+        marker = self.unlabeled
+        if hasattr(y, "__dlpack__"):
+            y = to_numpy(y)
+        elif marker is not None and isinstance(y, list | tuple):
+            y = np.array(y, dtype=object)  # Or ["a", -1] would become ["a", "-1"].
+        y = column_or_1d(y, warn=True)
+        if n_rows is not None:
+            check_consistent_length(np.empty(n_rows), y)
+        known = np.ones(len(y), dtype=bool) if marker is None else ~_marked(y, marker)
+        labels = y[known]
+        if marker is not None and labels.dtype == object:
+            is_text = any(isinstance(label, str) for label in labels)
+            labels = labels if is_text else np.array(labels.tolist())
+        if len(labels):
+            assert_all_finite(labels, input_name="y")
+            check_classification_targets(labels)
+        return labels, known
+
+    def _weigh_classes(self, rows: Rows, codes: np.ndarray) -> Rows:
+        """`rows` with ``class_weight`` applied. The labelled ones keep their total."""
+        if self.class_weight is None:
+            return rows
+        classes, codes = to_numpy(self.classes_), codes[rows.indices]
+        known = codes != UNLABELED
+        totals = np.bincount(codes[known], rows.weights[known], len(classes))
+        if self.class_weight == "balanced":
+            factors = 1 / np.where(totals > 0, totals, np.inf)
+        else:
+            weights = dict(self.class_weight)
+            factors = compute_class_weight(weights, classes=classes, y=classes)
+        if not (np.all(np.isfinite(factors) & (factors >= 0)) and factors.any()):
+            raise ValueError(
+                f"class_weight={self.class_weight!r} cannot be used. Give the classes "
+                "finite weights of zero or more, not all of them zero."
+            )
+        if totals @ factors > 0:
+            factors = factors * (totals.sum() / (totals @ factors))
+        return replace(rows, weights=rows.weights * np.where(known, factors[codes], 1))
+
+
+def _marked(y: np.ndarray, marker: Any) -> np.ndarray:
+    """Where `y` holds the marker. NaN stands for None and pandas' NA too."""
+    if y.dtype == object:
+        gaps = np.array([not isinstance(x, str | Real | np.bool_) or x != x for x in y])
+        return gaps if marker != marker else np.where(gaps, None, y) == marker
+    if y.dtype.kind == "U":
+        return y == str(marker)
+    return y != y if marker != marker else y == marker
+
+
+def _beside(labels: np.ndarray, like: Array) -> Array:
+    """Numeric labels on the device of `like`; text has to stay on the host."""
+    if on_host(like) or labels.dtype.kind not in "biuf":
+        return labels
+    return namespace(like).asarray(labels, device=device(like))
