@@ -271,7 +271,7 @@ class TableEncoding(Encoding):
         return take(xp.concat([x, *keys], axis=1), order, axis=1)
 
     def _cells(self, states: Array) -> list[np.ndarray]:
-        """The user's columns on the host: floats, booleans, or categories as objects."""
+        """The user's columns on the host: floats, booleans, or labels as objects."""
         states = to_numpy(states)
         columns = list(self._numbers(states).T)
         for j in set(self.booleans) - set(self.reals):

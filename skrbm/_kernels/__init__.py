@@ -11,5 +11,17 @@ from skrbm._kernels.gaussian import sample_normal
 from skrbm._kernels.labels import label_gains, mix_hidden_means
 from skrbm._kernels.products import affine, outer_sum
 from skrbm._kernels.pseudo import flip_gains
-from skrbm._kernels.steps import adam_step, center_gradient, move_centered, sgd_step
+from skrbm._kernels.scales import standardize
 from skrbm._kernels.single_site import sweep_units
+from skrbm._kernels.softmax import (
+    group_softmax,
+    match_categories,
+    sample_one_hot,
+    shared_logsumexp,
+)
+from skrbm._kernels.steps import adam_step, center_gradient, move_centered, sgd_step
+from skrbm._kernels.truncated_gaussian import (
+    sample_truncated,
+    truncated_log_normalizer,
+    truncated_mean,
+)
