@@ -23,6 +23,8 @@ def gather_rows(x: Any, rows: np.ndarray, like: Any) -> Any:
         _gather_sparse(x.indptr, x.indices, x.data, rows, out)
         # As in SciPy, True twice in one cell is still True.
         return np.minimum(out, 1, out=out) if x.dtype == bool else out
+    if x.dtype == like.dtype and x.flags.c_contiguous:
+        return np.asarray(x)[rows]
     out = np.empty((len(rows), x.shape[1]), like.dtype)
     by_row = abs(x.strides[1]) <= abs(x.strides[0])
     (_gather_by_row if by_row else _gather_by_column)(np.asarray(x), rows, out)
