@@ -78,6 +78,17 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size))
 
 
+def map_rows(function: Callable[[np.ndarray], Array], n_rows: int, width: int) -> Array:
+    """`function` of the indices from 0 to `n_rows`, a block at a time, as one array."""
+    result = None
+    for block in row_blocks(n_rows, width):
+        part = function(np.arange(block.start, block.stop))
+        if result is None:
+            result = zeros((n_rows, *part.shape[1:]), part)
+        result[block, ...] = part
+    return result
+
+
 def logsumexp(x: Array, axis: int = -1) -> Array:
     """log Σ exp(x) along `axis`, without overflow."""
     xp = namespace(x)

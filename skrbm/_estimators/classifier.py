@@ -3,18 +3,16 @@
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm import units
-from skrbm._arrays import Array, as_like, logsumexp, namespace, to_numpy
+from skrbm._arrays import Array, as_like, logsumexp, namespace
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import check_count, fits_aside, float_like, host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.labeled_rbm import LabeledRBM
 from skrbm._estimators.labels import (
     LABEL_CONSTRAINTS,
-    UNLABELED,
     LabelMixin,
     label_states,
 )
@@ -276,16 +274,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         check_is_fitted(self)
         n_samples = check_count(n_samples, "n_samples")
         n_steps = check_count(n_steps, "n_steps", annealed.DEFAULT_STEPS)
-        if y is None:
-            codes = np.full(n_samples, UNLABELED)
-        else:
-            y = to_numpy(y) if hasattr(y, "__dlpack__") else y
-            y = (
-                [y.item() if hasattr(y, "item") else y] * n_samples
-                if np.ndim(y) == 0
-                else y
-            )
-            codes = self._codes(y, max(len(y), 1) if n_samples == 1 else n_samples)
+        codes = self._wanted_codes(y, n_samples)
         self._warn_if_discriminative("sample")
         stream = self._stream(random_state)
         v, codes = sample_classes(self._path(), codes, n_steps, stream, self.verbose)

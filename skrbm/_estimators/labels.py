@@ -186,6 +186,15 @@ class LabelMixin(ClassifierMixin):
         codes[known] = np.array([places[c] for c in distinct.tolist()], int)[inverse]
         return codes
 
+    def _wanted_codes(self, y: Any, n_samples: int) -> np.ndarray:
+        """The codes that ``sample`` is asked for: of one class, an array, or None."""
+        if y is None:
+            return np.full(n_samples, UNLABELED)
+        y = to_numpy(y) if hasattr(y, "__dlpack__") else y
+        if np.ndim(y) == 0:
+            y = [y.item() if hasattr(y, "item") else y] * n_samples
+        return self._codes(y, max(len(y), 1) if n_samples == 1 else n_samples)
+
     def _labels(self, codes: np.ndarray) -> Array:
         """The classes that have these codes."""
         return _beside(to_numpy(self.classes_)[codes], self.classes_)

@@ -43,7 +43,8 @@ def hash_rows(block: Array, multipliers: np.ndarray) -> Array:
     return ((bits ^ (bits >> 29) ^ (bits >> 52)) * multipliers[:, None]).sum(axis=2)
 
 
-def _hashes(values: Array, indices: np.ndarray) -> np.ndarray:
+def row_hashes(values: Array, indices: np.ndarray) -> np.ndarray:
+    """`hash_rows` of these rows of `values`, (2, len(indices))."""
     width, like = values.shape[1], zeros(0, values, "float64")
     multipliers = np.random.default_rng(0).integers(2**64, size=(2, width), dtype="u8")
     hashes = np.empty((2, len(indices)), dtype=np.uint64)
@@ -72,7 +73,7 @@ class Rows:
         are_counts = weights.sum() <= limit and np.all(weights == np.round(weights))
         counts = weights.astype(int) if are_counts else np.ones(len(kept), dtype=int)
 
-        keys = list(_hashes(values, kept))
+        keys = list(row_hashes(values, kept))
         if labels is not None:
             keys.insert(0, labels[kept])
         order = np.lexsort([weights, *reversed(keys)])
