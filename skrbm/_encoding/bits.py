@@ -39,6 +39,17 @@ def value_range(values: Array) -> tuple[float, float]:
     return low, high
 
 
+def are_states(values: Array) -> bool:
+    """Whether host `values` can be used as they are: all in [0, 1], and no gaps."""
+    if sparse.issparse(values):
+        return values.has_canonical_format and are_states(values.data[:, None])
+    # Small blocks, so that the second look at each finds it in the cache.
+    blocks = (
+        values[rows] for rows in row_blocks(values.shape[0], 16 * values.shape[1])
+    )
+    return on_host(values) and all(x.min() >= 0 and x.max() <= 1 for x in blocks)
+
+
 @dataclass
 class BitEncoding(Encoding):
     """Values are states already, but for clipping to [0, 1]."""
@@ -49,7 +60,8 @@ class BitEncoding(Encoding):
         return [(Bernoulli(), self.n_features)]
 
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
-        return namespace(like).clip(gather_rows(values, rows, like), 0.0, 1.0)
+        states = gather_rows(values, rows, like)
+        return states if are_states(states) else namespace(like).clip(states, 0.0, 1.0)
 
     def output(self, states: Array, like: Array) -> Any:
         return as_like(states, like)

@@ -5,16 +5,18 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skrbm._arrays import Array, as_like, namespace, zeros
+from skrbm._arrays import Array, as_like, namespace, row_blocks, zeros
 from skrbm._dask import refuse_dask
-from skrbm._encoding.bits import BitEncoding, value_range
+from skrbm._encoding.bits import BitEncoding, are_states, value_range
 from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.rbm import N_LANDMARKS
+from skrbm._likelihood import gaps
 from skrbm._likelihood.pseudo import pseudo_log_likelihood
 from skrbm._machine import Machine
 from skrbm._random import Stream
@@ -24,10 +26,19 @@ from skrbm._training.loop import Checkpoint
 
 def read_bits(estimator: Any, X: Any, reset: bool, allow_nan: bool = True) -> Array:
     """Validate `X` without copying it, and warn of values that will be clipped."""
+    values = _read_numbers(estimator, X, reset, allow_nan)
+    _check_range(estimator, values)
+    return values
+
+
+def _read_numbers(estimator: Any, X: Any, reset: bool, allow_nan: bool) -> Array:
     refuse_dask(X)
-    values = validate_data(
+    return validate_data(
         estimator, X, accept_sparse="csr", ensure_all_finite=not allow_nan, reset=reset
     )
+
+
+def _check_range(estimator: Any, values: Array) -> None:
     low, high = value_range(values)
     if math.isinf(high - low):
         assert_all_finite(np.array([low, high]), input_name="X")
@@ -39,41 +50,41 @@ def read_bits(estimator: Any, X: Any, reset: bool, allow_nan: bool = True) -> Ar
             UserWarning,
             stacklevel=2,
         )
-    return values
 
 
 @shared_docstring
 class BernoulliRBM(DensityRBM):
     """Restricted Boltzmann machine for bits, or probabilities in [0, 1].
 
-    It replaces :class:`sklearn.neural_network.BernoulliRBM` by a change of import.
-    Training draws a value between 0 and 1 as a bit each time it is used. The other
-    methods take it as it is, which makes a likelihood a score and not a probability.
+        It replaces :class:`sklearn.neural_network.BernoulliRBM` by a change of import.
+        Training draws a value between 0 and 1 as a bit each time it is used. The other
+        methods take it as it is, which makes a likelihood a score and not a probability.
 
-    Parameters
-    ----------
-    {parameters}
+        Parameters
+        ----------
+        {parameters}
 
-    Attributes
-    ----------
-    components_ : array of shape (n_components, n_features)
-        The weights.
-    intercept_visible_ : array of shape (n_features,)
-        The biases of the visible units.
-    intercept_hidden_ : array of shape (n_components,)
-        The biases of the hidden units.
-    {attributes}
+        Attributes
+        ----------
+        components_ : array of shape (n_components, n_features)
+            The weights.
+        intercept_visible_ : array of shape (n_features,)
+            The biases of the visible units.
+        intercept_hidden_ : array of shape (n_components,)
+            The biases of the hidden units.
+        {attributes}
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skrbm import BernoulliRBM
-    >>> X = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 200, axis=0)
-    >>> rbm = BernoulliRBM(8, random_state=0).fit(X)
-    >>> rbm.transform(X).shape
-    (400, 8)
-    >>> rbm.impute([[1, 1, np.nan, 0]]).round()
-    array([[1., 1., 0., 0.]])
+        Examples
+        --------
+        >>> import numpy as np
+    from scipy import sparse
+        >>> from skrbm import BernoulliRBM
+        >>> X = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 200, axis=0)
+        >>> rbm = BernoulliRBM(8, random_state=0).fit(X)
+        >>> rbm.transform(X).shape
+        (400, 8)
+        >>> rbm.impute([[1, 1, np.nan, 0]]).round()
+        array([[1., 1., 0., 0.]])
     """
 
     @classmethod
@@ -122,6 +133,37 @@ class BernoulliRBM(DensityRBM):
         rbm._publish(machine, like)
         rbm._explore(machine)
         return rbm
+
+    def transform(self, X: Any) -> Array:
+        """Compute the hidden units' expected states, E[h | v].
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Bits or probabilities. Gaps are summed out.
+
+        Returns
+        -------
+        H : array of shape (n_samples, n_components)
+            The features.
+        """
+        check_is_fitted(self)
+        values = _read_numbers(self, X, reset=False, allow_nan=True)
+        self._check_same_device(values, self.components_, "transform")
+        if not are_states(values):
+            _check_range(self, values)
+            return self._map(values, lambda *both: gaps.posterior_means(*both)[1])
+        # Nothing is to be clipped or summed out, so rows are used where they lie.
+        like, n_rows, n_hidden = (
+            float_like(values),
+            values.shape[0],
+            self._n_features_out,
+        )
+        machine, means = self._machine(like), zeros((n_rows, n_hidden), like)
+        width = n_hidden if sparse.issparse(values) else max(machine.weights.shape)
+        for block in row_blocks(n_rows, width):
+            means[block] = machine.mean_hidden(values[block])
+        return means
 
     def score_samples(self, X: Any) -> Array:
         """Compute each row's pseudo-log-likelihood, exactly.

@@ -23,16 +23,21 @@ _OPTIONS = {
 INLINE_OPTIONS = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a kernel at its first call: on one thread, and without the GIL."""
     try:
-        return numba.njit(function, cache=True, **_OPTIONS)
+        return numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # Neither the package's folder nor the user's is writable.
-        return numba.njit(function, **_OPTIONS)
+        return numba.njit(function, **_OPTIONS, **options)
+
+
+def lean_jit(function: Callable[..., Any]) -> Any:
+    """`jit` for a kernel that allocates nothing, and so needs no reference counts."""
+    return jit(function, _nrt=False)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a part of a kernel, which Python cannot call and which cannot allocate."""
+    """Compile a part of a kernel: it allocates nothing, and Python cannot call it."""
     return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
@@ -48,7 +53,7 @@ def prefer_wide_vectors(typing_context: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # llvmlite's own `add` accepts only attributes without a value.
         set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-        # Inlined, it would take on its caller's preference, and be compiled again.
+        # If it were inlined, its caller's preference would count.
         builder.function.attributes.add("noinline")
         return context.get_dummy_value()
 

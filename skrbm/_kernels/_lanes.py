@@ -1,9 +1,10 @@
-"""Short vectors that live in registers, for sums that the compiler would not keep there.
+"""Short vectors, for sums that the compiler would not keep in registers itself.
 
 They are plain LLVM vectors, which it splits to fit whatever registers the processor
 has. An index is an integer or a tuple into a C-contiguous array, and is not checked.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,10 +34,10 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line: a load across two lines costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + LINE, np.uint8)
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line: a load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + LINE, np.uint8)
     start = -memory.ctypes.data % LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
@@ -59,6 +60,12 @@ def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) 
 def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
     return builder.shuffle_vector(first, second, mask)
+
+
+def _spread(builder: Any, number: Any, count: int) -> Any:
+    blank = ir.Constant(ir.VectorType(number.type, count), None)
+    first = builder.insert_element(blank, number, ir.IntType(32)(0))
+    return _shuffle(builder, first, first, [0] * count)
 
 
 @intrinsic(prefer_literal=True)
@@ -93,13 +100,24 @@ def add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.cast(builder, values[1], factor, lanes.dtype)
-        blank = ir.Constant(values[2].type, None)
-        first = builder.insert_element(blank, number, ir.IntType(32)(0))
-        spread = _shuffle(builder, first, first, [0] * lanes.count)
+        spread = _spread(builder, number, lanes.count)
         product = builder.fmul(spread, values[2], flags=_FAST)
         return builder.fadd(values[0], product, flags=_FAST)
 
     return lanes(total, factor, lanes), generate
+
+
+@intrinsic
+def spliced(typing_context: Any, first: Any, count: Any, rest: Any) -> Any:
+    """The first `count` lanes of `first`, and the others of `rest`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = ir.VectorType(ir.IntType(32), first.count)(list(range(first.count)))
+        limit = context.cast(builder, values[1], count, types.int32)
+        early = builder.icmp_signed("<", places, _spread(builder, limit, first.count))
+        return builder.select(early, values[0], values[2])
+
+    return first(first, count, rest), generate
 
 
 @intrinsic

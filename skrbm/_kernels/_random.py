@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from skrbm._kernels._compile import inline, jit, prefer_wide_vectors
+from skrbm._kernels._compile import inline, lean_jit, prefer_wide_vectors
 from skrbm._random import Stream
 
 
@@ -58,7 +58,7 @@ def draw_uniform(like: np.ndarray, stream: Stream) -> np.ndarray:
     return out
 
 
-@jit
+@lean_jit
 def _fill(out: np.ndarray, key: np.uint64) -> None:
     prefer_wide_vectors()
     for i in range(out.size):

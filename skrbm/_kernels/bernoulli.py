@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skrbm._kernels._compile import elementwise, jit, prefer_wide_vectors
+from skrbm._kernels._compile import elementwise, lean_jit, prefer_wide_vectors
 from skrbm._kernels._math import log1p_exp, logistic
 from skrbm._kernels._random import next_key, uniform
 from skrbm._random import Stream
@@ -24,28 +24,28 @@ def sample_bits(field: np.ndarray, stream: Stream) -> np.ndarray:
     return elementwise(_sample_bits, field, next_key(stream))
 
 
-@jit
+@lean_jit
 def _softplus(x: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(x.size):
         out[i] = log1p_exp(x[i])
 
 
-@jit
+@lean_jit
 def _sigmoid(x: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(x.size):
         out[i] = logistic(x[i])
 
 
-@jit
+@lean_jit
 def _draw_bits(probabilities: np.ndarray, out: np.ndarray, key: np.uint64) -> None:
     prefer_wide_vectors()
     for i in range(out.size):
         out[i] = uniform(key, i) < probabilities[i]
 
 
-@jit
+@lean_jit
 def _sample_bits(field: np.ndarray, out: np.ndarray, key: np.uint64) -> None:
     prefer_wide_vectors()
     for i in range(out.size):

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skrbm._kernels._compile import cast, jit, prefer_wide_vectors, subroutine
-from skrbm._kernels._lanes import aligned_zeros, dot_tile
+from skrbm._kernels._compile import cast, lean_jit, prefer_wide_vectors, subroutine
+from skrbm._kernels._lanes import aligned_empty, dot_tile
 from skrbm._kernels._math import logistic
 from skrbm._kernels._random import key_at, uniform
 from skrbm._kernels.products import add_rows, list_entries, transpose_entries
@@ -45,7 +45,9 @@ class Rule(NamedTuple):
 
 def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
     """Zeros with a spare row, and rows of a multiple of 16, as `dot_tile` needs."""
-    return aligned_zeros((n_rows + 1, width + -width % 16), dtype)
+    array = aligned_empty((n_rows + 1, width + -width % 16), dtype)
+    array.fill(0)
+    return array
 
 
 def scratch(rule: Rule, n_visible: int, dtype: Any) -> tuple[Any, ...]:
@@ -59,7 +61,7 @@ def scratch(rule: Rule, n_visible: int, dtype: Any) -> tuple[Any, ...]:
     return v, p, padded(rule.n_chains, n_visible, dtype), *lists
 
 
-@jit
+@lean_jit
 def learn(
     rule: Rule,
     data: np.ndarray,
@@ -142,7 +144,7 @@ def _move_biases(
     v: np.ndarray,
     p: np.ndarray,
 ) -> None:
-    """Move all but W, and turn each row of `p` into d = ±rate·(p − h̄)/(its phase's rows).
+    """Move all but W, and turn each row of `p` into d = ±rate·(p − h̄)/(phase size).
 
     The step of W is then ΔW = Σ (v − v̄)dᵀ − rate·decay·W. Besides its own step, b
     gets −ΔW·h̄ and c gets −v̄ᵀΔW, neither of which needs ΔW itself.
@@ -230,7 +232,7 @@ def _to_means(
 def _draw(
     means: np.ndarray, out: np.ndarray, n_units: int, seed: np.uint64, counter: int
 ) -> None:
-    """Draw bits into the rows of `out`, with the numbers that unpadded rows would get."""
+    """Draw bits into `out`, with the numbers that unpadded rows would get."""
     prefer_wide_vectors()
     key = key_at(seed, counter)
     for r in range(out.shape[0]):

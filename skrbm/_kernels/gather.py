@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skrbm._arrays import as_like, namespace, on_host
-from skrbm._kernels._compile import cast, inline, jit, prefer_wide_vectors
+from skrbm._kernels._compile import cast, inline, lean_jit, prefer_wide_vectors
 from skrbm._kernels._math import reinterpret
 
 _NAN_BITS = np.float64(np.nan).view(np.int64)
@@ -45,7 +45,7 @@ def _numba_reads(dtype: np.dtype) -> bool:
     return dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
 
 
-@jit
+@lean_jit
 def _hash_rows(block: np.ndarray, multipliers: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(block.shape[0]):
@@ -65,7 +65,7 @@ def _scrambled(x: float) -> Any:
     return bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(52))
 
 
-@jit
+@lean_jit
 def _gather_by_row(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(rows.size):
@@ -74,7 +74,7 @@ def _gather_by_row(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
             out[i, j] = x[row, j]
 
 
-@jit
+@lean_jit
 def _gather_by_column(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     # A few columns at a time: each is a long way from the next.
     for start in range(0, x.shape[1], 16):
@@ -83,7 +83,7 @@ def _gather_by_column(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
                 out[i, j] = x[rows[i], j]
 
 
-@jit
+@lean_jit
 def _gather_sparse(
     starts: np.ndarray,
     columns: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skrbm._kernels._compile import cast, elementwise, jit, prefer_wide_vectors
+from skrbm._kernels._compile import cast, elementwise, lean_jit, prefer_wide_vectors
 from skrbm._kernels._math import cos_turns, log
 from skrbm._kernels._random import next_key, uniform
 from skrbm._random import Stream
@@ -18,7 +18,7 @@ def sample_normal(
     return out
 
 
-@jit
+@lean_jit
 def _add_noise(
     x: np.ndarray, out: np.ndarray, radius_key: np.uint64, angle_key: np.uint64
 ) -> None:

@@ -1,17 +1,19 @@
-"""Products with a matrix that is mostly zeros: add up the rows that its entries pick."""
+"""Products with a matrix that is mostly zeros: sums of the rows that it picks."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skrbm._kernels._compile import jit
+from skrbm._kernels._compile import lean_jit, prefer_wide_vectors
 from skrbm._kernels._lanes import (
     LINE,
     add_scaled,
+    aligned_empty,
     load,
     lowest_bit,
     nonzero_mask,
+    spliced,
     store,
 )
 
@@ -21,6 +23,8 @@ MAX_DENSITY = 0.2
 MIN_WORK = 2**20
 #: With fewer columns in the result, listing the entries is most of the work.
 MIN_WIDTH = 64
+#: An aligned copy of the dense matrix pays if each row is picked this many times.
+MIN_USES_TO_ALIGN = 16
 
 # Bytes that are summed at once, and that are searched for entries at once.
 _STRIP = 8 * LINE
@@ -35,7 +39,7 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         return out
     out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
     out[...] = bias
-    add_rows(*lists, weights, out)
+    add_rows(*lists, _aligned(weights, lists[0][-1]), out)
     return out
 
 
@@ -47,12 +51,22 @@ def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
     rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
     transpose_entries(*lists, starts, rows, values)
     out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
-    add_rows(starts, rows, values, y, out)
+    add_rows(starts, rows, values, _aligned(y, starts[-1]), out)
     return out
 
 
+def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
+    """`matrix`, or a copy whose rows are padded to whole cache lines if that pays."""
+    n_rows, width = matrix.shape
+    if n_picks < MIN_USES_TO_ALIGN * n_rows:
+        return matrix
+    copy = aligned_empty((n_rows, width + -width % 16), matrix.dtype)
+    copy[:, :width] = matrix
+    return copy
+
+
 def _entries(x: Any, dense: np.ndarray) -> tuple[np.ndarray, ...] | None:
-    """The CSR arrays of `x`, or None if its product with `dense` is left to a library."""
+    """The CSR arrays of `x`, or None to leave its product with `dense` to a library."""
     if not (
         x.ndim == dense.ndim == 2
         and dense.flags.c_contiguous
@@ -75,11 +89,12 @@ def _entries(x: Any, dense: np.ndarray) -> tuple[np.ndarray, ...] | None:
     return (starts, columns, values) if fits else None
 
 
-@jit
+@lean_jit
 def list_entries(
     x: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
 ) -> bool:
     """Write `x` in CSR form from entry ``starts[0]`` on, and say whether it fits."""
+    prefer_wide_vectors()
     n_rows, width = x.shape
     step = 4 * LINE // x.itemsize
     count = starts[0]
@@ -100,7 +115,7 @@ def list_entries(
     return True
 
 
-@jit
+@lean_jit
 def transpose_entries(
     starts: np.ndarray,
     columns: np.ndarray,
@@ -110,6 +125,7 @@ def transpose_entries(
     new_values: np.ndarray,
 ) -> None:
     """Write the CSR form of the transpose, by a counting sort."""
+    prefer_wide_vectors()
     for j in range(new_starts.size):
         new_starts[j] = 0
     for k in range(starts[-1]):
@@ -125,7 +141,7 @@ def transpose_entries(
             rows[place], new_values[place] = i, values[k]
 
 
-@jit
+@lean_jit
 def add_rows(
     starts: np.ndarray,
     picks: np.ndarray,
@@ -134,30 +150,29 @@ def add_rows(
     out: np.ndarray,
 ) -> None:
     """``out += CSR(starts, picks, values) @ matrix``, in strips held in registers."""
-    width, column = out.shape[1], 0
-    while column < width:
-        left = (width - column) * out.itemsize
+    prefer_wide_vectors()
+    width, line = out.shape[1], LINE // out.itemsize
+    step = 8 * line if width >= 8 * line else line if width >= line else 1
+    for done in range(0, width, step):
+        # The last strip steps back to fit, and leaves the columns that are done.
+        j = min(done, width - step)
         for i in range(starts.size - 1):
             entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
             if starts[i] == starts[i + 1]:
                 continue
-            if left >= _STRIP:
-                strip = load(out, (i, column), _STRIP)
+            if step > line:
+                strip = load(out, (i, j), _STRIP)
                 for k in entries:
-                    strip = add_scaled(
-                        strip, values[k], load(matrix, (picks[k], column), _STRIP)
-                    )
-                store(out, (i, column), strip)
-            elif left >= LINE:
-                line = load(out, (i, column), LINE)
+                    row = load(matrix, (picks[k], j), _STRIP)
+                    strip = add_scaled(strip, values[k], row)
+                if j < done:
+                    strip = spliced(load(out, (i, j), _STRIP), done - j, strip)
+                store(out, (i, j), strip)
+            elif step == line:
+                old = new = load(out, (i, j), LINE)
                 for k in entries:
-                    line = add_scaled(
-                        line, values[k], load(matrix, (picks[k], column), LINE)
-                    )
-                store(out, (i, column), line)
+                    new = add_scaled(new, values[k], load(matrix, (picks[k], j), LINE))
+                store(out, (i, j), spliced(old, done - j, new))
             else:
                 for k in entries:
-                    out[i, column] += values[k] * matrix[np.uintp(picks[k]), column]
-        column += (
-            _STRIP if left >= _STRIP else LINE if left >= LINE else out.itemsize
-        ) // out.itemsize
+                    out[i, j] += values[k] * matrix[np.uintp(picks[k]), j]
