@@ -114,7 +114,9 @@ class NormalizedRBM(BaseRBM):
         data = self._starts(path.machine, values, data_stream)
         low, high = annealing.both_ways(path, data, chains, steps, stream, self.verbose)
         if method == "auto" and annealing.disagree(low, high):
-            return _pessimistic(low, high, annealing.plan(path, chains, steps)[-1][1])
+            return _pessimistic(
+                low, high, annealing.plan(machine, chains, steps)[-1][1]
+            )
         return high if method == "reverse_ais" else low
 
     def _starts(self, machine: Machine, values: Array | None, stream: Stream) -> Array:

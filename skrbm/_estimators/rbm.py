@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm import algorithms, units
-from skrbm._arrays import Array, as_like, namespace, row_blocks, to_numpy, zeros
+from skrbm._arrays import Array, as_like, map_rows, namespace, to_numpy, zeros
 from skrbm._compat import Interval, StrOptions
 from skrbm._dask import lazy_on_dask
 from skrbm._encoding.base import Encoding
@@ -296,10 +296,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
     def _path(self) -> Path:
         """The path from independent units to the fitted machine."""
         like, state = self._working_like(), self._checkpoint["state"]
-        means = (
-            as_like(state[f"{side}_offset"], like) for side in ("visible", "hidden")
-        )
-        return Path(self._machine(like), *means)
+        arrays = state["visible_offset"], state["hidden_offset"], self._landmarks
+        return Path(self._machine(like), *(as_like(x, like) for x in arrays))
 
     def _values(self, X: Any, method: str) -> Array:
         """The values of `X`, checked against the fitted model."""
@@ -320,13 +318,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         """`function` of the machine and the rows' states, a block at a time."""
         like = float_like(values) if like is None else like
         machine, states = self._machine(like), self._states(values, like)
-        n_rows, result = values.shape[0], None
-        for block in row_blocks(n_rows, max(machine.weights.shape)):
-            part = function(machine, states(np.arange(block.start, block.stop)))
-            if result is None:
-                result = zeros((n_rows, *part.shape[1:]), part)
-            result[block, ...] = part
-        return result
+        shape = values.shape[0], max(machine.weights.shape)
+        return map_rows(lambda indices: function(machine, states(indices)), *shape)
 
     @property
     def _n_features_out(self) -> int:

@@ -6,25 +6,46 @@ E_0 has no weights, and about the same means as the machine in both layers, so t
 means hardly move on the way.
 """
 
-import copy
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from skrbm._arrays import Array, affine, namespace, to_numpy, zeros
+from skrbm._arrays import Array, affine, as_like, namespace, take, to_numpy, zeros
 from skrbm._machine import Machine
 from skrbm._random import Stream
+from skrbm._sampling.gibbs import gibbs
+from skrbm._sampling.runs import MOMENTS, BasePath, Run, resample
+from skrbm.units import Softmax
+from skrbm.units._layer import Layer
 
-#: A run is cut into at least this many legs, of at most this many steps.
-MIN_LEGS, MAX_LEG_STEPS = 20, 50
+#: The most landmarks that a path is anchored to.
+MAX_ANCHORS = 96
+#: How far an anchor's means are from its landmark's, on the way to the overall means.
+ANCHOR_BLUR = 0.02
+#: The least share of an anchored path's chains that start as a plain path's do.
+BROAD_SHARE = 0.2
 
 
-class Path:
-    """Chains on the path. β is one number, or a column with one for each chain."""
+class Path(BasePath):
+    """Chains on the path. β is one number, or a column with one for each chain.
 
-    def __init__(self, machine: Machine, visible_mean: Array, hidden_mean: Array):
+    `landmarks` are hidden states that show where the machine's modes are.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        visible_mean: Array,
+        hidden_mean: Array,
+        landmarks: Array | None = None,
+    ):
         self.machine = machine
+        self.means = visible_mean, hidden_mean
+        self.landmarks = landmarks
         self.base_layer = machine.visible.tempered(0.0)
         self.base_visible = self.base_layer.field_for(visible_mean[None, :])[0, :]
         self.base_hidden = machine.hidden.field_for(hidden_mean[None, :])[0, :]
@@ -32,91 +53,130 @@ class Path:
         self.hidden_change = machine.hidden_bias - self.base_hidden
 
     def base_log_partition(self) -> float:
-        """log Z at β = 0."""
         visible = self.base_layer.log_normalizer(self.base_visible[None, :])
         hidden = self.machine.hidden.log_normalizer(self.base_hidden[None, :])
         return float(sum(to_numpy(x).sum(dtype=float) for x in (visible, hidden)))
 
     def start(self, n_chains: int, stream: Stream) -> Array:
-        """Exact samples at β = 0."""
         shape = (n_chains, self.base_layer.size)
         field = zeros(shape, self.base_visible) + self.base_visible
         return self.base_layer.sample(field, stream)
 
+    def anneal(
+        self, v: Array, betas: np.ndarray, stream: Stream
+    ) -> tuple[Array, np.ndarray]:
+        log_weights = zeros(v.shape[0], v)
+        for old, new in pairwise(betas.tolist()):
+            gain, field = self.step(v, old, new, stream)
+            log_weights += gain
+            v = self.machine.visible.tempered(new).sample(field, stream)
+        return v, to_numpy(log_weights).astype(float)
+
+    def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
+        return gibbs(self.machine, v, n_steps, stream)
+
+    def rivals(self) -> Sequence[BasePath]:
+        if self.landmarks is None:
+            return [self]
+        return [self, AnchoredPath(self.machine, *self.means, self.landmarks)]
+
+    @cached_property
+    def knots(self) -> np.ndarray:
+        # A Gaussian unit changes with the log of its precision, which is mostly early.
+        precision = to_numpy(self.machine.visible.precision(self.base_visible))
+        betas = MOMENTS**2
+        times = betas + np.abs(np.log1p(np.outer(betas, precision - 1))).mean(axis=1)
+        return np.interp(MOMENTS, times / times[-1], betas)
+
+    def step(
+        self, v: Array, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Array]:
+        """log p* at `new` less that at `old`; the visible field of a draw of h there."""
+        hidden, slope = self.machine.hidden, self.slope(v)
+        field = self.hidden_field(slope, new)
+        # Subtracted unit by unit, since the sums are too close for float32.
+        gain = hidden.log_normalizer(field)
+        gain -= hidden.log_normalizer(self.hidden_field(slope, old))
+        gain = namespace(v).sum(gain, axis=1) + (new - old) * self.visible_slope(v)
+        return gain, self.visible_field(hidden.sample(field, stream), new)
+
     def slope(self, v: Array) -> Array:
         """How the hidden field of `v` grows with β: the one product on the way up."""
         return affine(v, self.machine.weights, self.hidden_change)
-
-    def hidden_field(self, slope: Array, beta: float | Array) -> Array:
-        field = slope * beta
-        field += self.base_hidden
-        return field
 
     def visible_slope(self, v: Array) -> Array:
         """How the visible layer's own part of log p* grows with β, for each row."""
         own = self.machine.visible.total_energy(v) - self.base_layer.total_energy(v)
         return v @ self.visible_change - own
 
-    def sample_visible(self, h: Array, beta: float | Array, stream: Stream) -> Array:
+    def hidden_field(self, slope: Array, beta: float | Array) -> Array:
+        field = slope * beta
+        field += self.base_hidden
+        return field
+
+    def visible_field(self, h: Array, beta: float | Array) -> Array:
         field = (h * beta) @ self.machine.weights.T
         field += self.base_visible + beta * self.visible_change
-        return self.machine.visible.tempered(beta).sample(field, stream)
+        return field
 
-    def anneal(
-        self, v: Array, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, np.ndarray]:
-        """Take `v` from the first of `betas` to the last, one Gibbs step at each.
 
-        Returns the states and their log importance weights, whose exponentials have
-        the mean Z(last) / Z(first) if `v` was drawn at the first.
-        """
-        xp, hidden = namespace(v), self.machine.hidden
-        log_weights = zeros(v.shape[0], v)
-        for old, new in zip(betas[:-1].tolist(), betas[1:].tolist(), strict=True):
-            slope = self.slope(v)
-            field = self.hidden_field(slope, new)
-            # Subtracted unit by unit, since the sums are too close for float32.
-            gain = hidden.log_normalizer(field)
-            gain -= hidden.log_normalizer(self.hidden_field(slope, old))
-            log_weights += xp.sum(gain, axis=1) + (new - old) * self.visible_slope(v)
-            v = self.sample_visible(hidden.sample(field, stream), new, stream)
-        return v, to_numpy(log_weights).astype(float)
+class AnchoredPath(Path):
+    """A path that starts from a mixture, with a component at each landmark.
 
-    @cached_property
-    def knots(self) -> np.ndarray:
-        """β at evenly spaced moments of a run."""
-        # A Gaussian unit changes with the log of its precision, which is mostly early.
-        precision = to_numpy(self.machine.visible.precision(self.base_visible))
-        betas = np.linspace(0, 1, 201) ** 2
-        lengths = np.abs(np.log1p(np.outer(betas, precision - 1))).mean(axis=1)
-        return np.interp(np.linspace(0, 1, 201), _shares(betas + lengths), betas)
+    Chains that start broad seldom find a narrow mode, however heavy, and these start
+    inside it. The mixture is one more hidden unit, a softmax, whose weights fade as
+    1 − β. Its first state is the plain path's start, which keeps other modes in reach.
+    """
 
-    def betas(self, moments: np.ndarray) -> np.ndarray:
-        """β at these `moments` of a run, which go from 0 to 1."""
-        return np.interp(moments, np.linspace(0, 1, len(self.knots)), self.knots)
+    def __init__(
+        self,
+        machine: Machine,
+        visible_mean: Array,
+        hidden_mean: Array,
+        landmarks: Array,
+    ):
+        super().__init__(machine, visible_mean, hidden_mean)
+        xp, base = namespace(landmarks), self.base_visible[None, :]
+        distinct = np.unique(to_numpy(landmarks), axis=0, return_index=True)[1]
+        h = take(landmarks, distinct)
+        likeliest = np.argsort(to_numpy(machine.transposed().free_energy(h)))
+        means = machine.mean_visible(take(h, likeliest[:MAX_ANCHORS]))
+        means += ANCHOR_BLUR * (visible_mean - means)
+        self.anchors = xp.concat([base, self.base_layer.field_for(means)])
+        self.pulls = self.anchors - base
+        normalizers = self.base_layer.log_normalizer(self.anchors)
+        self.offsets = xp.sum(normalizers[:1, :] - normalizers, axis=1)
+        n_anchors = self.anchors.shape[0]
+        self.choice = Layer.of([(Softmax(n_anchors), n_anchors)], base)
+        self.share_out(np.ones(n_anchors))
 
-    def legs(self, n_steps: int) -> list[np.ndarray]:
-        """A run's values of β, in pieces that each start where the last ended."""
-        betas = self.betas(np.linspace(0, 1, n_steps + 1))
-        n_legs = min(max(MIN_LEGS, -(-n_steps // MAX_LEG_STEPS)), n_steps)
-        ends = np.arange(n_legs + 1) * n_steps // n_legs
-        return [betas[start : stop + 1] for start, stop in pairwise(ends)]
+    def share_out(self, masses: np.ndarray) -> None:
+        """Set the components' shares: the broad one's least, and the rest by mass."""
+        self.shares = (1 - BROAD_SHARE) * masses / masses.sum()
+        self.shares[0] += BROAD_SHARE
+        self.log_shares = as_like(np.log(self.shares), self.offsets)
 
-    def retimed(self, spreads: np.ndarray) -> "Path":
-        """This path, slowed down where the legs of a run spread the log weights.
+    def start(self, n_chains: int, stream: Stream) -> Array:
+        field = resample(self.anchors, np.log(self.shares), n_chains, stream)
+        return self.base_layer.sample(field, stream)
 
-        A leg's variance falls as 1 / steps, so their sum is least with steps in
-        proportion to the standard deviations, `spreads`.
-        """
-        # The floor keeps some steps where this run happened to see nothing.
-        times = np.cumulative_sum(
-            spreads + 0.25 * spreads.mean() + 1e-9, include_initial=True
-        )
-        old = np.linspace(0, 1, len(times))
-        path = copy.copy(self)
-        path.knots = self.betas(np.interp(np.linspace(0, 1, 201), _shares(times), old))
+    def step(
+        self, v: Array, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Array]:
+        gain, field = super().step(v, old, new, stream)
+        fits = self.fits(v)
+        before, after = ((1 - beta) * fits + self.log_shares for beta in (old, new))
+        change = self.choice.log_normalizer(after) - self.choice.log_normalizer(before)
+        field += ((1 - new) * self.choice.sample(after, stream)) @ self.pulls
+        return gain + namespace(v).sum(change, axis=1), field
+
+    def fits(self, v: Array) -> Array:
+        """The log density of each row under each component, less the broad one's."""
+        return v @ self.pulls.T + self.offsets
+
+    def refined(self, run: Run) -> Self:
+        """Also move the shares towards the mass that `run` found by each anchor."""
+        path = super().refined(run)
+        owners = to_numpy(self.choice.mean(self.fits(run.states) + self.log_shares))
+        path.share_out(softmax(run.log_weights) @ owners + 0.5 / len(self.shares))
         return path
-
-
-def _shares(totals: np.ndarray) -> np.ndarray:
-    return totals / totals[-1]

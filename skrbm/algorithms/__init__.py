@@ -2,11 +2,20 @@
 
 from skrbm.algorithms._base import Algorithm as _Algorithm
 from skrbm.algorithms._contrastive import ContrastiveDivergence
+from skrbm.algorithms._exact import ExactGradient
 from skrbm.algorithms._persistent import PersistentContrastiveDivergence
+from skrbm.algorithms._tempering import ParallelTempering
 
-__all__ = ["ContrastiveDivergence", "PersistentContrastiveDivergence"]
+__all__ = [
+    "ContrastiveDivergence",
+    "ExactGradient",
+    "ParallelTempering",
+    "PersistentContrastiveDivergence",
+]
 
 _BY_NAME: dict[str, type[_Algorithm]] = {
     "cd": ContrastiveDivergence,
     "pcd": PersistentContrastiveDivergence,
+    "pt": ParallelTempering,
+    "exact": ExactGradient,
 }

@@ -1,0 +1,99 @@
+"""PT: persistent chains, fed from hotter copies of the model that mix freely."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skrbm._arrays import Array, namespace, take, to_numpy, zeros
+from skrbm._compat import Interval
+from skrbm._machine import Machine, Phase
+from skrbm._random import Stream
+from skrbm._sampling.path import Path
+from skrbm._sampling.tempering import sweep
+from skrbm.algorithms._base import Algorithm
+
+#: How fast the gap between two rungs follows their swap rate.
+LADDER_RATE = 0.02
+
+
+class ParallelTempering(Algorithm):
+    """Keep chains at several temperatures, and swap neighbours by Metropolis's rule.
+
+    The hottest chains are independent units with the data's means, and the coldest
+    are the model. States that come down the ladder reach modes between which Gibbs
+    sampling cannot cross, so the modes are learnt in the right proportions. An update
+    costs about ``n_temperatures`` times as much as with persistent chains alone.
+
+    The temperatures move during training so that all neighbours swap equally often.
+    ``history_["swap_rates"]`` has their rates for each epoch, hottest pair first. If
+    they fall below about 0.2, raise ``n_temperatures``.
+
+    Parameters
+    ----------
+    n_temperatures : int, default=10
+        The number of temperatures, counting both ends.
+    n_chains : int, default=None
+        The number of chains at each temperature. None is the batch size.
+
+    Examples
+    --------
+    >>> from skrbm import BernoulliRBM
+    >>> from skrbm.algorithms import ParallelTempering
+    >>> rbm = BernoulliRBM(4, algorithm=ParallelTempering(n_temperatures=5), n_iter=3)
+    >>> len(rbm.fit([[0, 1], [1, 0]]).history_["swap_rates"][-1])
+    4
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_temperatures": [Interval(Integral, 2, None, closed="left")],
+        "n_chains": [Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    def __init__(self, n_temperatures: int = 10, n_chains: int | None = None):
+        self.n_temperatures = n_temperatures
+        self.n_chains = n_chains
+
+    def _start(self, machine: Machine, data: Array, stream: Stream) -> dict[str, Array]:
+        n_chains, n_gaps = self.n_chains or data.shape[0], self.n_temperatures - 1
+
+        def chains(n_rows: int) -> Array:
+            starts = take(data, np.arange(n_rows) % data.shape[0])
+            return machine.sample_hidden(starts, stream)
+
+        return {
+            "chains": chains(n_chains),
+            "hot_chains": chains(n_gaps * n_chains),
+            "log_gaps": zeros(n_gaps, data),
+            "swap_sums": zeros(n_gaps, data),
+            "n_sweeps": zeros(1, data),
+        }
+
+    def _negative_phase(
+        self,
+        machine: Machine,
+        data_field: Array,
+        state: dict[str, Array],
+        n_steps: int,
+        stream: Stream,
+    ) -> Phase:
+        xp, n_chains = namespace(data_field), state["chains"].shape[0]
+        path = Path(machine, state["visible_offset"], state["hidden_offset"])
+        betas = xp.cumulative_sum(xp.exp(state["log_gaps"]), include_initial=True)
+        betas = betas / betas[-1]
+        h = xp.concat([state["hot_chains"], state["chains"]])
+        for _ in range(n_steps):
+            v, field, rates = sweep(path, h, betas, stream)
+            h = machine.hidden.sample(field, stream)
+            state["swap_sums"] += rates
+            state["n_sweeps"] += 1
+        state["log_gaps"] += LADDER_RATE * (rates - xp.mean(rates))
+        state["hot_chains"][...] = h[:-n_chains, :]
+        state["chains"][...] = h[-n_chains:, :]
+        return Phase(v, machine.hidden.mean(field[-n_chains:, :]), 1 / n_chains)
+
+    def _measures(self, state: dict[str, Array]) -> dict[str, object]:
+        rates = to_numpy(state["swap_sums"] / state["n_sweeps"]).tolist()
+        state["swap_sums"][...] = 0
+        state["n_sweeps"][...] = 0
+        return {"swap_rates": rates}
