@@ -1,0 +1,10 @@
+"""Pictures of a fitted model, in scikit-learn's Display convention.
+
+They need Matplotlib, which ``pip install "skrbm[plot]"`` brings.
+"""
+
+from skrbm.plot._filters import FiltersDisplay
+from skrbm.plot._history import HistoryDisplay
+from skrbm.plot._samples import GibbsChainDisplay, SamplesDisplay
+
+__all__ = ["FiltersDisplay", "GibbsChainDisplay", "HistoryDisplay", "SamplesDisplay"]
