@@ -1,15 +1,21 @@
 """Boltzmann machines as scikit-learn estimators."""
 
 from skrbm._estimators.bernoulli import BernoulliRBM
+from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.categorical import CategoricalRBM
 from skrbm._estimators.classifier import RBMClassifier
+from skrbm._estimators.dbn import DeepBeliefNetwork
+from skrbm._estimators.dbn_classifier import DBNClassifier
 from skrbm._estimators.gaussian import GaussianRBM
 from skrbm._estimators.imputer import RBMImputer
 from skrbm._estimators.mixed import MixedRBM
 
 __all__ = [
     "BernoulliRBM",
+    "BoltzmannMachine",
     "CategoricalRBM",
+    "DBNClassifier",
+    "DeepBeliefNetwork",
     "GaussianRBM",
     "MixedRBM",
     "RBMClassifier",

@@ -1,0 +1,43 @@
+"""Single-site Gibbs sweeps. A row keeps its fields, and changes them only at a flip."""
+
+from typing import Any
+
+import numpy as np
+
+from skrbm._kernels._compile import cast, jit
+from skrbm._kernels._math import logistic
+from skrbm._kernels._random import next_key, uniform
+from skrbm._random import Stream
+
+#: Sweeps between fresh fields, which bounds their rounding error and a call's time.
+_RUN = 16
+
+
+def sweep_units(
+    states: np.ndarray, free: np.ndarray, network: Any, n_sweeps: int, stream: Stream
+) -> None:
+    for done in range(0, n_sweeps, _RUN):
+        keys = np.array([next_key(stream) for _ in range(min(_RUN, n_sweeps - done))])
+        _sweep_units(states, free, network.field(states), network.weights, keys)
+
+
+@jit
+def _sweep_units(
+    states: np.ndarray,
+    free: np.ndarray,
+    fields: np.ndarray,
+    weights: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    n_rows, n_units = states.shape
+    for row in range(n_rows):
+        for key in keys:
+            for unit in range(n_units):
+                if not free[row, unit]:
+                    continue
+                on = uniform(key, row * n_units + unit) < logistic(fields[row, unit])
+                change = cast(1 if on else 0, states) - states[row, unit]
+                if change != 0:
+                    states[row, unit] = on
+                    for other in range(n_units):
+                        fields[row, other] += change * weights[unit, other]
