@@ -10,7 +10,7 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrbm._arrays import Array, as_like, namespace, row_blocks, zeros
-from skrbm._dask import refuse_dask
+from skrbm._dask import lazy_on_dask, refuse_dask
 from skrbm._encoding.bits import BitEncoding, are_states, value_range
 from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
@@ -134,6 +134,7 @@ class BernoulliRBM(DensityRBM):
         rbm._explore(machine)
         return rbm
 
+    @lazy_on_dask
     def transform(self, X: Any) -> Array:
         """Compute the hidden units' expected states, E[h | v].
 
