@@ -69,7 +69,7 @@ class NormalizedRBM(BaseRBM):
             directions agree closely, or some seconds' work is spent.
         n_chains : int or "auto", default="auto"
             The number of forward chains. Half as many again run back. "auto" is from
-            64 for a large model to 1024 for a small one.
+            64 for a large model to 512 for a small one.
         X : array-like of shape (n_samples, n_features), default=None
             Rows for reverse chains to start from. None uses the hidden states of 64
             training rows, which the model keeps.

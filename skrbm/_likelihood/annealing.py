@@ -1,7 +1,7 @@
 """log Z by annealed importance sampling (AIS), forward and in reverse."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -19,9 +19,13 @@ TARGET_STDERR = 0.025
 WORK_BUDGET = 7e10
 #: What drawing a unit costs, in multiply-adds.
 UNIT_WORK = 100
+#: About how many hidden units the anchors of a path add.
+N_ANCHORS = 64
 #: The bounds on a chosen number of steps, and of chains.
-MIN_STEPS, MAX_STEPS = 100, 6400
-MIN_CHAINS, MAX_CHAINS = 64, 1024
+MIN_STEPS, MAX_STEPS = 50, 3200
+MIN_CHAINS, MAX_CHAINS = 64, 512
+#: A forward chain this many nats below every reverse one is in a mode of no weight.
+NEGLIGIBLE = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,14 +65,14 @@ def reverse(
     log_weights = runs.descend(
         run.path, namespace(own).concat([own, copies]), n_steps, stream, verbose
     )
-    found = _estimate(-log_weights[:n_own], "reverse_ais")
+    found = _found_mass(run.log_weights, log_weights[:n_own])
     by_start = log_weights[n_own:].reshape(-1, n_starts)
     estimates = np.log(len(by_start)) - logsumexp(-by_start, axis=0)
 
     ceiling = run.log_weights.max()
-    scale = max(estimates.max(), ceiling, -found.value)
+    scale = max(estimates.max(), ceiling, found.value)
     excess = np.maximum(np.exp(estimates - scale) - np.exp(ceiling - scale), 0)
-    mass = math.exp(-found.value - scale)
+    mass = math.exp(found.value - scale)
     total = mass + excess.mean()
     stderr = math.hypot(mass * found.stderr, excess.std() / math.sqrt(n_starts)) / total
     return LogPartition(
@@ -124,6 +128,7 @@ def plan(
 ) -> list[tuple[int, int]]:
     """The chains and steps of each run, which grow. None asks for a choice."""
     m, n = machine.weights.shape
+    n += N_ANCHORS
     n_sweeps = WORK_BUDGET / (2 * m * n + UNIT_WORK * (m + n))
     chains = n_chains or int(np.clip(n_sweeps / MAX_STEPS, MIN_CHAINS, MAX_CHAINS))
     if n_steps is not None:
@@ -138,6 +143,21 @@ def disagree(low: LogPartition, high: LogPartition) -> bool:
     """Whether two estimates are too far apart for their error bars, or for any use."""
     allowed = min(0.1 + 3 * math.hypot(low.stderr, high.stderr), 1.0)
     return abs(high.value - low.value) > allowed
+
+
+def _found_mass(forward: np.ndarray, back: np.ndarray) -> LogPartition:
+    """The harmonic mean of the reverse weights, times the forward share it covers.
+
+    No reverse chain starts in a mode of no weight, so their mean of 1/w is short by
+    the share of the forward chains that end in one, however long the run.
+    """
+    inverse = _estimate(-back, "reverse_ais")
+    n_covered = np.count_nonzero(forward > back.min() - NEGLIGIBLE) or len(forward)
+    return replace(
+        inverse,
+        value=math.log(n_covered / len(forward)) - inverse.value,
+        stderr=math.sqrt(inverse.stderr**2 + (1 / n_covered - 1 / len(forward))),
+    )
 
 
 def _estimate(log_weights: np.ndarray, method: str) -> LogPartition:

@@ -91,7 +91,7 @@ class Path(BasePath):
     def step(
         self, v: Array, old: float, new: float, stream: Stream
     ) -> tuple[Array, Array]:
-        """log p* at `new` less that at `old`; the visible field of a draw of h there."""
+        """The gain in log p* from `old` to `new`, and the field of an h drawn there."""
         hidden, slope = self.machine.hidden, self.slope(v)
         field = self.hidden_field(slope, new)
         # Subtracted unit by unit, since the sums are too close for float32.
@@ -178,5 +178,5 @@ class AnchoredPath(Path):
         """Also move the shares towards the mass that `run` found by each anchor."""
         path = super().refined(run)
         owners = to_numpy(self.choice.mean(self.fits(run.states) + self.log_shares))
-        path.share_out(softmax(run.log_weights) @ owners + 0.5 / len(self.shares))
+        path.share_out(softmax(run.log_weights) @ owners + 0.25 / len(self.shares))
         return path

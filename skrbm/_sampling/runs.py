@@ -118,7 +118,7 @@ def descend(
 
 
 def best(runs: Sequence[Run]) -> Run:
-    """The run that is sure of the most mass: a forward run can miss some, not add it."""
+    """The run that is sure of the most mass: a run can miss some, but not add it."""
 
     def assured(run: Run) -> float:
         value, stderr = log_mean(run.log_weights)
