@@ -56,35 +56,34 @@ def _check_range(estimator: Any, values: Array) -> None:
 class BernoulliRBM(DensityRBM):
     """Restricted Boltzmann machine for bits, or probabilities in [0, 1].
 
-        It replaces :class:`sklearn.neural_network.BernoulliRBM` by a change of import.
-        Training draws a value between 0 and 1 as a bit each time it is used. The other
-        methods take it as it is, which makes a likelihood a score and not a probability.
+    It replaces :class:`sklearn.neural_network.BernoulliRBM` by a change of import.
+    Training draws a value between 0 and 1 as a bit each time it is used. The other
+    methods take it as it is, which makes a likelihood a score and not a probability.
 
-        Parameters
-        ----------
-        {parameters}
+    Parameters
+    ----------
+    {parameters}
 
-        Attributes
-        ----------
-        components_ : array of shape (n_components, n_features)
-            The weights.
-        intercept_visible_ : array of shape (n_features,)
-            The biases of the visible units.
-        intercept_hidden_ : array of shape (n_components,)
-            The biases of the hidden units.
-        {attributes}
+    Attributes
+    ----------
+    components_ : array of shape (n_components, n_features)
+        The weights.
+    intercept_visible_ : array of shape (n_features,)
+        The biases of the visible units.
+    intercept_hidden_ : array of shape (n_components,)
+        The biases of the hidden units.
+    {attributes}
 
-        Examples
-        --------
-        >>> import numpy as np
-    from scipy import sparse
-        >>> from skrbm import BernoulliRBM
-        >>> X = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 200, axis=0)
-        >>> rbm = BernoulliRBM(8, random_state=0).fit(X)
-        >>> rbm.transform(X).shape
-        (400, 8)
-        >>> rbm.impute([[1, 1, np.nan, 0]]).round()
-        array([[1., 1., 0., 0.]])
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skrbm import BernoulliRBM
+    >>> X = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 200, axis=0)
+    >>> rbm = BernoulliRBM(8, random_state=0).fit(X)
+    >>> rbm.transform(X).shape
+    (400, 8)
+    >>> rbm.impute([[1, 1, np.nan, 0]]).round()
+    array([[1., 1., 0., 0.]])
     """
 
     @classmethod
