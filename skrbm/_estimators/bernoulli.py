@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skrbm._arrays import Array, as_like, namespace, row_blocks, zeros
 from skrbm._dask import lazy_on_dask, refuse_dask
 from skrbm._encoding.bits import BitEncoding, are_states, value_range
+from skrbm._estimators.auto_bits import bit_settings, stiffness
 from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
@@ -22,6 +23,8 @@ from skrbm._machine import Machine
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
 from skrbm._training.loop import Checkpoint
+from skrbm._training.rows import Rows, States
+from skrbm.optimizers._base import Optimizer
 
 
 def read_bits(estimator: Any, X: Any, reset: bool, allow_nan: bool = True) -> Array:
@@ -207,6 +210,15 @@ class BernoulliRBM(DensityRBM):
 
     def _encoding(self) -> BitEncoding:
         return BitEncoding(self.n_features_in_)
+
+    def _auto_settings(
+        self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
+    ) -> dict[str, Any]:
+        shape = (n_rows, n_visible, self.n_components)
+        return bit_settings(*shape, optimizer, self.momentum, given)
+
+    def _stiffness(self, states: States, rows: Rows) -> float:
+        return stiffness(states, rows, self.n_features_in_)
 
     def _publish(self, machine: Machine, like: Array) -> None:
         self.components_ = as_like(machine.weights, like).T

@@ -167,6 +167,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         shape = (n_rows, n_visible, self.n_components)
         return density_settings(*shape, optimizer, self.momentum, given)
 
+    def _stiffness(self, states: States, rows: Rows) -> float:
+        """How many times lower than usual these rows need the learning rate."""
+        return 1.0
+
     # Fitting
 
     def _begin(self, streaming: bool) -> bool:
@@ -194,7 +198,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         """Train on these `rows`, and publish arrays like `like`."""
         working = float_like(like, self.dtype)
         visible = Layer.of(self._visible_blocks(), working)
-        settings, rows, validation = self._plan(rows, visible.size, streaming)
+        stiffness = partial(self._stiffness, states, rows)
+        settings, rows, validation = self._plan(
+            rows, visible.size, streaming, stiffness
+        )
         checkpoint = self._resume(working, resuming)
         stream = checkpoint.spawn()
 

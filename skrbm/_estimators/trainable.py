@@ -1,6 +1,7 @@
 """The parameters of training, and how an estimator hands them to the loop."""
 
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -69,9 +70,16 @@ class Trainable(Model, metaclass=ABCMeta):
         return len(rows) >= MIN_ROWS_TO_HOLD_OUT
 
     def _plan(
-        self, rows: Rows, n_visible: int, streaming: bool
+        self,
+        rows: Rows,
+        n_visible: int,
+        streaming: bool,
+        stiffness: Callable[[], float] = lambda: 1.0,
     ) -> tuple[Settings, Rows, Rows | None]:
-        """The settings of this fit, its training rows and its validation rows."""
+        """The settings of this fit, its training rows and its validation rows.
+
+        An "auto" learning rate is divided by `stiffness()`.
+        """
         names = (
             "learning_rate",
             "batch_size",
@@ -94,6 +102,8 @@ class Trainable(Model, metaclass=ABCMeta):
         optimizer = resolve(self.optimizer, optimizers._BY_NAME)
         n_rows = STREAMING_ROWS if streaming else len(rows)
         chosen = self._auto_settings(n_rows, n_visible, optimizer, given) | given
+        if "learning_rate" not in given:
+            chosen["learning_rate"] /= stiffness()
         settings = Settings(
             learning_rate=float(chosen["learning_rate"]),
             batch_size=int(chosen["batch_size"]),
