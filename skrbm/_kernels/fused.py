@@ -22,10 +22,12 @@ from skrbm._kernels.products import add_rows, list_entries, transpose_entries
 #: The scale is multiplied into A before it falls below this.
 _MIN_SCALE = 1e-3
 
-#: Rows of the two tables of vectors, `visible` and `hidden`. A layer has its bias, its
-#: offset v̄ or h̄, and its bias's step. The hidden layer also has its running mean
-#: (which is kept with or without centring), u, v̄ᵀW, and the step of v̄ᵀW.
-BIAS, OFFSET, STEP, RUNNING_MEAN, U, PROJECTION, SHIFT = range(7)
+#: Rows of the two tables of vectors, `visible` and `hidden`. Both start with the bias
+#: and its step. The visible one goes on with v̄.
+BIAS, STEP, OFFSET = range(3)
+#: The hidden one goes on with its means, u, v̄ᵀW, and the step of v̄ᵀW.
+BATCH_MEAN, RUNNING_MEAN, U, PROJECTION, SHIFT = range(2, 7)
+N_VECTORS = 7
 
 
 class Rule(NamedTuple):
@@ -44,8 +46,8 @@ class Rule(NamedTuple):
 
 
 def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
-    """Zeros with a spare row, and rows of a multiple of 16, as `dot_tile` needs."""
-    array = aligned_empty((n_rows + 1, width + -width % 16), dtype)
+    """Zeros whose rows have a multiple of 16 entries, as `dot_tile` needs."""
+    array = aligned_empty((n_rows, width + -width % 16), dtype)
     array.fill(0)
     return array
 
@@ -58,7 +60,7 @@ def scratch(rule: Rule, n_visible: int, dtype: Any) -> tuple[Any, ...]:
         (np.zeros(n + 1, np.intp), np.empty(v.size, np.int32), np.empty(v.size, dtype))
         for n in (n_rows, v.shape[1])
     ]
-    return v, p, padded(rule.n_chains, n_visible, dtype), *lists
+    return v, p, padded(rule.n_chains + 2, n_visible, dtype), *lists
 
 
 @lean_jit
@@ -80,14 +82,15 @@ def learn(
 ) -> int:
     """Take a step at each rate, and return the stream's new counter.
 
-    `a` is W on entry and on exit, and `h` is the chains. The bits `v` and their
-    hidden means `p` hold the batch, followed by the chains, whose visible means
-    are `q`.
+    `a` is W on entry and on exit. The bits `v` and their hidden means `p` hold the
+    batch, then the chains. `h` holds the chains' hidden states, then h̄, which rides
+    along because decay needs Wh̄; `q` gets their products with A.
     """
     n_visible, n_hidden, size = data.shape[1], rule.n_hidden, rule.batch_size
     n_rows, scale = size + rule.n_chains, 1.0
     starts, columns, values = by_row
     v_offset, u, probabilities = visible[OFFSET], hidden[U], q[: rule.n_chains]
+    h_offset, needs_offset = h[rule.n_chains], rule.centering and rule.weight_decay > 0
     _clear(hidden[PROJECTION])
     for j in range(n_visible):
         _mix(hidden[PROJECTION], 1.0, np.float64(v_offset[j]), a[j])
@@ -98,7 +101,7 @@ def learn(
             first, last = (size, n_rows) if sweep else (0, size)
             bits, means = v[first:last], p[first:last]
             if sweep:
-                _multiply_down(h, a, probabilities)
+                _multiply_down(h, rule.n_chains + needs_offset, a, q)
                 _to_means(
                     probabilities, n_visible, visible[BIAS], scale, h, u, v_offset
                 )
@@ -114,9 +117,13 @@ def learn(
             if sweep > 0 if rule.persistent else sweep < rule.n_gibbs_steps:
                 counter += 1
                 _draw(means, h[: rule.n_chains], n_hidden, seed, counter)
+            if not sweep:
+                _move_offset(rule, means, hidden, h_offset)
 
         rate = rates[step]
-        _move_biases(rule, rate, scale, a, visible, hidden, v, p)
+        _move_biases(
+            rule, rate, scale, visible, hidden, h_offset, q[rule.n_chains], v, p
+        )
         scale *= 1 - rate * rule.weight_decay
         if abs(scale) < _MIN_SCALE:
             _fold(a, scale, v_offset, u)
@@ -134,13 +141,27 @@ def learn(
 
 
 @subroutine
+def _move_offset(
+    rule: Rule, means: np.ndarray, hidden: np.ndarray, h_offset: np.ndarray
+) -> None:
+    """Average the batch's hidden `means`, and move the running mean towards that."""
+    mean, running_mean = hidden[BATCH_MEAN], hidden[RUNNING_MEAN]
+    _clear(mean)
+    for r in range(rule.batch_size):
+        _mix(mean, 1.0, 1 / rule.batch_size, means[r])
+    _mix(running_mean, 1 - rule.offset_rate, rule.offset_rate, mean)
+    _mix(h_offset, 0.0, 1.0 if rule.centering else 0.0, running_mean)
+
+
+@subroutine
 def _move_biases(
     rule: Rule,
     rate: float,
     scale: float,
-    a: np.ndarray,
     visible: np.ndarray,
     hidden: np.ndarray,
+    h_offset: np.ndarray,
+    a_times_offset: np.ndarray,
     v: np.ndarray,
     p: np.ndarray,
 ) -> None:
@@ -151,17 +172,9 @@ def _move_biases(
     """
     size, shrink = rule.batch_size, rate * rule.weight_decay
     v_offset, b_step = visible[OFFSET], visible[STEP]
-    h_offset, c_step, shift = hidden[OFFSET], hidden[STEP], hidden[SHIFT]
-
-    _clear(c_step)
-    for r in range(size):
-        _mix(c_step, 1.0, 1 / size, p[r])
-    _mix(hidden[RUNNING_MEAN], 1 - rule.offset_rate, rule.offset_rate, c_step)
-    _mix(h_offset, 0.0, 1.0 if rule.centering else 0.0, hidden[RUNNING_MEAN])
-    target = rule.sparsity_target
+    c_step, shift, target = hidden[STEP], hidden[SHIFT], rule.sparsity_target
     for i in range(rule.n_hidden):
-        c_step[i] = rate * (target - c_step[i]) if target == target else 0.0
-
+        c_step[i] = rate * (target - hidden[BATCH_MEAN, i]) if target == target else 0.0
     _mix(b_step, 0.0, -rate * rule.bias_decay, visible[BIAS])
     _mix(c_step, 1.0, -rate * rule.bias_decay, hidden[BIAS])
     _mix(shift, 0.0, -shrink, hidden[PROJECTION])
@@ -176,8 +189,7 @@ def _move_biases(
         _mix(shift, 1.0, _dot(v[r], v_offset) - offset_norm, d)
     if rule.centering and shrink:
         along_offset += shrink * scale * _dot(hidden[U], h_offset)
-        for j in range(b_step.size):
-            b_step[j] += shrink * scale * _dot(a[j], h_offset)
+        _mix(b_step, 1.0, shrink * scale, a_times_offset)
 
     _mix(b_step, 1.0, along_offset, v_offset)
     _mix(c_step, 1.0, -1.0, shift)
@@ -195,12 +207,12 @@ def _fold(a: np.ndarray, scale: float, v_offset: np.ndarray, u: np.ndarray) -> N
 
 
 @subroutine
-def _multiply_down(h: np.ndarray, a: np.ndarray, out: np.ndarray) -> None:
+def _multiply_down(h: np.ndarray, n_rows: int, a: np.ndarray, out: np.ndarray) -> None:
     """``out = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
     j = 0
     while j < out.shape[1]:
         done = 0
-        for r in range(0, out.shape[0], 2):
+        for r in range(0, n_rows, 2):
             done = dot_tile(h, r, a, j, out)
         j += done
 

@@ -20,20 +20,23 @@ from skrbm._likelihood import pseudo
 _MAX_LOG = 600.0
 #: Rows whose p and q stay in the cache while every visible unit goes by.
 _N_ROWS = 96
+#: Visible units whose exponentials are held at once.
+_N_COLUMNS = 1024
 
 
 def flip_gains(v: np.ndarray, field: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sizes, n_units = np.abs(weights), weights.shape[1]
-    if not sizes.sum(axis=1).max() < _MAX_LOG:
+    gains = np.zeros(v.shape, v.dtype)
+    for first in range(0, v.shape[1], _N_COLUMNS):
+        own = slice(first, first + _N_COLUMNS)
+        sizes, n_units = np.abs(weights[own]), weights.shape[1]
         if not sizes.max() < _MAX_LOG:
             return unwrap(pseudo.flip_gains)(v, field, weights)
-        n_units = int(_MAX_LOG / sizes.max())
-    gains = np.zeros(v.shape, v.dtype)
-    for start in range(0, weights.shape[1], n_units):
-        units = slice(start, start + n_units)
-        _add_gains(
-            v, field[:, units], np.array(weights[:, units], float, order="C"), gains
-        )
+        if sizes.sum(axis=1).max() > _MAX_LOG:
+            n_units = int(_MAX_LOG / sizes.max())
+        for start in range(0, weights.shape[1], n_units):
+            units = slice(start, start + n_units)
+            part = np.array(weights[own, units], float, order="C")
+            _add_gains(v[:, own], field[:, units], part, gains[:, own])
     return gains
 
 

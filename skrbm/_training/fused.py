@@ -17,13 +17,24 @@ from skrbm.units import Bernoulli
 
 #: Multiplications in one call of the kernel, which Ctrl-C has to wait for.
 CALL_WORK = 2**31
+#: BLAS catches up at this many rows × (share of ones + 0.1), unless a product has so
+#: few multiplications that calling it from Python is most of its cost.
+MAX_LOAD = 40
+SMALL_PRODUCT = 2**23
+
+
+def _beats_blas(objective: Generative, batch_size: int) -> bool:
+    n_rows = max(batch_size, len(objective.state.get("chains", ())))
+    density = float(objective.state["visible_offset"].mean())
+    is_small = n_rows * objective.machine.weights.size <= SMALL_PRODUCT
+    return is_small or n_rows * (density + 0.1) <= MAX_LOAD
 
 
 @dataclass
 class FusedLearner(Learner):
     """CD or PCD with plain SGD, for Bernoulli layers and rows without gaps."""
 
-    # Padded copies of the model, and the kernel's scratch arrays by number of rows.
+    # A padded copy of the weights, and the kernel's scratch arrays by number of rows.
     _weights: Any = None
     _scratch: dict[int, tuple[Any, ...]] = field(default_factory=dict)
 
@@ -41,6 +52,7 @@ class FusedLearner(Learner):
             and type(learner.optimizer) is SGD
             and not learner.momentum
             and not objective.has_gaps
+            and _beats_blas(objective, len(batch))
         )
 
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
@@ -65,9 +77,10 @@ class FusedLearner(Learner):
             bias_decay=float(self.weight_decay * self.optimizer.decay_biases),
             sparsity_target=math.nan if target is None else float(target),
         )
-        visible = fused.padded(fused.STEP, n_visible, dtype)
-        hidden = fused.padded(fused.SHIFT, n_hidden, dtype)
-        chains = fused.padded(rule.n_chains, n_hidden, dtype)
+        visible = fused.padded(fused.N_VECTORS, n_visible, dtype)
+        hidden = fused.padded(fused.N_VECTORS, n_hidden, dtype)
+        # One more row for h̄, and another since rows are multiplied in pairs.
+        chains = fused.padded(rule.n_chains + 2, n_hidden, dtype)
         if self._weights is None:
             self._weights = fused.padded(visible.shape[1], n_hidden, dtype)
         if size not in self._scratch:
@@ -80,7 +93,7 @@ class FusedLearner(Learner):
             (state["hidden_offset"], hidden[fused.RUNNING_MEAN, :n_hidden]),
         ]
         if persistent:
-            copies.append((state["chains"], chains[:-1, :n_hidden]))
+            copies.append((state["chains"], chains[:-2, :n_hidden]))
         for original, copy in copies:
             copy[...] = original
         if rule.centering:

@@ -55,7 +55,9 @@ def assert_same_steps(n_visible=37, size=5, dtype=np.float64, n_steps=12, **opti
         learner.objective.machine.weights *= 0.9  # As an average between workers might.
         learner.run(data[::-1], rates, stream)
         objective = learner.objective
-        outcomes.append(objective.parameters | objective.state | vars(stream))
+        outcomes.append(
+            objective.parameters | objective.state | {"draws": stream.counter}
+        )
     tolerance = 1e-10 if dtype == np.float64 else 2e-5
     for name, expected in outcomes[0].items():
         assert_allclose(outcomes[1][name], expected, 0, tolerance, err_msg=name)
@@ -116,3 +118,12 @@ def test_other_kinds_of_step_are_left_to_the_plain_learner(options):
     batch = np.eye(10)
     assert FusedLearner.suits(make_learner(Learner, batch), batch)
     assert not FusedLearner.suits(make_learner(Learner, batch, **options), batch)
+
+
+@pytest.mark.parametrize(
+    ("size", "density", "expected"),
+    [(100, 0.1, True), (10, 0.5, True), (100, 0.5, False), (1000, 0.1, False)],
+)
+def test_large_or_dense_batches_are_left_to_blas(size, density, expected):
+    batch = np.full((size, 500), density)
+    assert FusedLearner.suits(make_learner(Learner, batch, 500), batch) == expected

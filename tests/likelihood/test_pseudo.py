@@ -81,6 +81,15 @@ def test_the_kernel_matches_the_reference(dtype, tolerance):
     assert_allclose(flip_gains(*arguments), expected, 0, tolerance, strict=True)
 
 
+def test_the_kernel_matches_the_reference_across_its_tiles():
+    rng = np.random.default_rng(0)
+    v = (rng.random((100, 1030)) < 0.3).astype(float)
+    arguments = v, rng.normal(size=(100, 3)), rng.normal(size=(1030, 3))
+    assert_allclose(
+        flip_gains(*arguments), flip_gains.__wrapped__(*arguments), 0, 1e-12
+    )
+
+
 @pytest.mark.parametrize("blocks", [BITS, MIXED])
 def test_it_is_array_api_code(blocks):
     results = []
