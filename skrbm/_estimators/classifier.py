@@ -41,7 +41,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         What training maximises: ``log p(y | x)`` for ``"discriminative"``,
         ``log p(x, y)`` for ``"generative"``, and for ``"hybrid"`` the first plus
         ``generative_weight`` times the second.
-    generative_weight : float, default=0.1
+    generative_weight : float, default=0.02
         The weight of ``log p(x, y)`` in the hybrid objective.
     class_weight : dict, "balanced" or None, default=None
         Multiplies each class's share of an epoch, which keeps its length.
@@ -108,7 +108,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         n_components: int = 256,
         *,
         objective: str = "hybrid",
-        generative_weight: float = 0.1,
+        generative_weight: float = 0.02,
         class_weight: dict[Any, float] | str | None = None,
         unlabeled: str | float | None = None,
         visible_types: Any = "auto",

@@ -19,10 +19,13 @@ from skrbm._training.measures import N_PROBE_ROWS
 from skrbm._training.monitor import Measure
 from skrbm._training.rows import Rows, States
 from skrbm._training.settings import MIN_ROWS_TO_HOLD_OUT, Settings
+from skrbm.optimizers import Adam
 from skrbm.optimizers._base import Optimizer
 from skrbm.units import Gaussian, Softmax, Units
 
-K = dict(variance="learn", minvar=0.1, rate=5.0, updates=200, decay=1.0, k=1)
+#: The floor under a real column's variance. Weights grow as one over the variance, so
+#: a lower floor lets a nearly constant column outvote the rest.
+MIN_VARIANCE = 0.1
 
 
 class LabeledRBM(TableMixin, NormalizedRBM):
@@ -84,12 +87,10 @@ class LabeledRBM(TableMixin, NormalizedRBM):
 
     def _visible_blocks(self) -> list[tuple[Units, int]]:
         n_classes = self.classes_.shape[0]
+        real = Gaussian(min_variance=MIN_VARIANCE)
         inputs = [
-            (
-                Gaussian(K["variance"], K["minvar"]) if isinstance(u, Gaussian) else u,
-                size,
-            )
-            for u, size in self._encoding().blocks()
+            (real if isinstance(units, Gaussian) else units, size)
+            for units, size in self._encoding().blocks()
         ]
         return [*inputs, (Softmax(n_classes), n_classes)]
 
@@ -116,14 +117,19 @@ class LabeledRBM(TableMixin, NormalizedRBM):
     def _auto_settings(
         self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
     ) -> dict[str, Any]:
-        batch_size = given.get("batch_size", int(np.clip(n_rows // 20, 32, 100)))
-        n_batches = math.ceil(n_rows / batch_size)
+        rate = optimizer._typical_rate * (1 - self.momentum)
+        if isinstance(optimizer, Adam):
+            # Few rows mean few updates, and a field moves by the sum of its steps.
+            rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(n_visible))
+        n_iter = int(np.clip(100_000 // n_rows, 30, 60))
+        # The likelihood alone teaches the label slowly, and needs well mixed chains.
+        is_generative = self.objective == "generative"
         return {
-            "batch_size": batch_size,
-            "learning_rate": optimizer._typical_rate * K["rate"],
-            "n_iter": int(np.clip(K["updates"] // n_batches, 30, 200)),
-            "n_gibbs_steps": K["k"],
-            "weight_decay": K["decay"] / n_rows,
+            "batch_size": int(np.clip(n_rows // 20, 32, 100)),
+            "learning_rate": rate,
+            "n_iter": 2 * n_iter if is_generative else n_iter,
+            "n_gibbs_steps": 5 if is_generative else 1 if n_rows < 1000 else 3,
+            "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
         }
 
     def _measure(
