@@ -16,6 +16,9 @@ from skrbm.algorithms._base import Algorithm
 GAP_STEPS = 4
 #: Between unbounded layers Z is finite if the scaled weights' norm is below 1.
 MAX_COUPLING = 0.95
+#: With real columns, log-precisions and hidden biases have several nats to travel
+#: where a weight has a fraction of one, so their steps are this many times longer.
+LONG_STEP = 8.0
 
 
 def complete(
@@ -69,16 +72,16 @@ class Generative(Objective):
         )
         gradients = contrast(positive, negative)
         if self.has_precision:
-            # A log-precision scales its unit's energy, bias and weights together,
-            # which leaves the conditional mean where it is.
+            # A log-precision t scales its unit's energy by eᵗ, and its bias and weights
+            # by √eᵗ. That only shrinks the unit, and keeps the shape of the model.
             xp, weights = namespace(field), machine.weights
+            pull = gradients["weights"] - self.weight_decay * weights
             gradients["log_precision"] = (
                 average(machine.visible.energy(negative.visible), negative.weight)
                 + negative.excess_energy
                 - average(machine.visible.energy(positive.visible), positive.weight)
-                + machine.visible_bias * gradients["visible_bias"]
-                + xp.vecdot(weights, gradients["weights"])
-                - self.weight_decay * xp.vecdot(weights, weights)
+                + machine.visible_bias * gradients["visible_bias"] / 2
+                + xp.vecdot(weights, pull) / 2
             )
         return gradients
 
@@ -103,10 +106,11 @@ class Generative(Objective):
     def move(self, steps: dict[str, Array]) -> None:
         machine = self.machine
         if self.has_precision:
-            # Steps are taken in the unit's own scale, not in natural parameters.
-            precision = machine.visible.precision(machine.visible_bias)
-            steps["weights"] *= precision[:, None]
-            steps["visible_bias"] *= precision
+            # Steps are taken for units of variance 1, not in natural parameters.
+            scale = machine.visible.precision(machine.visible_bias) ** 0.5
+            steps["weights"] *= scale[:, None]
+            steps["visible_bias"] *= scale
+            steps["hidden_bias"] *= LONG_STEP
         machine.visible_bias += steps["visible_bias"]
         machine.hidden_bias += steps["hidden_bias"]
         if self.centering:
@@ -121,8 +125,8 @@ class Generative(Objective):
         else:
             machine.weights += steps["weights"]
         if "log_precision" in steps:
-            machine.visible.rescale(steps["log_precision"])
-            ratio = machine.visible.precision(precision) / precision
+            machine.visible.rescale(LONG_STEP * steps["log_precision"])
+            ratio = machine.visible.precision(scale) ** 0.5 / scale
             machine.weights *= ratio[:, None]
             machine.visible_bias *= ratio
 

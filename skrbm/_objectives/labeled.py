@@ -103,7 +103,7 @@ class Labeled(Generative):
             weights = self.machine.weights
             rest = (1 - self.generative_weight) * self.weight_decay
             pull = exact["weights"] - rest * weights
-            generative["log_precision"] += namespace(pull).vecdot(weights, pull)
+            generative["log_precision"] += namespace(pull).vecdot(weights, pull) / 2
         for name in exact.keys() & generative.keys():
             exact[name] += generative[name]
         return generative | exact
