@@ -17,7 +17,6 @@ from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.rbm import N_LANDMARKS
-from skrbm._likelihood import gaps
 from skrbm._likelihood.pseudo import pseudo_log_likelihood
 from skrbm._machine import Machine
 from skrbm._random import Stream
@@ -155,7 +154,7 @@ class BernoulliRBM(DensityRBM):
         self._check_same_device(values, self.components_, "transform")
         if not are_states(values):
             _check_range(self, values)
-            return self._map(values, lambda *both: gaps.posterior_means(*both)[1])
+            return self._map(values, lambda *both: self._posterior(*both)[1])
         # Nothing is to be clipped or summed out, so rows are used where they lie.
         like, n_rows, n_hidden = (
             float_like(values),

@@ -1,5 +1,6 @@
 """The methods of an RBM that models the distribution of its rows."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -149,7 +150,9 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         n_steps, stream = check_count(n_steps, "n_steps"), self._stream(random_state)
 
         def run(machine: Machine, states: Array) -> Array:
-            states = gaps.sample_gaps(machine, states, CONDITIONAL_STEPS, stream)
+            states = gaps.sample_gaps(
+                machine, states, CONDITIONAL_STEPS, stream, self._data_means()
+            )
             return gibbs(machine, states, n_steps, stream)
 
         states = self._map(values, run, self._working_like())
@@ -205,7 +208,9 @@ class DensityRBM(DensityMixin, NormalizedRBM):
             In nats: ``p(v) = exp(-free_energy) / Z``.
         """
         values = self._values(X, "free_energy")
-        energies = self._map(values, gaps.free_energy)
+        energies = self._map(
+            values, partial(gaps.free_energy, start=self._data_means())
+        )
         return energies - self._encoding().log_density_shift(values, energies)
 
     @lazy_on_dask
@@ -229,7 +234,8 @@ class DensityRBM(DensityMixin, NormalizedRBM):
 
         def normalized(machine: Machine, v: Array) -> Array:
             # A row of gaps has probability 1, whatever the error in log Z.
-            xp, score = namespace(v), -gaps.free_energy(machine, v) - log_z
+            xp = namespace(v)
+            score = -gaps.free_energy(machine, v, self._data_means()) - log_z
             return xp.where(xp.all(xp.isnan(v), axis=1), xp.zeros_like(score), score)
 
         scores = self._map(values, normalized)
@@ -253,7 +259,9 @@ class DensityRBM(DensityMixin, NormalizedRBM):
             In nats.
         """
         values = self._values(X, "pseudo_log_likelihood")
-        scores = self._map(values, _pseudo_log_likelihood)
+        scores = self._map(
+            values, partial(_pseudo_log_likelihood, start=self._data_means())
+        )
         return scores + self._encoding().log_density_shift(values, scores)
 
     def score_samples(self, X: Any) -> Array:
@@ -303,9 +311,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
             The rows, with the observed cells untouched.
         """
         values = self._values(X, "impute")
-        means = self._map(
-            values, lambda machine, v: gaps.posterior_means(machine, v)[0]
-        )
+        means = self._map(values, lambda machine, v: self._posterior(machine, v)[0])
         return self._encoding().fill(X, values, means, means)
 
     def sample_conditional(
@@ -336,7 +342,12 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         stream = self._stream(random_state)
         drawn = self._map(
             values,
-            lambda machine, v: gaps.sample_gaps(machine, v, n_steps, stream),
+            partial(
+                gaps.sample_gaps,
+                n_steps=n_steps,
+                stream=stream,
+                start=self._data_means(),
+            ),
             self._working_like(),
         )
         return self._encoding().fill(X, values, drawn, float_like(values))
@@ -400,7 +411,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         return as_like(H, float_like(H))
 
 
-def _pseudo_log_likelihood(machine: Machine, v: Array) -> Array:
+def _pseudo_log_likelihood(machine: Machine, v: Array, start: Array) -> Array:
     if not machine.visible.cardinalities().all():
         raise ValueError(
             "The pseudo-likelihood needs discrete columns, and this model has real "
@@ -410,4 +421,5 @@ def _pseudo_log_likelihood(machine: Machine, v: Array) -> Array:
     missing = xp.isnan(v)
     if not xp.any(missing):
         return pseudo_log_likelihood(machine, v)
-    return pseudo_log_likelihood(machine, gaps.posterior_means(machine, v)[0], ~missing)
+    means = gaps.posterior_means(machine, v, start)[0]
+    return pseudo_log_likelihood(machine, means, ~missing)

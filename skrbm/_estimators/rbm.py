@@ -121,7 +121,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
             The features.
         """
         values = self._values(X, "transform")
-        return self._map(values, lambda machine, v: gaps.posterior_means(machine, v)[1])
+        return self._map(values, lambda machine, v: self._posterior(machine, v)[1])
 
     # What a subclass supplies
 
@@ -305,6 +305,13 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         like, state = self._working_like(), self._checkpoint["state"]
         arrays = state["visible_offset"], state["hidden_offset"], self._landmarks
         return Path(self._machine(like), *(as_like(x, like) for x in arrays))
+
+    def _data_means(self) -> Array:
+        """The mean states of the training rows, at which a row's gaps start."""
+        return self._checkpoint["state"]["visible_offset"]
+
+    def _posterior(self, machine: Machine, v: Array) -> tuple[Array, Array]:
+        return gaps.posterior_means(machine, v, self._data_means())
 
     def _values(self, X: Any, method: str) -> Array:
         """The values of `X`, checked against the fitted model."""
