@@ -1,0 +1,104 @@
+"""A small classifier against the table of its whole distribution."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chisquare
+
+from skrbm import RBMClassifier
+
+V = np.array(list(itertools.product([0.0, 1.0], repeat=4)))
+H = V[:8, 1:]
+CLASSES = np.array(["a", "b", "c"])
+
+
+@pytest.fixture(scope="module")
+def model():
+    rng = np.random.default_rng(0)
+    codes = rng.choice(3, 300, p=[0.5, 0.3, 0.2])
+    X = rng.random((300, 4)) < 0.15 + 0.7 * np.eye(3, 4)[codes]
+    settings = {"learning_rate": 0.05, "n_iter": 15, "dtype": "float64"}
+    model = RBMClassifier(3, unlabeled="?", random_state=0, **settings)
+    return model.fit(X.astype(float), CLASSES[codes])
+
+
+@pytest.fixture(scope="module")
+def table(model):
+    """p(v, y, h), from the public arrays."""
+    inputs = V @ model.components_.T @ H.T + (V @ model.intercept_visible_)[:, None]
+    label = (H @ model.label_components_ + model.intercept_label_).T
+    weights = np.exp(inputs[:, None, :] + label + H @ model.intercept_hidden_)
+    return weights / weights.sum()
+
+
+def conditional(x):
+    return x / x.sum(axis=1, keepdims=True)
+
+
+def with_a_gap(table):
+    """The rows whose first cell is a gap, and p(the other cells, y, h)."""
+    return np.where(np.arange(4) == 0, np.nan, V[:8]), table[:8] + table[8:]
+
+
+def test_probabilities_match_enumeration(model, table):
+    for X, joint in [(V, table), with_a_gap(table)]:
+        expected = conditional(joint.sum(axis=2))
+        assert np.ptp(expected) > 0.6
+        assert_allclose(model.predict_proba(X), expected, atol=1e-12)
+        assert_allclose(model.predict_log_proba(X), np.log(expected), atol=1e-12)
+        assert_array_equal(model.predict(X), CLASSES[expected.argmax(axis=1)])
+
+
+def test_rows_with_and_without_gaps_can_share_a_batch(model, table):
+    parts = V, with_a_gap(table)[0]
+    order = np.random.default_rng(0).permutation(24)
+    expected = np.vstack([model.predict_proba(X) for X in parts])
+    assert_allclose(model.predict_proba(np.vstack(parts)[order]), expected[order])
+
+
+def test_features_have_the_label_summed_out(model, table):
+    for X, joint in [(V, table), with_a_gap(table)]:
+        expected = conditional(joint.sum(axis=1)) @ H
+        assert_allclose(model.transform(X), expected, atol=1e-12)
+
+
+def test_joint_log_likelihood_matches_enumeration(model, table):
+    for X, joint in [(V, table), with_a_gap(table)]:
+        joint, codes = joint.sum(axis=2), np.arange(len(X)) % 3
+        found = model.joint_log_likelihood(X, CLASSES[codes])
+        assert_allclose(found, np.log(joint[np.arange(len(X)), codes]))
+        found = model.joint_log_likelihood(X, ["?"] * len(X))
+        assert_allclose(found, np.log(joint.sum(axis=1)))
+
+
+@pytest.mark.parametrize("gap", [False, True])
+def test_votes_have_the_probabilities_as_their_mean(model, table, gap):
+    X, n_chains = with_a_gap(table)[0] if gap else V, 400
+    votes = model.gibbs_votes(np.tile(X, (n_chains, 1)), n_steps=50, random_state=0)
+    assert_allclose(votes.sum(axis=1), 1)
+    votes, p = votes.reshape(n_chains, len(X), 3), model.predict_proba(X)
+    stderr = votes.std(axis=0) / np.sqrt(n_chains)
+    assert np.all(np.abs(votes.mean(axis=0) - p) < 4.5 * stderr)
+    # A chain that never left its first label would have the variance p(1 − p).
+    assert votes.var(axis=0).sum() < 0.5 * np.sum(p * (1 - p))
+
+
+def numbers(X):
+    return (X @ 2 ** np.arange(4)[::-1]).astype(int)
+
+
+def test_clamped_samples_follow_each_class(model, table):
+    wanted = np.tile(CLASSES[[2, 0, 1]], 2000)
+    X, y = model.sample(len(wanted), y=wanted, n_steps=200, random_state=0)
+    assert_array_equal(y, wanted)
+    for label, expected in zip(CLASSES, conditional(table.sum(axis=2).T), strict=True):
+        counts = np.bincount(numbers(X[y == label]), minlength=16)
+        assert chisquare(counts, 2000 * expected).pvalue > 1e-3
+
+
+def test_free_samples_follow_the_joint_distribution(model, table):
+    X, y = model.sample(2000, n_steps=500, random_state=0)
+    counts = np.bincount(3 * numbers(X) + np.searchsorted(CLASSES, y), minlength=48)
+    assert chisquare(counts, 2000 * table.sum(axis=2).ravel()).pvalue > 1e-3

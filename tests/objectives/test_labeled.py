@@ -1,0 +1,133 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+
+from skrbm._machine import Machine
+from skrbm._objectives.generative import LONG_STEP
+from skrbm._objectives.labeled import Labeled
+from skrbm._random import Stream
+from skrbm.algorithms import ExactGradient
+from skrbm.units import Bernoulli, Gaussian, Softmax
+from skrbm.units._layer import Layer
+
+N_HIDDEN, N_CLASSES = 4, 3
+#: Whether there is a discriminative term, and the weight of the generative one.
+OBJECTIVES = [(True, 0.0), (False, 1.0), (True, 0.3)]
+
+
+def random_machine(inputs, hidden):
+    rng, like = np.random.default_rng(0), np.empty(0)
+    visible = Layer.of([(inputs, 2), (Softmax(N_CLASSES), N_CLASSES)], like)
+    visible.rescale(np.full(visible.size, 0.1))
+    shapes = [(visible.size, N_HIDDEN), visible.size, N_HIDDEN]
+    arrays = (0.7 * rng.normal(size=shape) for shape in shapes)
+    return Machine(visible, Layer.of([(hidden, N_HIDDEN)], like), *arrays)
+
+
+def value(machine, batch, discriminative, generative_weight):
+    """The objective from the energy alone, by summing over every hidden state."""
+    h = np.array(list(itertools.product([0.0, 1.0], repeat=N_HIDDEN)))
+    if isinstance(machine.hidden.blocks[0], Softmax):
+        h = h[(h.reshape(-1, 2, 2).sum(axis=2) == 1).all(axis=1)]
+    field = h @ machine.weights.T + machine.visible_bias
+    prior = h @ machine.hidden_bias
+    log_z = logsumexp(prior + machine.visible.log_normalizer(field).sum(axis=1))
+
+    def log_joint(x):
+        v = np.hstack([np.tile(x, (N_CLASSES, 1)), np.eye(N_CLASSES)])
+        own = machine.visible.energy(v).sum(axis=1)
+        return logsumexp(v @ field.T + prior, axis=1) - own - log_z
+
+    total = 0.0
+    for row in batch:
+        joint, y = log_joint(row[:2]), row[2:]
+        if np.isnan(y).any():
+            total += generative_weight * logsumexp(joint)
+        else:
+            total += generative_weight * joint @ y
+            total += discriminative * (joint @ y - logsumexp(joint))
+    return total / len(batch)
+
+
+def finite_difference(function, array):
+    result = np.empty_like(array)
+    for index in np.ndindex(array.shape):
+        kept, values = array[index], []
+        for shift in (1e-5, -1e-5):
+            array[index] = kept + shift
+            values.append(function())
+        array[index], result[index] = kept, (values[0] - values[1]) / 2e-5
+    return result
+
+
+def objective(machine, batch, discriminative, generative_weight, **fields):
+    algorithm = ExactGradient()
+    state = algorithm._start(machine, np.nan_to_num(batch), Stream(0))
+    state |= {"visible_offset": np.full(5, 0.4), "hidden_offset": np.zeros(N_HIDDEN)}
+    return Labeled(
+        machine,
+        algorithm,
+        state,
+        n_gibbs_steps=1,
+        centering=False,
+        discriminative=discriminative,
+        generative_weight=generative_weight,
+        **fields,
+    )
+
+
+def rows(inputs):
+    x = [[0, 1], [1, 1], [0, 0], [1, 0]]
+    if isinstance(inputs, Gaussian):
+        x = np.random.default_rng(1).normal(size=(4, 2))
+    return np.hstack([x, np.eye(N_CLASSES)[[0, 2, 1, 2]]])
+
+
+@pytest.mark.parametrize("terms", OBJECTIVES)
+@pytest.mark.parametrize("inputs", [Bernoulli(), Gaussian()], ids=repr)
+@pytest.mark.parametrize("hidden", [Bernoulli(), Softmax(2)], ids=repr)
+def test_gradient_matches_finite_differences(terms, inputs, hidden):
+    machine, batch = random_machine(inputs, hidden), rows(inputs)
+    gradients = objective(machine, batch, *terms).gradients(batch, Stream(0))
+    for name in ("weights", "visible_bias", "hidden_bias"):
+        expected = finite_difference(
+            lambda: value(machine, batch, *terms), getattr(machine, name)
+        )
+        assert_allclose(gradients[name], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("terms", OBJECTIVES[1:])
+def test_precision_gradient_is_the_slope_along_its_own_step(terms):
+    batch, decay = rows(Gaussian()), 0.2
+    shift = np.zeros(5)
+
+    def moved():
+        machine = random_machine(Gaussian(), Bernoulli())
+        steps = {name: np.zeros_like(x) for name, x in machine.parameters().items()}
+        objective(machine, batch, *terms).move(
+            steps | {"log_precision": shift / LONG_STEP}
+        )
+        return value(machine, batch, *terms) - decay * np.sum(machine.weights**2) / 2
+
+    machine = random_machine(Gaussian(), Bernoulli())
+    found = objective(machine, batch, *terms, weight_decay=decay).gradients(
+        batch, Stream(0)
+    )
+    expected = finite_difference(moved, shift)
+    assert_allclose(found["log_precision"][:2], expected[:2], atol=1e-7)
+
+
+@pytest.mark.parametrize("terms", OBJECTIVES)
+def test_a_row_without_a_label_adds_the_gradient_of_its_marginal(terms):
+    machine, batch = random_machine(Bernoulli(), Bernoulli()), rows(Bernoulli())
+    batch[:2, 2:] = np.nan
+    n_copies = 20_000
+    learner = objective(machine, batch, *terms, has_gaps=True, has_unlabeled=True)
+    found = learner.gradients(np.tile(batch, (n_copies, 1)), Stream(0))["weights"]
+    expected = finite_difference(lambda: value(machine, batch, *terms), machine.weights)
+    # Half of the rows add a draw from [0, 1], whose deviation is at most 1/2.
+    stderr = terms[1] * np.sqrt(2 * n_copies) / 2 / (4 * n_copies)
+    assert_allclose(found, expected, rtol=0, atol=4 * stderr + 1e-7)
