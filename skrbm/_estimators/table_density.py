@@ -1,8 +1,38 @@
 """What the density RBMs for tables share."""
 
+import math
+from typing import Any
+
+import numpy as np
+
 from skrbm._estimators.density import DensityRBM
 from skrbm._estimators.table_mixin import TableMixin
+from skrbm.optimizers import SGD
+from skrbm.optimizers._base import Optimizer
+
+#: About this many rows are presented in a fit, within the bounds on the epochs.
+ROWS_PRESENTED = 250_000
 
 
 class TableRBM(TableMixin, DensityRBM):
     """Base class of `GaussianRBM`, `CategoricalRBM` and `MixedRBM`."""
+
+    def _auto_settings(
+        self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
+    ) -> dict[str, Any]:
+        # The steps of a wide table's weights add up in each hidden unit's field.
+        rate = optimizer._typical_rate * min(1, math.sqrt(64 / self.n_features_in_))
+        if not isinstance(optimizer, SGD):
+            rate *= 3
+        else:
+            # Real units do not saturate, so a plain step overshoots much sooner.
+            rate *= (1 - self.momentum) * (0.2 if len(self._encoding().reals) else 1)
+        # A handful of rows has little to teach, and is soon learnt by heart.
+        most_epochs = np.clip(n_rows, 20, 100)
+        return {
+            "batch_size": int(np.clip(n_rows // 30, 32, 128)),
+            "learning_rate": rate,
+            "n_iter": int(np.clip(ROWS_PRESENTED // n_rows, 10, most_epochs)),
+            "n_gibbs_steps": 3,
+            "weight_decay": min(2 / n_rows, 0.01),
+        }
