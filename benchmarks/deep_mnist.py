@@ -16,10 +16,14 @@ from skrbm import BernoulliRBM, DBNClassifier
 
 UNLABELED = -1
 #: Settings of the top RBM's further training, of backprop, and of the peer.
-CD_CANDIDATES = [{"rbm__learning_rate": 0.05}, {"rbm__learning_rate": 0.2}]
+CD_CANDIDATES = [
+    {"rbm__optimizer": "sgd", "rbm__learning_rate": 0.3, "rbm__algorithm": "pcd"},
+    {"rbm__optimizer": "adam", "rbm__learning_rate": 0.002, "rbm__algorithm": "pcd"},
+    {"rbm__optimizer": "adam", "rbm__learning_rate": 0.002, "rbm__algorithm": "cd"},
+]
 BACKPROP_CANDIDATES = [
-    {"learning_rate": 0.001, "dropout": 0.2},
-    {"learning_rate": 0.003, "dropout": 0.4},
+    {"learning_rate": 0.0015, "dropout": 0.35},
+    {"learning_rate": 0.003, "dropout": 0.2},
 ]
 MLP_CANDIDATES = [{"alpha": 1e-4}, {"alpha": 0.1}]
 
@@ -44,10 +48,10 @@ class Experiment:
         rbm = BernoulliRBM(
             algorithm="pcd",
             n_gibbs_steps=1,
-            learning_rate=0.1,
+            learning_rate=0.3,
             batch_size=100,
             n_iter=n_iter,
-            weight_decay=1e-4,
+            weight_decay=5e-5,
         )
         model = DBNClassifier(
             self.args.sizes,
@@ -120,7 +124,7 @@ if __name__ == "__main__":
     options = parser(__doc__, device=True)
     options.add_argument("--only", choices=PARTS, help="run just this part")
     options.add_argument("--sizes", type=int, nargs="+", default=[500, 500, 2000])
-    options.add_argument("--epochs", type=int, default=36, help="scales every stage")
+    options.add_argument("--epochs", type=int, default=42, help="scales every stage")
     options.add_argument(
         "--rows", type=int, default=60_000, help="training rows to use"
     )
