@@ -26,6 +26,7 @@ from skrbm._parts import resolve
 from skrbm._random import RandomStateLike, Stream
 from skrbm._sampling.path import Path
 from skrbm._training.loop import Checkpoint
+from skrbm._training.memory import refuse_oversized
 from skrbm._training.monitor import Measure
 from skrbm._training.rows import Rows, States
 from skrbm._training.settings import Settings
@@ -202,6 +203,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         settings, rows, validation = self._plan(
             rows, visible.size, streaming, stiffness
         )
+        batch_size = min(settings.batch_size, len(rows))
+        refuse_oversized(visible.size, self.n_components, batch_size, working)
         checkpoint = self._resume(working, resuming)
         stream = checkpoint.spawn()
 

@@ -38,6 +38,11 @@ class FusedLearner(Learner):
     _weights: Any = None
     _scratch: dict[int, tuple[Any, ...]] = field(default_factory=dict)
 
+    @property
+    def run_elements(self) -> int:  # type: ignore[override]
+        """More for a large model, since every run copies the weights in and out."""
+        return max(Learner.run_elements, self.objective.parameters["weights"].size // 2)
+
     @classmethod
     def suits(cls, learner: Learner, batch: Array) -> bool:
         objective = learner.objective
