@@ -9,6 +9,7 @@ from skrbm._estimators.dbn_classifier import DBNClassifier
 from skrbm._estimators.gaussian import GaussianRBM
 from skrbm._estimators.imputer import RBMImputer
 from skrbm._estimators.mixed import MixedRBM
+from skrbm._public import claim_exports as _claim_exports
 
 __all__ = [
     "BernoulliRBM",
@@ -22,3 +23,5 @@ __all__ = [
     "RBMImputer",
 ]
 __version__ = "0.1.0"
+
+_claim_exports(__name__)

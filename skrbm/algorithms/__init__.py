@@ -1,5 +1,6 @@
 """Ways to estimate the model's side of the likelihood gradient."""
 
+from skrbm._public import claim_exports as _claim_exports
 from skrbm.algorithms._base import Algorithm as _Algorithm
 from skrbm.algorithms._contrastive import ContrastiveDivergence
 from skrbm.algorithms._exact import ExactGradient
@@ -19,3 +20,5 @@ _BY_NAME: dict[str, type[_Algorithm]] = {
     "pt": ParallelTempering,
     "exact": ExactGradient,
 }
+
+_claim_exports(__name__)

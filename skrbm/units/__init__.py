@@ -1,5 +1,6 @@
 """Unit types, each usable as the visible or the hidden layer."""
 
+from skrbm._public import claim_exports as _claim_exports
 from skrbm.units._base import Units
 from skrbm.units._bernoulli import Bernoulli
 from skrbm.units._gaussian import Gaussian
@@ -13,3 +14,5 @@ _HIDDEN_BY_NAME: dict[str, type[Units]] = {
     "softmax": Softmax,
     "truncated_gaussian": TruncatedGaussian,
 }
+
+_claim_exports(__name__)
