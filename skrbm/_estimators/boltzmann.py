@@ -37,7 +37,7 @@ class BoltzmannMachine(BaseBoltzmannMachine):
     algorithm : {"auto", "exact", "pcd"}, default="auto"
         ``"exact"`` sums over every state, for at most 20 units in all. ``"pcd"``
         samples one unit at a time, with the data clamped and in persistent free
-        chains. ``"auto"`` is exact for at most 16 units.
+        chains. ``"auto"`` is exact for at most 12 units.
     n_gibbs_steps : int or "auto", default="auto"
         The number of sweeps an update. Clamped chains take at least 5.
     optimizer : {"sgd", "adam"} or optimizer instance, default="adam"

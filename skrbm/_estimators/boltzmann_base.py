@@ -29,7 +29,7 @@ from skrbm.units import Bernoulli
 from skrbm.units._bernoulli import draw_bits
 
 #: ``algorithm="auto"`` is exact up to this many units, where that is about as fast.
-AUTO_EXACT_UNITS = 16
+AUTO_EXACT_UNITS = 12
 #: The fewest free chains. Their noise is in every coupling's gradient.
 MIN_CHAINS = 64
 
@@ -178,15 +178,17 @@ class BaseBoltzmannMachine(
     ) -> dict[str, Any]:
         batch_size = given.get("batch_size", int(np.clip(n_rows // 50, 32, 128)))
         n_batches = -(-n_rows // batch_size)
-        n_updates = np.clip(5 * n_rows, 200, 5000)
-        # A unit's field sums the steps of all its weights.
-        gain = min(100 / (n_visible + self.n_components) ** 0.75, 30)
+        n_updates = np.clip(2 * n_rows, 200, 3000)
+        # A unit's field sums all its weights, so with more units each is smaller.
+        n_units = n_visible + self.n_components
+        gain = min(1000 / n_units**1.2, 100)
         return {
             "batch_size": batch_size,
-            "learning_rate": gain * optimizer._typical_rate * (1 - self.momentum),
+            "learning_rate": min(gain * optimizer._typical_rate, 2)
+            * (1 - self.momentum),
             "n_iter": max(int(n_updates) // n_batches, 5),
             "n_gibbs_steps": 5,
-            "weight_decay": min(0.2 / n_rows, 0.01),
+            "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
         }
 
     def _start(
@@ -204,7 +206,7 @@ class BaseBoltzmannMachine(
         # Hidden units with weights near zero sit at a saddle, and learn nothing.
         weights = np.zeros((n_units, n_units), dtype=self.dtype)
         weights[:n_visible, n_visible:] = stream.generator().normal(
-            scale=n_units**-0.5, size=(n_visible, self.n_components)
+            scale=min(8 / n_visible, 2), size=(n_visible, self.n_components)
         )
         weights += weights.T
         return Network(weights, Bernoulli().field_for(means) - weights @ means)

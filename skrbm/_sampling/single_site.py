@@ -1,5 +1,7 @@
 """Gibbs sampling one unit at a time, for a machine in which no layer factorises."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from skrbm._arrays import tunable
@@ -49,10 +51,7 @@ def clamped_run(
 
 
 class NetworkPath(BasePath):
-    """The way from independent units with these `means` (β = 0) to a network (β = 1).
-
-    It offers what annealing asks of a `Path`, on states of all the units.
-    """
+    """From independent units with these `means` (β = 0) to a network (β = 1)."""
 
     def __init__(self, network: Network, means: np.ndarray) -> None:
         self.network = network
@@ -61,23 +60,19 @@ class NetworkPath(BasePath):
         self.change = Network(network.weights, network.bias - self.base)
 
     def base_log_partition(self) -> float:
-        """log Z at β = 0."""
         return float(softplus(self.base).sum(dtype=float))
 
     def start(self, n_chains: int, stream: Stream) -> np.ndarray:
-        """Exact samples at β = 0."""
         return draw_bits(np.tile(self.means, (n_chains, 1)), stream)
 
     def anneal(
         self, v: np.ndarray, betas: np.ndarray, stream: Stream
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The states after one sweep at each later β, and their log weights."""
         log_weights, (weights, bias) = np.zeros(len(v)), self.change
-        for old, new in zip(betas[:-1].tolist(), betas[1:].tolist(), strict=True):
+        for old, new in pairwise(betas.tolist()):
             log_weights -= (new - old) * self.change.energy(v)
             v = free_run(Network(new * weights, self.base + new * bias), v, 1, stream)
         return v, log_weights
 
     def gibbs(self, v: np.ndarray, n_steps: int, stream: Stream) -> np.ndarray:
-        """The states after `n_steps` sweeps at β = 1."""
         return free_run(self.network, v, n_steps, stream)
