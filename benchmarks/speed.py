@@ -43,8 +43,9 @@ def compare_fits(X, X_test, n_hidden, batch_size, n_rows, others):
 
 def race(X, X_valid, X_test, reference):
     """Lengthen the fit until the validation rows reach the goal."""
-    print("\nepochs  seconds  validation    test  sklearn's default fit / seconds")
-    for n_epochs in (5, 10, 20, 40):
+    print(f"\nThe ratio is that of sklearn's default fit, {reference:.0f} s, to each")
+    print("epochs  seconds  validation    test  ratio")
+    for n_epochs in (10, 20, 40):
         model = BernoulliRBM(
             algorithm="pcd",
             n_gibbs_steps=1,
@@ -55,10 +56,8 @@ def race(X, X_valid, X_test, reference):
         )
         seconds, _ = timed(model.fit, X)
         valid, test = log_likelihoods(model, X_valid, X_test)
-        print(
-            f"{n_epochs:6}{seconds:9.1f}{valid:12.1f}{test:8.1f}{reference / seconds:7.1f}",
-            flush=True,
-        )
+        ratio = reference / seconds
+        print(f"{n_epochs:6}{seconds:9.1f}{valid:12.1f}{test:8.1f}{ratio:7.1f}")
         if valid >= GOAL:
             return
 

@@ -105,14 +105,19 @@ class Machine:
 
 
 def contrast(positive: Phase, negative: Phase) -> dict[str, Array]:
-    """The mean of −∂E/∂θ in one phase minus that in the other, in one product."""
+    """The mean of −∂E/∂θ in one phase minus that in the other."""
     xp = namespace(positive.visible)
-    v = xp.concat([positive.visible, negative.visible])
     h = xp.concat(
         [positive.hidden * positive.weight, negative.hidden * -negative.weight]
     )
+    n_rows = positive.visible.shape[0]
+    if n_rows > h.shape[1]:  # Stacking the rows would cost more than a second product.
+        weights = outer_sum(positive.visible, h[:n_rows, :])
+        weights += outer_sum(negative.visible, h[n_rows:, :])
+    else:
+        weights = outer_sum(xp.concat([positive.visible, negative.visible]), h)
     return {
-        "weights": outer_sum(v, h),
+        "weights": weights,
         "visible_bias": average(positive.visible, positive.weight)
         - average(negative.visible, negative.weight),
         "hidden_bias": xp.sum(h, axis=0),

@@ -18,11 +18,13 @@ from skrbm._kernels._lanes import (
 )
 
 #: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
-MAX_DENSITY = 0.2
+MAX_DENSITY = 0.15
+#: The same for `outer_sum`, which also has to sort the entries by column.
+MAX_OUTER_DENSITY = 0.04
 #: Below this many multiplications, BLAS is done before the entries are listed.
 MIN_WORK = 2**20
 #: With fewer columns in the result, listing the entries is most of the work.
-MIN_WIDTH = 64
+MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
 MIN_USES_TO_ALIGN = 16
 
@@ -32,7 +34,8 @@ _MASK_BYTES = 4 * LINE
 
 
 def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    lists = _entries(x, weights) if bias.shape == weights.shape[1:] else None
+    is_row = np.shape(bias) == weights.shape[1:]
+    lists = _entries(x, weights, MAX_DENSITY) if is_row else None
     if lists is None:
         out = x @ weights
         out += bias
@@ -44,7 +47,7 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
 
 
 def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
-    lists = _entries(x, y)
+    lists = _entries(x, y, MAX_OUTER_DENSITY)
     if lists is None:
         return x.T @ y
     starts = np.empty(x.shape[1] + 1, np.intp)
@@ -65,7 +68,9 @@ def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
     return copy
 
 
-def _entries(x: Any, dense: np.ndarray) -> tuple[np.ndarray, ...] | None:
+def _entries(
+    x: Any, dense: np.ndarray, max_density: float
+) -> tuple[np.ndarray, ...] | None:
     """The CSR arrays of `x`, or None to leave its product with `dense` to a library."""
     if not (
         x.ndim == dense.ndim == 2
@@ -80,9 +85,9 @@ def _entries(x: Any, dense: np.ndarray) -> tuple[np.ndarray, ...] | None:
     if x.size * dense.shape[1] < MIN_WORK or dense.shape[1] < MIN_WIDTH:
         return None
     some_rows = x[:: x.shape[0] // 8 + 1]
-    if np.count_nonzero(some_rows != 0) > MAX_DENSITY * some_rows.size:
+    if np.count_nonzero(some_rows != 0) > max_density * some_rows.size:
         return None
-    room = int(1.5 * MAX_DENSITY * x.size) + x.shape[1]
+    room = int(1.5 * max_density * x.size) + x.shape[1]
     starts = np.zeros(x.shape[0] + 1, np.intp)
     columns, values = np.empty(room, np.int32), np.empty(room, dense.dtype)
     fits = list_entries(np.ascontiguousarray(x, dense.dtype), starts, columns, values)

@@ -94,13 +94,13 @@ def test_normal_draws_are_the_references(shape, dtype):
     assert streams[0].counter == streams[1].counter
 
 
-def mostly_zeros(dtype, density=0.1):
+def mostly_zeros(dtype, density=0.025):
     x = normal((150, 203), dtype)
     return x * (np.random.default_rng(1).random(x.shape) < density)
 
 
 @precisions
-@pytest.mark.parametrize("width", [1, 64, 128, 147])
+@pytest.mark.parametrize("width", [1, 21, 128, 147])
 @pytest.mark.parametrize(
     "form", [*LAYOUTS.values(), sparse.csr_array, sparse.csc_matrix]
 )
@@ -118,9 +118,9 @@ def test_products_match_the_reference(form, width, dtype):
 def test_entries_are_listed_only_if_they_are_few():
     weights, misleading = normal((203, 128)), mostly_zeros(float, 0.6)
     misleading[:: len(misleading) // 8 + 1] = 0  # The rows that are looked at first.
-    assert products._entries(mostly_zeros(float), weights) is not None
-    assert products._entries(mostly_zeros(float, 0.6), weights) is None
-    assert products._entries(misleading, weights) is None
+    assert products._entries(mostly_zeros(float), weights, 0.15) is not None
+    assert products._entries(mostly_zeros(float, 0.6), weights, 0.15) is None
+    assert products._entries(misleading, weights, 0.15) is None
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
