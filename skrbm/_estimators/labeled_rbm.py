@@ -121,7 +121,7 @@ class LabeledRBM(TableMixin, NormalizedRBM):
         if isinstance(optimizer, Adam):
             # Few rows mean few updates, and a field moves by the sum of its steps.
             rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(n_visible))
-        n_iter = int(np.clip(100_000 // n_rows, 30, 60))
+        n_iter = int(np.clip(100_000 // n_rows, 15, 60))
         # The likelihood alone teaches the label slowly, and needs well mixed chains.
         is_generative = self.objective == "generative"
         return {
