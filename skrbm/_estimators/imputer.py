@@ -155,8 +155,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         self.n_iter_ = self.rbm_.n_iter_
         self.indicator_ = None
         if self.add_indicator:
-            had_gaps = table.gaps().any(axis=0, keepdims=True)
-            self.indicator_ = MissingIndicator(missing_values=True, error_on_new=False)
+            had_gaps = np.where(table.gaps().any(axis=0, keepdims=True), np.nan, 0)
+            self.indicator_ = MissingIndicator(error_on_new=False)
             self.indicator_.set_output(transform="default").fit(had_gaps)
         return self
 

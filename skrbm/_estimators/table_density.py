@@ -12,6 +12,8 @@ from skrbm.optimizers._base import Optimizer
 
 #: About this many rows are presented in a fit, within the bounds on the epochs.
 ROWS_PRESENTED = 250_000
+#: Past this many columns, the matrix products dominate the cost of an update.
+WIDE = 64
 
 
 class TableRBM(TableMixin, DensityRBM):
@@ -20,8 +22,9 @@ class TableRBM(TableMixin, DensityRBM):
     def _auto_settings(
         self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
     ) -> dict[str, Any]:
+        is_wide = self.n_features_in_ > WIDE
         # The steps of a wide table's weights add up in each hidden unit's field.
-        rate = optimizer._typical_rate * min(1, math.sqrt(64 / self.n_features_in_))
+        rate = optimizer._typical_rate * min(1, math.sqrt(WIDE / self.n_features_in_))
         if not isinstance(optimizer, SGD):
             rate *= 3
         else:
@@ -33,6 +36,6 @@ class TableRBM(TableMixin, DensityRBM):
             "batch_size": int(np.clip(n_rows // 30, 32, 128)),
             "learning_rate": rate,
             "n_iter": int(np.clip(ROWS_PRESENTED // n_rows, 10, most_epochs)),
-            "n_gibbs_steps": 3,
+            "n_gibbs_steps": 1 if "n_iter" in given and is_wide else 3,
             "weight_decay": min(2 / n_rows, 0.01),
         }

@@ -18,6 +18,7 @@ from skrbm._arrays import Array, affine, as_like, namespace, take, to_numpy, zer
 from skrbm._machine import Machine
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
+from skrbm._sampling.jumps import can_jump, jump
 from skrbm._sampling.runs import MOMENTS, BasePath, Run, resample
 from skrbm.units import Softmax
 from skrbm.units._layer import Layer
@@ -28,6 +29,8 @@ MAX_ANCHORS = 96
 ANCHOR_BLUR = 0.02
 #: The least share of an anchored path's chains that start as a plain path's do.
 BROAD_SHARE = 0.2
+#: Gibbs steps between the jumps that real units are offered.
+STEPS_A_JUMP = 3
 
 
 class Path(BasePath):
@@ -73,7 +76,16 @@ class Path(BasePath):
         return v, to_numpy(log_weights).astype(float)
 
     def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        return gibbs(self.machine, v, n_steps, stream)
+        machine = self.machine
+        if self.landmarks is None or not can_jump(machine):
+            return gibbs(machine, v, n_steps, stream)
+        # Real units' modes sharpen too suddenly for annealing to weigh them well.
+        fields = machine.hidden_field(machine.mean_visible(self.landmarks))
+        for done in range(0, n_steps, STEPS_A_JUMP):
+            picks = stream.generator().integers(fields.shape[0], size=v.shape[0] + 1)
+            v = jump(machine, v, take(fields, picks), stream)
+            v = gibbs(machine, v, min(STEPS_A_JUMP, n_steps - done), stream)
+        return v
 
     def rivals(self) -> Sequence[BasePath]:
         if self.landmarks is None:

@@ -10,6 +10,7 @@ from skrbm._compat import Interval
 from skrbm._machine import Machine, Phase
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
+from skrbm._sampling.jumps import can_jump, jump
 from skrbm.algorithms._base import Algorithm
 
 
@@ -18,6 +19,10 @@ class PersistentContrastiveDivergence(Algorithm):
 
     While the model changes more slowly than the chains mix, they are samples of it
     and the gradient is that of the likelihood.
+
+    With real visible units and more than one step, each chain is also offered one
+    Metropolis jump an update, by the difference between two rows of the batch. That
+    takes chains between far-apart clusters, whose shares are then learnt.
 
     Parameters
     ----------
@@ -54,6 +59,8 @@ class PersistentContrastiveDivergence(Algorithm):
         stream: Stream,
     ) -> Phase:
         v = machine.sample_visible(state["chains"], stream)
+        if n_steps > 1 and can_jump(machine):
+            v = jump(machine, v, data_field, stream)
         v = gibbs(machine, v, n_steps - 1, stream)
         field = machine.hidden_field(v)
         state["chains"][...] = machine.hidden.sample(field, stream)
