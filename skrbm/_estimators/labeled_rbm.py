@@ -63,7 +63,7 @@ class LabeledRBM(TableMixin, NormalizedRBM):
         resuming: bool,
         streaming: bool,
     ) -> None:
-        """`_fit_states`, given the inputs' states and each row's place in `classes_`."""
+        """`_fit_states`, given the inputs' states and the labels' `codes`."""
         self._learns_inputs = self._generative_weight() > 0
         self._has_label = codes != UNLABELED
         if not self._learns_inputs and len(self._labeled(rows)):

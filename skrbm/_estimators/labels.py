@@ -158,7 +158,7 @@ class LabelMixin(ClassifierMixin):
             if resuming and not np.array_equal(given, to_numpy(self.classes_)):
                 raise ValueError(
                     f"`classes={given!r}` is not the same as on the last call to "
-                    f"partial_fit, which was {self.classes_!r}. Call fit to start afresh."
+                    f"partial_fit, which was {self.classes_!r}. Call fit to restart."
                 )
         if not resuming:
             labels = self._known_labels(y if classes is None else classes)[0]

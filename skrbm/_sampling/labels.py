@@ -46,7 +46,7 @@ def label_votes(
 def sample_classes(
     path: Path, codes: np.ndarray, n_steps: int, stream: Stream, verbose: int = 0
 ) -> tuple[Array, np.ndarray]:
-    """Inputs from p(v | y) for each of `codes`, and the codes. A negative one is drawn."""
+    """Inputs from p(v | y) for each code, and the codes; a negative one is drawn."""
     labeled, xp = LabeledMachine(path.machine), namespace(path.base_visible)
     n_inputs, parts, drawn = labeled.n_inputs, [], codes.copy()
     visible_mean = path.base_layer.mean(path.base_visible[None, :])[0, :n_inputs]
