@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_expit, logsumexp
 from scipy.stats import chisquare
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
@@ -215,3 +216,25 @@ def test_a_failed_warm_start_leaves_the_model_as_it_was(clusters):
     with pytest.raises(ValueError, match=r"has the layers \[12, 10\]"):
         model.set_params(hidden_layer_sizes=(5,)).fit(X, y)
     assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_trains_and_answers_on_pytorch_arrays(clusters, device):
+    torch = pytest.importorskip("torch")
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    X = torch.asarray(clusters[0], dtype=torch.float32, device=device)
+    X[:20, 0], y = np.nan, np.arange(len(X)) % 3
+    with config_context(array_api_dispatch=True):
+        rbm = clone(QUICK).set_params(n_iter=8, n_gibbs_steps=1)
+        model = classifier(rbm=rbm, learning_rate=0.03).fit(X, y)
+        dbn = DeepBeliefNetwork((14, 4), rbm=rbm, random_state=0).fit(X)
+        assert model.score(X, y) > 0.9
+        answers = [
+            model.transform(X),
+            model.sample(2, y=1, n_steps=3)[0],
+            dbn.inverse_transform(dbn.transform(X)),
+            dbn.score_samples(X),
+            dbn.sample(2, n_steps=3),
+        ]
+    assert all(x.device == X.device and x.isfinite().all() for x in answers)
