@@ -14,6 +14,7 @@ from skrbm._arrays import (
     on_host,
     row_blocks,
     to_numpy,
+    tunable,
 )
 from skrbm._encoding.base import Encoding
 from skrbm.units import Bernoulli, Units
@@ -50,6 +51,12 @@ def are_states(values: Array) -> bool:
     return on_host(values) and all(x.min() >= 0 and x.max() <= 1 for x in blocks)
 
 
+@tunable
+def gather_probabilities(values: Array, rows: np.ndarray, like: Array) -> Array:
+    """`gather_rows`, clipped to [0, 1]."""
+    return namespace(like).clip(gather_rows(values, rows, like), 0.0, 1.0)
+
+
 @dataclass
 class BitEncoding(Encoding):
     """Values are states already, but for clipping to [0, 1]."""
@@ -60,8 +67,7 @@ class BitEncoding(Encoding):
         return [(Bernoulli(), self.n_features)]
 
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
-        states = gather_rows(values, rows, like)
-        return states if are_states(states) else namespace(like).clip(states, 0.0, 1.0)
+        return gather_probabilities(values, rows, like)
 
     def output(self, states: Array, like: Array) -> Any:
         return as_like(states, like)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 from skrbm._arrays import affine, gather_rows, outer_sum
+from skrbm._encoding.bits import gather_probabilities
 from skrbm._kernels import products
 from skrbm._kernels._compile import jit
 from skrbm._objectives.centering import center_gradient, move_centered
@@ -125,13 +126,14 @@ def test_entries_are_listed_only_if_they_are_few():
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
 @pytest.mark.parametrize("order", "CF")
-def test_rows_are_gathered_from_any_dtype(dtype, order):
+@pytest.mark.parametrize("gather", [gather_rows, gather_probabilities])
+def test_rows_are_gathered_from_any_dtype(gather, dtype, order):
     x = np.abs(3 * normal((9, 37))).astype(dtype, order=order)
     if x.dtype.kind == "f":
-        x[4, 5] = np.nan
+        x[4, 5:7] = np.nan, -2
     rows, like = np.array([4, 0, 8, 4]), np.empty(0, np.float32)
-    expected = gather_rows.__wrapped__(x, rows, like)
-    assert_array_equal(gather_rows(x, rows, like), expected, strict=True)
+    expected = gather.__wrapped__(x, rows, like)
+    assert_array_equal(gather(x, rows, like), expected, strict=True)
 
 
 @pytest.mark.parametrize(("dtype", "total"), [("u1", 400), ("?", 1), ("f8", 400)])
