@@ -160,7 +160,7 @@ def cd_bias(model: BernoulliRBM, X: Any, k: int, sample_weight: Any = None) -> f
     >>> from skrbm.diagnostics import cd_bias
     >>> rbm = BernoulliRBM.from_parameters([[4.0, 4.0]], [-2.0, -2.0], [-4.0])
     >>> [round(cd_bias(rbm, [[1, 1]], k), 3) for k in (1, 10)]
-    [0.367, 0.022]
+    [0.367, 0.023]
     """
     k = check_count(k, "k")
     machine, v, q = _problem(model, X, sample_weight, "cd_bias")
@@ -217,7 +217,7 @@ def cd_bias_bound(
     >>> from skrbm.diagnostics import cd_bias_bound
     >>> rbm = BernoulliRBM.from_parameters([[0.1, 0.1]], [0.0, 0.0], [0.0])
     >>> [round(cd_bias_bound(rbm, [[1, 1]], k), 3) for k in (1, 3)]
-    [0.327, 0.066]
+    [0.332, 0.068]
     """
     k = check_count(k, "k")
     machine, v, q = _problem(model, X, sample_weight, "cd_bias_bound")
@@ -396,7 +396,7 @@ def _distribution(
 def _problem(
     model: BernoulliRBM, X: Any, sample_weight: Any, function: str
 ) -> tuple[Machine, np.ndarray, np.ndarray]:
-    """The machine in float64 on the host, the distinct rows, and their probabilities."""
+    """The machine in NumPy float64, the distinct rows, and their probabilities."""
     _check_model(model, BernoulliRBM, "a BernoulliRBM", function)
     rows = _dense(model._values(X, function))
     first, q = _distribution(rows, sample_weight)

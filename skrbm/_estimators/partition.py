@@ -68,8 +68,8 @@ class NormalizedRBM(BaseRBM):
             The number of annealing steps. "auto" lengthens the run until the two
             directions agree closely, or some seconds' work is spent.
         n_chains : int or "auto", default="auto"
-            The number of forward chains. Half as many again run back. "auto" is from
-            64 for a large model to 512 for a small one.
+            The number of forward chains. Half as many again run back. "auto" is 64
+            for a large model, and up to some thousands for a small one.
         X : array-like of shape (n_samples, n_features), default=None
             Rows for reverse chains to start from. None uses the hidden states of 64
             training rows, which the model keeps.
@@ -139,7 +139,7 @@ class NormalizedRBM(BaseRBM):
 def _pessimistic(low: LogPartition, high: LogPartition, n_steps: int) -> LogPartition:
     """Warn that two estimates disagree, and return the one that cannot flatter."""
     warnings.warn(
-        f"log Z is uncertain: {n_steps} annealing steps give {low.value:.2f} ± "
+        f"log Z is uncertain: annealing gives {low.value:.2f} ± "
         f"{low.stderr:.2f} forward and {high.value:.2f} ± {high.stderr:.2f} in reverse."
         " The larger is used, so likelihoods may be too low. Raise n_steps: "
         f"log_likelihood(X, log_partition=model.log_partition(n_steps={10 * n_steps}))."

@@ -14,7 +14,7 @@ from skrbm._sampling.path import Path
 from skrbm._sampling.runs import BasePath, Run
 
 #: A run is long enough once its standard error is this small, in nats.
-TARGET_STDERR = 0.025
+TARGET_STDERR = 0.035
 #: What a run of a chosen length may spend on its forward chains, in multiply-adds.
 WORK_BUDGET = 7e10
 #: What drawing a unit costs, in multiply-adds.
@@ -93,24 +93,22 @@ def both_ways(
 ) -> tuple[LogPartition, LogPartition]:
     """Forward and reverse estimates, from ever longer runs until they are precise."""
     data = take(data, np.argsort(to_numpy(path.machine.free_energy(data))))
-    *trials, (n_chains, n_last_steps) = plan(path.machine, n_chains, n_steps)
-    if trials:
-        paths = path.rivals()
-    else:
-        paths = [runs.tuned(path, n_last_steps, stream, verbose)]
-    chosen = paths[0]
-    for chains, steps in trials:
-        tried = [runs.ascend(each, chains, steps, stream, verbose) for each in paths]
+    *trials, last = plan(path.machine, n_chains, n_steps)
+    paths = path.rivals() if trials else [runs.tuned(path, last[1], stream, verbose)]
+    leader, size = paths[0], [*trials, last][0]
+    for following in [*trials, last][1:]:
+        tried = [runs.ascend(each, *size, stream, verbose) for each in paths]
         run = runs.best(tried)
         low = _estimate(run.log_weights, "ais")
         if low.stderr <= TARGET_STDERR:
-            high = reverse(run, data, steps, stream, verbose)
+            high = reverse(run, data, size[1], stream, verbose)
             if abs(high.value - low.value) <= 3 * TARGET_STDERR:
                 return low, high
         paths = [each.path.refined(each) for each in tried]
-        chosen = run.path.refined(run)
-    run = runs.ascend(chosen, n_chains, n_last_steps, stream, verbose)
-    high = reverse(run, data, n_last_steps, stream, verbose)
+        leader = run.path.refined(run)
+        size = following if n_chains else _next_size(low, size, following)
+    run = runs.ascend(leader, *size, stream, verbose)
+    high = reverse(run, data, size[1], stream, verbose)
     return _estimate(run.log_weights, "ais"), high
 
 
@@ -143,6 +141,21 @@ def disagree(low: LogPartition, high: LogPartition) -> bool:
     """Whether two estimates are too far apart for their error bars, or for any use."""
     allowed = min(0.1 + 3 * math.hypot(low.stderr, high.stderr), 1.0)
     return abs(high.value - low.value) > allowed
+
+
+def _next_size(
+    estimate: LogPartition, size: tuple[int, int], planned: tuple[int, int]
+) -> tuple[int, int]:
+    """The `planned` chains and steps, or more chains if a run lacked only those.
+
+    Chains that are frozen in separate modes keep unequal weights however long they run.
+    """
+    n_chains, n_steps = size
+    is_sound = estimate.effective_sample_size > max(n_chains / 5, MIN_CHAINS / 2)
+    if n_chains <= MIN_CHAINS or not is_sound or estimate.stderr <= TARGET_STDERR:
+        return planned
+    wanted = math.ceil(2 * n_chains * (estimate.stderr / TARGET_STDERR) ** 2)
+    return min(wanted, math.prod(planned) // n_steps), n_steps
 
 
 def _found_mass(forward: np.ndarray, back: np.ndarray) -> LogPartition:

@@ -1,0 +1,122 @@
+"""`log_partition`, as a user calls it."""
+
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, load_iris
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM
+from skrbm._likelihood import annealing
+from skrbm.diagnostics import universal_rbm
+from tests.brute_force import narrow_rbm
+
+DIGITS, IRIS = load_digits().data[:500] / 16, load_iris().data
+
+
+def random_rbm(n_hidden, n_visible, scale):
+    W = np.random.default_rng(0).normal(0, scale, (n_hidden, n_visible))
+    return BernoulliRBM.from_parameters(W, -W.sum(axis=0) / 2, -W.sum(axis=1) / 2)
+
+
+MODELS = {
+    "smooth": lambda: random_rbm(10, 40, 0.3),
+    "sharp": lambda: random_rbm(12, 12, 1.5),
+    "narrow": narrow_rbm,
+    "patterns": lambda: universal_rbm(np.tri(4, 24), sample_weight=[1, 2, 4, 8]),
+    "digits": lambda: BernoulliRBM(12, n_iter=30, random_state=0).fit(DIGITS),
+    "gaussian": lambda: GaussianRBM(6, random_state=0).fit(IRIS),
+    "categorical": lambda: CategoricalRBM(6, random_state=0).fit(IRIS.round()),
+}
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Too large to enumerate, and easy to anneal."""
+    return random_rbm(30, 40, 0.1)
+
+
+@pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
+def test_default_annealing_is_close_and_brackets_the_exact_sum(make):
+    model = make()
+    exact = model.log_partition().value
+    low, high = model.log_partition("ais"), model.log_partition("reverse_ais")
+    assert (low.method, high.method) == ("ais", "reverse_ais")
+    assert low.value == pytest.approx(exact, abs=0.1)
+    assert low.value - 3 * low.stderr < exact < high.value + 3 * high.stderr
+    assert not annealing.disagree(low, high)
+
+
+def test_auto_is_exact_for_a_small_model_and_anneals_a_large_one(large):
+    exact = random_rbm(10, 40, 0.3).log_partition()
+    assert (exact.method, exact.stderr) == ("exact", 0)
+    with warnings.catch_warnings(action="error"):
+        estimate = large.log_partition(n_chains=70)
+    assert estimate.method == "ais"
+    assert 0 < estimate.stderr < 0.03
+    assert 60 < estimate.effective_sample_size <= 70
+
+
+def test_estimate_repeats_unless_given_another_seed(large):
+    first = large.log_partition()
+    assert large.log_partition() == first
+    assert large.log_partition(random_state=np.random.default_rng(0)) != first
+    assert large.log_partition(random_state=1) == large.log_partition(random_state=1)
+
+
+def test_forward_estimate_is_the_one_that_auto_checks(large):
+    assert large.log_partition("ais", n_steps=120) == large.log_partition(n_steps=120)
+
+
+def test_disagreement_warns_names_the_cure_and_does_not_flatter():
+    X = np.random.default_rng(0).integers(0, 2, (40, 60))
+    rbm = universal_rbm(X)
+    forward = rbm.log_partition("ais", n_steps=20)
+    with pytest.warns(ConvergenceWarning, match=r"log_partition\(n_steps=200\)"):
+        result = rbm.log_partition(n_steps=20)
+    assert result.method == "reverse_ais"
+    assert result.value - 2 * result.stderr == pytest.approx(forward.value)
+    assert rbm.log_likelihood(X, log_partition=result).mean() < -np.log(40)
+
+
+def test_rows_of_x_reveal_a_mode_that_the_model_does_not_remember():
+    rbm = BernoulliRBM(1, random_state=0).fit(np.full((2, 100), 0.5))
+    narrow = narrow_rbm()
+    for name in ("components_", "intercept_visible_", "intercept_hidden_"):
+        setattr(rbm, name, getattr(narrow, name))
+    rbm._landmarks[:] = 0
+    rbm._checkpoint["state"]["hidden_offset"][:] = 1e-6
+    exact, X = rbm.log_partition().value, np.ones((1, 100))
+    X[0, :3] = np.nan
+    assert rbm.log_partition("reverse_ais", n_steps=50).value < exact - 9
+    assert rbm.log_partition("reverse_ais", n_steps=50, X=X).value > exact
+
+
+@pytest.mark.parametrize("method", ["ais", "reverse_ais"])
+def test_one_chain_and_one_step_give_an_answer_with_no_claim_to_precision(
+    large, method
+):
+    result = large.log_partition(method, n_steps=1, n_chains=1)
+    assert np.isfinite(result.value)
+    assert result.stderr == np.inf
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "exact"}, r'2\^30 states.*2\^25.*method="ais"'),
+        ({"method": "guess"}, "'method' parameter"),
+        ({"n_steps": 0}, "'n_steps' parameter"),
+        ({"n_chains": 2.5}, "'n_chains' parameter"),
+        ({"X": np.ones((2, 3))}, "3 features"),
+    ],
+)
+def test_bad_arguments_are_named(large, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        large.log_partition(**arguments)
+
+
+def test_an_unfitted_model_says_so():
+    with pytest.raises(NotFittedError):
+        BernoulliRBM().log_partition()
