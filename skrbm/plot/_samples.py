@@ -14,7 +14,8 @@ from skrbm._random import RandomStateLike, draw_seed
 from skrbm.plot import _canvas
 from skrbm.plot._canvas import ImageShape
 
-_STYLE = {"cmap": "gray"}
+#: The colour of gaps, and of the lines between pictures.
+GAP_COLOR = "lightsteelblue"
 
 
 class SamplesDisplay:
@@ -135,7 +136,7 @@ class SamplesDisplay:
             for k, count in enumerate(counts):
                 grid[k, :count] = samples[labels == classes[k]]
         ax = _canvas.axes(ax)
-        self.im_ = _canvas.draw_grid(ax, grid, shape, _STYLE | kwargs, down=classes)
+        self.im_ = _canvas.draw_grid(ax, grid, shape, _style(kwargs), down=classes)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -253,11 +254,16 @@ class GibbsChainDisplay:
         """
         chains = np.asarray(self.chains)
         shape = _shape(self.image_shape, chains.shape[2])
-        ax, style = _canvas.axes(ax), _STYLE | kwargs
+        ax, style = _canvas.axes(ax), _style(kwargs)
         self.im_ = _canvas.draw_grid(ax, chains, shape, style, across=self.steps)
         ax.set_xlabel("Gibbs steps")
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _style(given: dict[str, Any]) -> dict[str, Any]:
+    colors = _canvas.pyplot().get_cmap(given.get("cmap", "gray_r"))
+    return given | {"cmap": colors.with_extremes(bad=GAP_COLOR)}
 
 
 def _shape(image_shape: ImageShape, width: int) -> tuple[int, int]:
