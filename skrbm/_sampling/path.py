@@ -147,7 +147,7 @@ class AnchoredPath(Path):
         hidden_mean: Array,
         landmarks: Array,
     ):
-        super().__init__(machine, visible_mean, hidden_mean)
+        super().__init__(machine, visible_mean, hidden_mean, landmarks)
         xp, base = namespace(landmarks), self.base_visible[None, :]
         distinct = np.unique(to_numpy(landmarks), axis=0, return_index=True)[1]
         h = take(landmarks, distinct)
