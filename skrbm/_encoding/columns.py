@@ -83,7 +83,7 @@ def read_table(X: Any) -> Table:
         return Table(X, X.shape, names, matrix, columns)
 
     array = check_array(
-        _as_array(X),
+        as_array(X),
         accept_sparse="csr",
         dtype=None,
         ensure_all_finite="allow-nan",
@@ -99,7 +99,21 @@ def read_table(X: Any) -> Table:
     return Table(matrix, array.shape, names, matrix)
 
 
-def _as_array(X: Any) -> Any:
+def read_numbers(X: Any) -> np.ndarray:
+    """A table of objects, such as None and ``pd.NA`` among numbers, as floats."""
+    table = read_table(X)
+    every = list(range(table.shape[1]))
+    for j in every:
+        if text := [x for x in table.labels(j) or [] if isinstance(x, TEXT)]:
+            raise ValueError(
+                f"Column {table.names[j]!r} holds text such as {text[0]!r}, where "
+                "numbers are needed. Convert it, or fit categories with MixedRBM."
+            )
+    return table.numbers(np.arange(table.shape[0]), every)
+
+
+def as_array(X: Any) -> Any:
+    """X, changed only if NumPy's own conversion would lose its mask or its numbers."""
     if isinstance(X, np.ma.MaskedArray):
         return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
     # NumPy would turn every cell of a list into text if one of them is.

@@ -105,7 +105,8 @@ class Pandas(Library):
         return [
             {"categories": d.categories.tolist(), "ordered": d.ordered}
             if d.name == "category"
-            else {"name": str(d), "storage": _storage(d)}
+            # A sparse dtype cannot be read back from its name, so it comes back dense.
+            else {"name": str(getattr(d, "subtype", d)), "storage": _storage(d)}
             for d in X.dtypes
         ]
 

@@ -9,6 +9,8 @@ from skrbm._encoding.columns import HOST
 
 #: Standardised values stop here, so that their squares are finite in float32.
 MAX_DEVIATIONS = 1e12
+#: Above this size, a column's range or its draws could overflow float64.
+MAX_MAGNITUDE = 1e304
 
 
 @tunable
@@ -34,6 +36,11 @@ def column_moments(
     low = high = np.full(len(which), np.nan)
     for _, x in blocks():
         low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+    if (huge := which[np.fmax(-low, high) > MAX_MAGNITUDE]).size:
+        raise ValueError(
+            f"The column at position {huge[0]} holds numbers beyond ±{MAX_MAGNITUDE:g}. "
+            "Scale it down, or put NaN where they stand for infinity."
+        )
     low, span = np.nan_to_num(low), np.where(high > low, high - low, 1.0)
 
     count, first, second = sums = np.zeros((3, len(which)))

@@ -228,7 +228,8 @@ class TableEncoding(Encoding):
             column = table.column(j)
             if (gaps := column.gaps()).any():
                 given = column.objects()
-                given = given > 0 if cells.dtype == bool and column.is_bool else given
+                if column.is_bool and isinstance(cells[0], bool | np.bool_):
+                    given = given > 0
                 filled[j] = np.where(gaps, cells, given)
         if library is not None:
             dtypes = library.dtypes(X)

@@ -53,7 +53,13 @@ def host_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     )
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
-    return weights
+    if not 1e-100 <= weights.max() <= 1e100:
+        raise ValueError(
+            f"The largest sample weight is {weights.max():g}, outside the range from "
+            "1e-100 to 1e100. Divide the weights by it."
+        )
+    # The floor is lost in rounding, and lets the sum of any weights be a divisor.
+    return np.where(weights > 0, np.maximum(weights, 1e-150), 0)
 
 
 def check_count(value: Any, name: str, auto: int | None = None) -> int:

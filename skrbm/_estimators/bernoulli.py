@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skrbm._arrays import Array, as_like, namespace, row_blocks, zeros
+from skrbm._arrays import Array, as_like, namespace, on_host, row_blocks, zeros
 from skrbm._dask import lazy_on_dask, refuse_dask
 from skrbm._encoding.bits import BitEncoding, are_states, value_range
+from skrbm._encoding.columns import as_array, read_numbers
 from skrbm._estimators.auto_bits import bit_settings, stiffness
 from skrbm._estimators.base import float_like
 from skrbm._estimators.density import DensityRBM
@@ -26,18 +27,25 @@ from skrbm._training.rows import Rows, States
 from skrbm.optimizers._base import Optimizer
 
 
-def read_bits(estimator: Any, X: Any, reset: bool, allow_nan: bool = True) -> Array:
+def read_bits(estimator: Any, X: Any, reset: bool) -> Array:
     """Validate `X` without copying it, and warn of values that will be clipped."""
-    values = _read_numbers(estimator, X, reset, allow_nan)
+    values = _read_numbers(estimator, X, reset)
     _check_range(estimator, values)
     return values
 
 
-def _read_numbers(estimator: Any, X: Any, reset: bool, allow_nan: bool) -> Array:
+def _read_numbers(estimator: Any, X: Any, reset: bool) -> Array:
     refuse_dask(X)
-    return validate_data(
-        estimator, X, accept_sparse="csr", ensure_all_finite=not allow_nan, reset=reset
+    values = validate_data(
+        estimator,
+        as_array(X),
+        accept_sparse="csr",
+        dtype=None,
+        ensure_all_finite=False,
+        reset=reset,
     )
+    is_numeric = not on_host(values) or values.dtype.kind in "biuf"
+    return values if is_numeric else read_numbers(X)
 
 
 def _check_range(estimator: Any, values: Array) -> None:
@@ -150,7 +158,7 @@ class BernoulliRBM(DensityRBM):
             The features.
         """
         check_is_fitted(self)
-        values = _read_numbers(self, X, reset=False, allow_nan=True)
+        values = _read_numbers(self, X, reset=False)
         self._check_same_device(values, self.components_, "transform")
         if not are_states(values):
             _check_range(self, values)

@@ -45,7 +45,7 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
     ----------
     layers_ : list of fitted RBMs
         From the bottom up. Each is a :class:`BernoulliRBM`, except that the first is
-        a :class:`MixedRBM` unless X was a plain matrix of bits or probabilities.
+        a :class:`MixedRBM` unless X held only bits or probabilities.
     visible_types_ : dict
         The kind of each column.
     categories_ : list

@@ -52,7 +52,6 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
         "dropout": [Interval(Real, 0, 1, closed="left")],
     }
     del _parameter_constraints["n_gibbs_steps"]
-    n_gibbs_steps = 1  # Backprop runs no chain.
 
     fine_tuning: str
     dropout: float
@@ -169,6 +168,7 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
             "batch_size": batch_size,
             "learning_rate": optimizer._typical_rate * (1 - self.momentum),
             "n_iter": int(np.clip(2000 // n_batches, 30, 60)),
+            "n_gibbs_steps": 0,  # Backprop runs no chain.
             "weight_decay": 0.1 / n_rows,
         }
 

@@ -33,14 +33,9 @@ _TRAINING_SETTINGS = frozenset(BaseRBM._get_param_names()) - {
     "verbose",
     "random_state",
 }
-#: What `TableMixin` learns, and the bottom layer needs in order to read a table too.
-_COLUMN_ATTRIBUTES = (
-    "_columns",
-    "visible_types_",
-    "categories_",
-    "n_features_in_",
-    "feature_names_in_",
-)
+#: What the bottom layer needs in order to read a matrix too, and to read a table.
+_MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+_TABLE_ATTRIBUTES = (*_MATRIX_ATTRIBUTES, "_columns", "visible_types_", "categories_")
 
 
 class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, Model):
@@ -114,9 +109,10 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
             return layer
         if isinstance(layer, TableMixin):
             layer.visible_types, layer.categories = self._column_choices()
-        vars(layer).update(
-            {k: x for k, x in vars(self).items() if k in _COLUMN_ATTRIBUTES}
+        names = (
+            _TABLE_ATTRIBUTES if isinstance(layer, TableMixin) else _MATRIX_ATTRIBUTES
         )
+        vars(layer).update({k: x for k, x in vars(self).items() if k in names})
         return layer
 
     def _distinct(self, values: Array, rows: Rows) -> tuple[States, Rows]:
@@ -138,9 +134,9 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
         self.layers_ = [*self.layers_, layer]
 
     def _is_plain_bits(self) -> bool:
-        """Whether the table is a matrix that `BernoulliRBM` reads the same way."""
+        """Whether `BernoulliRBM` reads the table the same way."""
         encoding = self._encoding()
-        return encoding.library is None and len(encoding.bits) == len(encoding.kinds)
+        return len(encoding.bits) == len(encoding.kinds)
 
     def _passed_up(self, layer: BaseRBM, states: States, rows: Rows) -> States:
         """The hidden means of `layer` for all the rows, computed once."""

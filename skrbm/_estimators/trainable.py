@@ -87,7 +87,7 @@ class Trainable(Model, metaclass=ABCMeta):
             "n_gibbs_steps",
             "weight_decay",
         )
-        given = {name: getattr(self, name) for name in names}
+        given = {name: getattr(self, name, "auto") for name in names}
         given = {name: value for name, value in given.items() if value != "auto"}
         early_stopping = self.early_stopping
         if streaming:

@@ -1,0 +1,96 @@
+"""A small model of every estimator, rows that suit it, and all that it can answer."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_classifier
+
+import skrbm
+
+NAMES = skrbm.__all__
+DEEP = ["DeepBeliefNetwork", "DBNClassifier"]
+FOR_BITS = ["BernoulliRBM", "BoltzmannMachine"]
+CLASSIFIERS = ["RBMClassifier", "DBNClassifier"]
+#: Those that take any mix of bits, real numbers and categories.
+FOR_TABLES = ["MixedRBM", "RBMImputer", "RBMClassifier", *DEEP]
+
+_ROW_METHODS = (
+    "transform",
+    "predict_proba",
+    "score_samples",
+    "free_energy",
+    "impute",
+    "recall",
+)
+
+
+def having(method):
+    """The names of the estimators that have this method."""
+    return [name for name in NAMES if hasattr(getattr(skrbm, name), method)]
+
+
+def small(name, size=3, *, verbose=0, random_state=0, **training):
+    """An unfitted estimator. A deep one has the `training` settings in each stage."""
+    cls, training = getattr(skrbm, name), {"n_iter": 2} | training
+    common = {"verbose": verbose, "random_state": random_state}
+    if name not in DEEP:
+        return cls(size, **common, **training)
+    own = training if name in CLASSIFIERS else {}
+    return cls((size, size), rbm=skrbm.MixedRBM(**training), **common, **own)
+
+
+def rows_for(name, n_rows=40, seed=0):
+    """X with the kinds of column that this estimator is for, and labels y."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_rows) % 3
+    bits = rng.random((n_rows, 5)) < np.array([0.1, 0.5, 0.9])[y, None]
+    reals = 10 * y[:, None] + rng.normal(size=bits.shape)
+    words = np.array(["ash", "elm", "oak", "yew"], dtype=object)[y[:, None] + bits]
+    if name in FOR_TABLES:
+        return np.hstack([words[:, :1], reals[:, :2], 1.0 * bits[:, 1:3]]), y
+    return {"GaussianRBM": reals, "CategoricalRBM": words}.get(name, 1.0 * bits), y
+
+
+def fitted(name, **settings):
+    """A small model, and the rows that it was fitted to."""
+    X, y = rows_for(name)
+    return small(name, **settings).fit(X, y), X, y
+
+
+def train_on(model, X, y):
+    """Go on training in the way that the estimator offers. A plain stack has none."""
+    if hasattr(model, "partial_fit"):
+        return model.partial_fit(X, y)
+    if "warm_start" in model.get_params():
+        model.set_params(warm_start=True)
+    return model.fit(X, y)
+
+
+def answers(model, X, draws=True):
+    """The result of each method that the model has, with seeds for those that draw."""
+    results = {m: getattr(model, m)(X) for m in _ROW_METHODS if hasattr(model, m)}
+    if draws:
+        for method in ("gibbs", "gibbs_votes", "sample_conditional"):
+            if hasattr(model, method):
+                results[method] = getattr(model, method)(X, n_steps=2, random_state=0)
+        if hasattr(model, "sample"):
+            drawn = model.sample(3, n_steps=2, random_state=0)
+            results["sample"] = drawn[0] if is_classifier(model) else drawn
+    return {
+        method: x.toarray() if sparse.issparse(x) else np.asarray(x)
+        for method, x in results.items()
+    }
+
+
+def assert_same(actual, expected, tolerance=0):
+    """Compare two results of `answers`, in which NaN is never right."""
+    assert actual.keys() == expected.keys()
+    for method, wanted in expected.items():
+        given, wanted = actual[method], np.asarray(wanted, dtype=actual[method].dtype)
+        assert given.shape == wanted.shape, method
+        if given.dtype == object:
+            is_text = np.vectorize(lambda cell: isinstance(cell, str))(wanted)
+            assert_array_equal(given[is_text], wanted[is_text], err_msg=method)
+            given, wanted = given[~is_text], wanted[~is_text]
+        numbers = given.astype(float), wanted.astype(float)
+        assert_allclose(*numbers, tolerance, tolerance, equal_nan=False, err_msg=method)
