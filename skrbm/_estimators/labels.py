@@ -252,7 +252,7 @@ def _marked(y: np.ndarray, marker: Any) -> np.ndarray:
     """Where `y` holds the marker. NaN stands for None and pandas' NA too."""
     if y.dtype == object:
         gaps = np.array([not isinstance(x, str | Real | np.bool_) or x != x for x in y])
-        return gaps if marker != marker else np.where(gaps, None, y) == marker
+        return gaps if marker != marker else np.where(gaps, np.nan, y) == marker
     if y.dtype.kind == "U":
         return y == str(marker)
     return y != y if marker != marker else y == marker
