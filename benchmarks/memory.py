@@ -1,7 +1,7 @@
 """Measure the memory and the time of one epoch as the data grow.
 
 The peak is all that Python and NumPy allocate during `fit`, the model included and the
-input not. Times come from a second fit, since tracing slows the first.
+input not.
 """
 
 import tempfile
@@ -17,12 +17,11 @@ MEGABYTE = 2**20
 
 
 def report(name, X, n_hidden=256, batch_size=10):
-    fit_skrbm(X[:100], n_hidden, batch_size, 1)  # Compiles, if it has to.
+    fit_skrbm(X[:100], 128, batch_size, 1)  # Compiles, if it has to.
     tracemalloc.start()
-    fit_skrbm(X, n_hidden, batch_size, 1)
+    seconds, _ = timed(fit_skrbm, X, n_hidden, batch_size, 1)
     peak = tracemalloc.get_traced_memory()[1] / MEGABYTE
     tracemalloc.stop()
-    seconds, _ = timed(fit_skrbm, X, n_hidden, batch_size, 1)
     dense, weights = (4 * X.shape[1] * n / MEGABYTE for n in (X.shape[0], n_hidden))
     shape = "{:,} x {:,}".format(*X.shape)
     print(
@@ -32,7 +31,13 @@ def report(name, X, n_hidden=256, batch_size=10):
 
 
 def main():
-    bits = load_bits(parser(__doc__).parse_args().data, "mnist")[0]
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "--share", type=float, default=1.0, help="the share of each input's rows to use"
+    )
+    args = arguments.parse_args()
+    bits = load_bits(args.data, "mnist")[0]
+    bits = bits[: round(args.share * len(bits))]
     print("Megabytes of a dense float32 copy, of the weights and at the peak")
     print(
         f"{'input':15}{'shape':>16}{'copy':>9}{'weights':>9}{'peak':>7}{'seconds':>9}"
@@ -48,8 +53,8 @@ def main():
         report("uint8 memmap", mapped)
         del mapped
 
-    generator = np.random.default_rng(0)
-    wide = sparse.random_array((20_000, 50_000), density=0.001, rng=generator).tocsr()
+    shape, generator = (round(args.share * 20_000), 50_000), np.random.default_rng(0)
+    wide = sparse.random_array(shape, density=0.001, random_state=generator).tocsr()
     wide.data[:] = 1
     report("CSR, 0.1% ones", wide, batch_size=20)
 

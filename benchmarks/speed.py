@@ -45,7 +45,7 @@ def race(X, X_valid, X_test, reference):
     """Lengthen the fit until the validation rows reach the goal."""
     print(f"\nThe ratio is that of sklearn's default fit, {reference:.0f} s, to each")
     print("epochs  seconds  validation    test  ratio")
-    for n_epochs in (10, 20, 40):
+    for n_epochs in (10, 12, 15, 20, 40):
         model = BernoulliRBM(
             algorithm="pcd",
             n_gibbs_steps=1,

@@ -43,12 +43,13 @@ def value_range(values: Array) -> tuple[float, float]:
 def are_states(values: Array) -> bool:
     """Whether host `values` can be used as they are: all in [0, 1], and no gaps."""
     if sparse.issparse(values):
-        return values.has_canonical_format and are_states(values.data[:, None])
-    # Small blocks, so that the second look at each finds it in the cache.
-    blocks = (
-        values[rows] for rows in row_blocks(values.shape[0], 16 * values.shape[1])
-    )
-    return on_host(values) and all(x.min() >= 0 and x.max() <= 1 for x in blocks)
+        return values.has_canonical_format and are_states(values.data)
+    if not on_host(values) or values.dtype.kind not in "biuf" or values.itemsize > 8:
+        return False
+    # One pass: read as unsigned integers, negative numbers and NaN are above 1 too.
+    unsigned = f"{values.dtype.byteorder}u{values.itemsize}"
+    one = np.ones(1, values.dtype).view(unsigned)[0]
+    return bool(values.view(unsigned).max(initial=0) <= one)
 
 
 @tunable
