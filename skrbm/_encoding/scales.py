@@ -38,7 +38,7 @@ def column_moments(
         low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
     if (huge := which[np.fmax(-low, high) > MAX_MAGNITUDE]).size:
         raise ValueError(
-            f"The column at position {huge[0]} holds numbers beyond ±{MAX_MAGNITUDE:g}. "
+            f"The column at position {huge[0]} has numbers beyond ±{MAX_MAGNITUDE:g}. "
             "Scale it down, or put NaN where they stand for infinity."
         )
     low, span = np.nan_to_num(low), np.where(high > low, high - low, 1.0)

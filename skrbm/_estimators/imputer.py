@@ -153,11 +153,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         self.visible_types_ = self.rbm_.visible_types_
         self.categories_ = self.rbm_.categories_
         self.n_iter_ = self.rbm_.n_iter_
-        self.indicator_ = None
+        self.indicator_: MissingIndicator | None = None
         if self.add_indicator:
-            had_gaps = np.where(table.gaps().any(axis=0, keepdims=True), np.nan, 0)
-            self.indicator_ = MissingIndicator(error_on_new=False)
-            self.indicator_.set_output(transform="default").fit(had_gaps)
+            self.indicator_ = _indicator(table.gaps().any(axis=0))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -209,6 +207,19 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
             return names
         return np.concat([names, self.indicator_.get_feature_names_out(names)])
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Stored as it is, the indicator would tie a file to one scikit-learn version.
+        state = super().__getstate__()
+        if (indicator := state.get("indicator_")) is not None:
+            columns = np.arange(self.n_features_in_)
+            state["indicator_"] = np.isin(columns, indicator.features_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if (had_gaps := state.get("indicator_")) is not None:
+            self.indicator_ = _indicator(had_gaps)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.array_api_support = True
@@ -216,6 +227,11 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _indicator(had_gaps: np.ndarray) -> MissingIndicator:
+    indicator = MissingIndicator(error_on_new=False).set_output(transform="default")
+    return indicator.fit([np.where(had_gaps, np.nan, 0)])
 
 
 def _append(X: Any, marks: np.ndarray) -> Any:

@@ -9,15 +9,18 @@ from skrbm._kernels._math import logistic
 from skrbm._kernels._random import next_key, uniform
 from skrbm._random import Stream
 
-#: Sweeps between fresh fields, which bounds their rounding error and a call's time.
+#: Sweeps between fresh fields, which bounds their rounding error.
 _RUN = 16
+#: Multiplications in one call if every unit flipped, which Ctrl-C has to wait for.
+_CALL_WORK = 2**32
 
 
 def sweep_units(
     states: np.ndarray, free: np.ndarray, network: Any, n_sweeps: int, stream: Stream
 ) -> None:
-    for done in range(0, n_sweeps, _RUN):
-        keys = np.array([next_key(stream) for _ in range(min(_RUN, n_sweeps - done))])
+    run = min(_RUN, max(_CALL_WORK // (states.size * states.shape[1]), 1))
+    for done in range(0, n_sweeps, run):
+        keys = np.array([next_key(stream) for _ in range(min(run, n_sweeps - done))])
         _sweep_units(states, free, network.field(states), network.weights, keys)
 
 

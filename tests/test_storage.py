@@ -1,0 +1,193 @@
+"""A stored model answers, and trains on, as if it had never left memory."""
+
+import copy
+import gzip
+import io
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from skrbm._estimators.base import FORMAT
+from tests.small_models import (
+    FOR_TABLES,
+    NAMES,
+    answers,
+    assert_same,
+    fitted,
+    having,
+    rows_for,
+    small,
+    train_on,
+)
+from tests.stored.make import FOLDER, SETTINGS, table
+
+every_estimator = pytest.mark.parametrize("name", NAMES)
+
+
+def load_with_skops(path):
+    own = [x for x in skops.io.get_untrusted_types(file=path) if x.startswith("skrbm.")]
+    return skops.io.load(path, trusted=own)
+
+
+#: How to write a model to a path, and how to read it back.
+WAYS = {
+    "pickle": (
+        lambda model, path: path.write_bytes(pickle.dumps(model)),
+        lambda path: pickle.loads(path.read_bytes()),
+    ),
+    "joblib": (joblib.dump, joblib.load),
+    "mapped": (joblib.dump, lambda path: joblib.load(path, mmap_mode="r")),
+    "skops": (skops.io.dump, load_with_skops),
+}
+
+
+def later_life(model):
+    """Answers now, unseeded draws, and answers after more training."""
+    X, y = rows_for(type(model).__name__, seed=1)
+    X[0, 1] = np.nan
+    stages = [answers(model, X)]
+    if hasattr(model, "gibbs"):
+        stages.append({"gibbs": np.asarray(model.gibbs(X))})
+    return [*stages, answers(train_on(model, X, y), X)]
+
+
+def live_on(folder):
+    """What the other process does."""
+    lives = {
+        (name, way): later_life(load(Path(folder, f"{name}.{way}")))
+        for name in NAMES
+        for way, (_, load) in WAYS.items()
+    }
+    Path(folder, "lives").write_bytes(pickle.dumps(lives))
+
+
+@pytest.fixture(scope="module")
+def lives(tmp_path_factory):
+    """`later_life` of each model here, and of each stored copy in another process."""
+    folder, here = tmp_path_factory.mktemp("models"), {}
+    for name in NAMES:
+        model = fitted(name, **SETTINGS.get(name, {}))[0]
+        for way, (dump, _) in WAYS.items():
+            dump(model, folder / f"{name}.{way}")
+        here[name] = later_life(model)
+    code = f"from tests.test_storage import live_on; live_on({str(folder)!r})"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=FOLDER.parents[1])
+    return here, pickle.loads((folder / "lives").read_bytes())
+
+
+@every_estimator
+@pytest.mark.parametrize("way", WAYS)
+def test_another_process_answers_and_trains_on_identically(lives, name, way):
+    here, there = lives
+    for actual, expected in zip(there[name, way], here[name], strict=True):
+        assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("name", having("log_partition"))
+def test_an_annealed_log_z_is_the_same_after_loading(name):
+    model, run = fitted(name)[0], {"method": "ais", "n_steps": 5, "n_chains": 8}
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded.log_partition(**run) == model.log_partition(**run)
+
+
+def modules_named_by(stored):
+    modules = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(stored)).load()
+    return modules
+
+
+def assert_plain(stored):
+    """Naming no class of scikit-learn or pandas makes a file fit any version of them."""
+    public = {"skrbm", "skrbm.units", "skrbm.algorithms", "skrbm.optimizers"}
+    named = modules_named_by(stored)
+    assert "skrbm" in named
+    assert {module for module in named if not module.startswith("numpy")} <= public
+
+
+@every_estimator
+def test_the_state_names_only_numpy_and_public_classes(name):
+    X, y = rows_for(name)
+    X[0, 1] = np.nan
+    frame = pd.DataFrame(X, columns=list("abcde")).convert_dtypes()
+    if name in FOR_TABLES:
+        frame = frame.astype({"a": "category"})
+    model = small(name, **SETTINGS.get(name, {})).set_output(transform="pandas")
+    answers(model.fit(frame, pd.Series(y).astype(str)), frame)  # This fills the cache.
+    assert_plain(pickle.dumps(model))
+
+
+@every_estimator
+def test_a_newer_format_is_refused(name, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("skrbm._estimators.base.FORMAT", FORMAT + 1)
+        stored = pickle.dumps(fitted(name)[0])
+    with pytest.raises(ValueError, match=f"format {FORMAT + 1}, .* Upgrade skrbm"):
+        pickle.loads(stored)
+
+
+@every_estimator
+def test_an_unfitted_model_is_stored_unfitted(name):
+    X, y = rows_for(name)
+    loaded = pickle.loads(pickle.dumps(small(name)))
+    with pytest.raises(NotFittedError):
+        loaded.transform(X)
+    assert_same(answers(loaded.fit(X, y), X), answers(clone(loaded).fit(X, y), X))
+
+
+@every_estimator
+def test_training_a_shallow_copy_leaves_the_original_alone(name):
+    model, X, y = fitted(name)
+    before = pickle.dumps(model)
+    train_on(copy.copy(model), X, y)
+    assert pickle.dumps(model) == before
+
+
+@every_estimator
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.filterwarnings("error")
+def test_files_of_every_format_answer_as_they_did_and_train_on(name, version):
+    path = FOLDER / f"format_{version}" / name
+    record = json.loads(path.with_suffix(".json").read_text())
+    stored = gzip.decompress(path.with_suffix(".pickle.gz").read_bytes())
+    assert_plain(stored)
+    model, X = pickle.loads(stored), table(name, record["X"])
+    assert model.get_params().keys() >= type(model)().get_params().keys()
+    assert_same(answers(model, X, draws=False), record["answers"], 1e-5)
+    for x in answers(train_on(model, X, record["y"]), X).values():
+        assert not pd.isna(x).any()
+
+
+def layout(state):
+    """The names in a state, at every depth at which they do not come from the data."""
+    if hasattr(state, "get_params"):
+        state = state.__getstate__()
+    if isinstance(state, dict):
+        return {name: layout(x) for name, x in state.items()}
+    if isinstance(state, list) and state and hasattr(state[0], "get_params"):
+        return [layout(x) for x in state]
+    return None
+
+
+@every_estimator
+def test_what_is_stored_changes_only_with_the_format_number(name):
+    path = FOLDER / f"format_{FORMAT}" / name
+    record = json.loads(path.with_suffix(".json").read_text())
+    stored = pickle.loads(gzip.decompress(path.with_suffix(".pickle.gz").read_bytes()))
+    refitted = clone(stored).fit(table(name, record["X"]), record["y"])
+    assert layout(refitted) == layout(stored)
