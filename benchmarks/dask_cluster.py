@@ -55,6 +55,13 @@ def on_cluster(client, model, X):
     return seconds, len(work) // len(client.nthreads()), np.mean(work)
 
 
+def score(model, X):
+    """The mean log-likelihood, with log Z exact or from one short run of annealing."""
+    method = "exact" if model.n_components <= 16 else "ais"
+    log_z = model.log_partition(method, n_steps=1000, n_chains=64)
+    return model.log_likelihood(X, log_partition=log_z).mean()
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--workers", type=int, default=2)
@@ -75,7 +82,7 @@ def main():
             clone(model).set_params(n_iter=1).fit(train[:2000])
             seconds, alone = timed(clone(model).fit, train)
             shared_seconds, n_rounds, work = on_cluster(client, model, train)
-            one, many = alone.score(test), model.score(test)
+            one, many = score(alone, test), score(model, test)
             print(
                 f"{name}: one process {one:.2f} nats in {seconds:.1f} s; "
                 f"{args.workers} workers {many:.2f} ({(many - one) / abs(one):+.1%}) "

@@ -25,14 +25,14 @@ for algorithm in ("cd", "pcd", "pt", "exact"):
         6,
         algorithm=algorithm,
         n_gibbs_steps=1,
-        learning_rate=0.5,
+        learning_rate=0.3,
         batch_size=32,
         weight_decay=0,
         schedule="constant",
         random_state=0,
     )
-    divergences = [kl_divergence(rbm.partial_fit(X), patterns) for _ in range(20)]
-    ax.plot(100 * np.arange(1, 21), divergences, label=algorithm)
+    divergences = [kl_divergence(rbm.partial_fit(X), patterns) for _ in range(15)]
+    ax.plot(100 * np.arange(1, 16), divergences, label=algorithm)
     print(f"{algorithm}: KL divergence {np.mean(divergences[-5:]):.2f} nats at the end")
 ax.set(xlabel="updates", ylabel="KL(data ‖ model), nats", ylim=0)
 ax.legend()

@@ -110,6 +110,13 @@ def test_column_scales_and_weights_cover_every_block(client):
     assert_allclose(model.variance_, alone.variance_, rtol=1e-6)
 
 
+def test_automatic_settings_are_those_of_one_machine(client):
+    X = np.tile(bits_by_class(2000, seed=1), 3)  # Stiff, which lowers the rate.
+    alone, shared = (small(n_iter=0).fit(rows) for rows in (X, remote(X)))
+    assert shared.learning_rate_ == pytest.approx(alone.learning_rate_, rel=0.2)
+    assert shared.batch_size_ == pytest.approx(alone.batch_size_, abs=1)
+
+
 def test_early_stopping_judges_rows_held_out_on_the_workers(client):
     X = bits_by_class(400, seed=1)
     model = small(n_iter=50, early_stopping=True, n_iter_no_change=2, tol=10.0)

@@ -23,6 +23,7 @@ from skrbm._random import Stream
 from skrbm._training import shards as dealing
 from skrbm._training.cluster import ClusterTrainer, Replica, Shard
 from skrbm._training.loop import Checkpoint
+from skrbm._training.memory import refuse_oversized
 from skrbm._training.rows import Rows
 from skrbm._training.settings import Settings
 from skrbm.units._layer import Layer
@@ -76,11 +77,16 @@ def fit_on_cluster(
     visible = Layer.of(model._visible_blocks(), working)
     counts, weights = zip(*((r.n_rows, r.weight) for r in reports), strict=True)
     rows = Rows(np.arange(n_shards), np.array(counts), np.array(weights))
-    settings, rows, _ = model._plan(rows, visible.size, streaming)
+    reader = copy.copy(model)
+
+    def stiffness() -> float:
+        return each(_stiffness, loaded[:1], reader)[0].result()
+
+    settings, rows, _ = model._plan(rows, visible.size, streaming, stiffness)
     least = MIN_WORKER_BATCH if model.batch_size == "auto" else 1
     own = replace(settings, batch_size=max(settings.batch_size // n_shards, least))
     settings = replace(settings, batch_size=own.batch_size * n_shards)
-    reader = copy.copy(model)
+    refuse_oversized(visible.size, model.n_components, MIN_WORKER_BATCH, working)
     shards = each(_shard, loaded, reader, settings.early_stopping)
 
     checkpoint = model._resume(working, resuming)
@@ -209,6 +215,11 @@ def _learn_scales(loaded: _Loaded, model: "DensityRBM") -> "DensityRBM":
     model = copy.copy(model)
     model._learn_scales(loaded.values, loaded.rows)
     return model
+
+
+def _stiffness(loaded: _Loaded, model: "DensityRBM") -> float:
+    shard = _shard(loaded, model, hold_out=False)
+    return model._stiffness(shard.states, shard.rows)
 
 
 def _shard(loaded: _Loaded, model: "DensityRBM", hold_out: bool) -> Shard:
