@@ -313,7 +313,7 @@ class BoltzmannMachine(BaseBoltzmannMachine):
         """
 
         def normalized(network: Network, rows: np.ndarray) -> np.ndarray:
-            key = hashlib.sha256(np.vstack(network)).digest()
+            key = hashlib.sha256(np.vstack(network).data).digest()
             log_z = (log_partition or self._cached(key, self.log_partition)).value
             # A row of gaps has probability 1, whatever the error in the two sums.
             scores = -self._free_energy(network, rows) - log_z

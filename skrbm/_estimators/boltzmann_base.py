@@ -203,7 +203,8 @@ class BaseBoltzmannMachine(
         chains = draw_bits(np.where(np.isnan(starts), means, starts), stream)
         checkpoint.state = {"offset": means, "chains": chains}
 
-        # Hidden units with weights near zero sit at a saddle, and learn nothing.
+        # With weights near zero, hidden units sit at a saddle of any structure that
+        # pairs do not show. Wide data has pairs enough to start from small ones.
         weights = np.zeros((n_units, n_units), dtype=self.dtype)
         weights[:n_visible, n_visible:] = stream.generator().normal(
             scale=min(8 / n_visible, 2), size=(n_visible, self.n_components)

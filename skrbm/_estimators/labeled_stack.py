@@ -124,7 +124,7 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
         top._fit_labeled(states, codes, rows, like, resuming, streaming=False)
         self.layers_, self._tuned = [*self.layers_, top], {}
         for name in _BACKPROP_ATTRIBUTES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _labeled_states(
         self, inputs: States, codes: np.ndarray, rows: Rows, like: Array

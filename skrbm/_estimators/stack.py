@@ -112,7 +112,7 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
         names = (
             _TABLE_ATTRIBUTES if isinstance(layer, TableMixin) else _MATRIX_ATTRIBUTES
         )
-        vars(layer).update({k: x for k, x in vars(self).items() if k in names})
+        layer.__dict__.update({k: x for k, x in vars(self).items() if k in names})
         return layer
 
     def _distinct(self, values: Array, rows: Rows) -> tuple[States, Rows]:
