@@ -1,4 +1,7 @@
-"""Products with a matrix that is mostly zeros: sums of the rows that it picks."""
+"""Products with a matrix that is mostly zeros: sums of the rows that it picks.
+
+Indices are made unsigned to spare Numba its test for negative ones.
+"""
 
 from typing import Any
 
@@ -109,8 +112,8 @@ def list_entries(
         for first in range(0, width - step + 1, step):
             mask = nonzero_mask(load(x, (i, first), _MASK_BYTES))
             while mask:
-                j = np.uintp(first + lowest_bit(mask))
-                columns[np.uintp(count)], values[np.uintp(count)] = j, x[i, j]
+                k = np.uintp(first + lowest_bit(mask))
+                columns[np.uintp(count)], values[np.uintp(count)] = k, x[i, k]
                 count += 1
                 mask &= mask - 1
         for j in range(np.uintp(width - width % step), np.uintp(width)):
@@ -140,9 +143,9 @@ def transpose_entries(
     # Filled backwards, which moves each column's end to its start.
     for i in range(starts.size - 2, -1, -1):
         for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
-            j = np.uintp(columns[k])
-            new_starts[j] -= 1
-            place = np.uintp(new_starts[j])
+            column = np.uintp(columns[k])
+            new_starts[column] -= 1
+            place = np.uintp(new_starts[column])
             rows[place], new_values[place] = i, values[k]
 
 
