@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.impute import MissingIndicator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -153,7 +152,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         self.visible_types_ = self.rbm_.visible_types_
         self.categories_ = self.rbm_.categories_
         self.n_iter_ = self.rbm_.n_iter_
-        self.indicator_: MissingIndicator | None = None
+        self.indicator_: Any = None
         if self.add_indicator:
             self.indicator_ = _indicator(table.gaps().any(axis=0))
         return self
@@ -229,7 +228,10 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         return tags
 
 
-def _indicator(had_gaps: np.ndarray) -> MissingIndicator:
+def _indicator(had_gaps: np.ndarray) -> Any:
+    # Imported here, since it would add a third to the time of importing skrbm.
+    from sklearn.impute import MissingIndicator
+
     indicator = MissingIndicator(error_on_new=False).set_output(transform="default")
     return indicator.fit([np.where(had_gaps, np.nan, 0)])
 
