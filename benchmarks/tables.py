@@ -47,6 +47,7 @@ def real_fold(X, y, train, test, rbm):
     Z, shift = scaler.transform(X), np.log(scaler.scale_).sum()
     mixtures = [GaussianMixture(k, random_state=0).fit(Z[train]) for k in range(1, 6)]
     H = rbm.fit(X[train]).transform(X)
+    log_z = rbm.log_partition(n_steps=500, n_chains=64)
     return {
         "scaler accuracy": LogisticRegression()
         .fit(Z[train], y[train])
@@ -57,8 +58,8 @@ def real_fold(X, y, train, test, rbm):
         "diagonal": stats.norm.logpdf(Z[test]).sum(axis=1).mean() - shift,
         "full": mixtures[0].score(Z[test]) - shift,
         "mixture": min(mixtures, key=lambda m: m.bic(Z[train])).score(Z[test]) - shift,
-        "RBM": rbm.score(X[test]),
-        "log Z error": rbm.log_partition().stderr,
+        "RBM": rbm.log_likelihood(X[test], log_partition=log_z).mean(),
+        "log Z error": log_z.stderr,
     }
 
 
@@ -132,7 +133,7 @@ def imputation_errors(truth, given, filled):
 
 def gaps(folder, **settings):
     """Fill a fifth of the cells, hidden at random."""
-    warnings.filterwarnings("ignore", "..IterativeImputer", ConvergenceWarning)
+    warnings.filterwarnings("ignore", ".IterativeImputer", ConvergenceWarning)
     for name, truth, given in imputation_tables(folder, seed=0):
         rbm = RBMImputer(random_state=0, **settings).set_output(transform="pandas")
         results = {"RBMImputer": timed(rbm.fit_transform, given.rename(columns=str))}

@@ -35,6 +35,12 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
     Parameters
     ----------
     {parameters}
+    algorithm : str or algorithm instance, default="cd"
+        As in :class:`MixedRBM`. Contrastive divergence spends its effort near the
+        data, which is where gaps are filled.
+    early_stopping : bool or "auto", default=False
+        As in :class:`MixedRBM`. It judges the likelihood of whole rows, which under
+        contrastive divergence says little about the filling of gaps.
     add_indicator : bool, default=False
         Whether to append, for each column that had gaps in ``fit``, a column that is
         1 where it has one now.
@@ -77,7 +83,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         categories: Any = "auto",
         add_indicator: bool = False,
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "pcd",
+        algorithm: str | Algorithm = "cd",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
@@ -88,7 +94,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         schedule: str = "linear",
         centering: bool = True,
         sparsity_target: float | None = None,
-        early_stopping: bool | str = "auto",
+        early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         tol: float = 1e-4,
