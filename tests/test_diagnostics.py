@@ -86,8 +86,9 @@ def test_gradient_matches_finite_differences(hidden, n_hidden):
 
 @pytest.mark.parametrize("k", [1, 3])
 def test_bias_is_what_simulated_chains_show(k):
-    rbm, X, _ = problem(4, 3, 2.5, 1)
-    starts = np.tile(X, (20_000, 1))
+    rbm = BernoulliRBM.from_parameters([[4, 3], [1, -2]], [-2, -1], [-4, 0.5])
+    X = np.array([[1, 1], [1, 1], [0, 1]])
+    starts = np.tile(X, (40_000, 1))
     ends = rbm.gibbs(starts, n_steps=k, random_state=0).astype(float)
     h_0, h_k = rbm.transform(starts), rbm.transform(ends)
     updates = (

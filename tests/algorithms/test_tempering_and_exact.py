@@ -97,7 +97,7 @@ def test_exact_gradient_of_a_variance_matches_finite_differences():
     def score(log_ratio):
         ratio = np.exp(log_ratio)
         visible = Layer.of([(Gaussian(VARIANCE / ratio), 1)], v)
-        scaled = ratio * machine.weights, ratio * machine.visible_bias
+        scaled = ratio**0.5 * machine.weights, ratio**0.5 * machine.visible_bias
         other = Machine(visible, machine.hidden, *scaled, machine.hidden_bias)
         return -other.free_energy(v).mean() - exact_log_partition(other)
 
