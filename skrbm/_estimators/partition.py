@@ -132,7 +132,7 @@ class NormalizedRBM(BaseRBM):
         """The default `log_partition`, computed once for these parameters."""
         digest = hashlib.sha1(usedforsecurity=False)
         for x in self._stored_parameters().values():
-            digest.update(np.ascontiguousarray(to_numpy(x)))
+            digest.update(np.ascontiguousarray(to_numpy(x)).data)
         return self._cached(digest.digest(), self.log_partition).value
 
 

@@ -93,7 +93,9 @@ def exact_phase(machine: Machine) -> Phase:
 def _moments(machine: Machine) -> list[Array]:
     """E[v], E[h], E[vᵀh] and, for Gaussian hidden units, E[U(h)], by summing over v."""
     xp, hidden = namespace(machine.weights), machine.hidden
-    width, top, totals = machine.visible.size + hidden.size, None, []
+    width = machine.visible.size + hidden.size
+    top: Array = None
+    totals: list[Array] = []
     for v in all_states(machine.visible, machine.weights, width):
         log_p, h = -machine.free_energy(v), machine.mean_hidden(v)
         earlier, top = top, xp.max(log_p)
