@@ -13,7 +13,7 @@ from skrbm._training.rows import Rows, States
 from skrbm.optimizers._base import Optimizer
 
 #: The work of a fit to small data, in multiplications: a few seconds on one core.
-MIN_WORK = 9e10
+MIN_WORK = 6.5e10
 #: The work of a fit to large data, in Gibbs steps a row.
 STEPS_A_ROW = 40
 #: Drawing a unit costs about as much as this many multiplications.
@@ -38,7 +38,7 @@ def bit_settings(
     rate = 6 * optimizer._typical_rate * (1 - momentum)
     rate *= (min(batch_size, 64) / 32) ** 0.75 * min(256 / n_hidden, 1) ** 0.5
     n_iter = max(
-        np.clip(100_000 // n_rows, 8, 22), min(1500 * batch_size // n_rows, 100)
+        np.clip(80_000 // n_rows, 8, 20), min(1500 * batch_size // n_rows, 100)
     )
     step_work = (n_visible + UNIT_COST) * (n_hidden + UNIT_COST)
     steps_a_row = max(MIN_WORK / (step_work * n_rows), STEPS_A_ROW)

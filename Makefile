@@ -1,0 +1,28 @@
+# Each target does its own set-up, in a virtual environment under $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: example test lint doc
+
+example: $(VENV)/has-plot
+	MPLBACKEND=agg $(BIN)/python examples/plot_features_in_a_pipeline.py
+
+# One BLAS thread a process, since the processes already fill the cores.
+test: $(VENV)/has-test
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+doc: $(VENV)/has-doc
+	$(BIN)/sphinx-build -W --keep-going -b html doc doc/_build/html
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

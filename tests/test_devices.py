@@ -1,0 +1,129 @@
+"""The estimators on PyTorch, CuPy and array-api-strict arrays."""
+
+import array_api_strict
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.datasets import load_digits, load_iris
+
+import skrbm
+from skrbm._arrays import to_numpy
+from skrbm._training.captured import CapturedLearner
+
+DIGITS, LABELS = load_digits(return_X_y=True)
+DIGITS, LABELS = DIGITS[:203, ::3] / 16, LABELS[:203]
+GAPPY = np.where(np.random.default_rng(0).random(DIGITS.shape) < 0.1, np.nan, DIGITS)
+IRIS = load_iris().data
+CODES = np.round(IRIS)
+SHORT = {"n_iter": 2, "batch_size": 20, "dtype": "float64", "random_state": 0}
+
+CASES = {
+    "pcd": (skrbm.BernoulliRBM(6, n_gibbs_steps=2, **SHORT), DIGITS),
+    "cd, adam": (
+        skrbm.BernoulliRBM(6, algorithm="cd", optimizer="adam", **SHORT),
+        DIGITS,
+    ),
+    "momentum": (
+        skrbm.BernoulliRBM(6, momentum=0.5, sparsity_target=0.1, **SHORT),
+        DIGITS,
+    ),
+    "early stopping": (skrbm.BernoulliRBM(6, early_stopping=True, **SHORT), DIGITS),
+    "gaps": (skrbm.BernoulliRBM(6, **SHORT), GAPPY),
+    "softmax": (skrbm.BernoulliRBM(6, hidden="softmax", **SHORT), DIGITS),
+    "truncated": (skrbm.BernoulliRBM(6, hidden="truncated_gaussian", **SHORT), DIGITS),
+    "gaussian": (skrbm.GaussianRBM(6, **SHORT), IRIS),
+    "categorical": (skrbm.CategoricalRBM(6, **SHORT), CODES),
+    "mixed": (skrbm.MixedRBM(6, **SHORT), np.hstack([IRIS, GAPPY[:150] > 0.5])),
+}
+cases = pytest.mark.parametrize(("model", "X"), CASES.values(), ids=CASES)
+
+
+@pytest.fixture(autouse=True)
+def _dispatch():
+    with sklearn.config_context(array_api_dispatch=True):
+        yield
+
+
+def converter(library):
+    if library == "strict":
+        return lambda x: array_api_strict.asarray(
+            x, device=array_api_strict.Device("device1")
+        )
+    if library == "cupy":
+        return pytest.importorskip("cupy").asarray
+    torch = pytest.importorskip("torch")
+    if library == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return lambda x: torch.asarray(x, device="cuda" if library == "cuda" else "cpu")
+
+
+def fitted(model, X):
+    return clone(model).fit(X, LABELS[: X.shape[0]])
+
+
+@cases
+@pytest.mark.parametrize("library", ["strict", "torch", "cupy"])
+def test_reference_path_learns_the_same_model_as_the_kernels(library, model, X):
+    on_device = converter(library)(X)
+    features = fitted(model, on_device).transform(on_device)
+    assert type(features) is type(on_device)
+    assert_allclose(to_numpy(features), fitted(model, X).transform(X), atol=1e-6)
+
+
+@cases
+def test_replayed_updates_equal_updates_launched_one_by_one(model, X, monkeypatch):
+    X = converter("cuda")(X)
+    replayed = fitted(model, X).components_
+    monkeypatch.setattr(CapturedLearner, "suits", lambda *_: False)
+    assert_allclose(
+        to_numpy(replayed), to_numpy(fitted(model, X).components_), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("library", ["strict", "torch", "cuda", "cupy"])
+def test_every_method_answers_on_the_device(library):
+    X = converter(library)(GAPPY[:40].astype(np.float32))
+    rbm = skrbm.BernoulliRBM(4, n_iter=1, random_state=0).fit(X).partial_fit(X)
+    H = rbm.transform(X)
+    answers = [
+        rbm.components_,
+        rbm.h_samples_,
+        rbm.inverse_transform(H),
+        rbm.energy(X, H),
+        rbm.free_energy(X),
+        rbm.log_likelihood(X),
+        rbm.score_samples(X),
+        rbm.impute(X),
+        rbm.sample_conditional(X, n_steps=2),
+        rbm.sample(3, n_steps=5),
+    ]
+    for answer in answers:
+        assert (type(answer), answer.device, answer.dtype) == (
+            type(X),
+            X.device,
+            X.dtype,
+        )
+        assert np.isfinite(to_numpy(answer)).all()
+    assert rbm.gibbs(X).device == X.device
+    for method in ("ais", "reverse_ais"):
+        estimate = rbm.log_partition(method, n_steps=20).value
+        assert estimate == pytest.approx(rbm.log_partition("exact").value, abs=0.1)
+
+
+def test_gpu_reaches_the_likelihood_of_the_cpu():
+    X = (DIGITS > 0.5).astype(np.float32)
+    on_gpu = converter("cuda")(X)
+    model = skrbm.BernoulliRBM(12, n_iter=200, learning_rate=0.1)
+    on_cpu = [model.set_params(random_state=s).fit(X).score(X) for s in range(8)]
+    assert model.fit(on_gpu).score(on_gpu) > np.mean(on_cpu) - 4 * np.std(on_cpu)
+
+
+def test_torch_orders_rows_as_numpy_does():
+    from skrbm._training.rows import Rows
+
+    values = np.vstack([GAPPY, -GAPPY, 1e200 * IRIS[:5, :1] * np.ones(22)])
+    weights = np.ones(len(values))
+    on_torch = Rows.of(converter("torch")(values), weights)
+    assert np.array_equal(on_torch.indices, Rows.of(values, weights).indices)
