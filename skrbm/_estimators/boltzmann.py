@@ -70,7 +70,7 @@ class BoltzmannMachine(BaseBoltzmannMachine):
         The source of seeds for the methods that draw when they are given none.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those columns, if they were all strings.
 
     Examples

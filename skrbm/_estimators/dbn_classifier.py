@@ -79,7 +79,7 @@ class DBNClassifier(LabeledStack):
         The source of seeds for :meth:`sample` when it is given none.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those columns, if they were all strings.
 
     Examples

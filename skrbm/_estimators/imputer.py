@@ -59,7 +59,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         The number of epochs that the last fit ran.
     n_features_in_ : int
         The number of columns seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those columns, if they were all strings.
 
     Examples
@@ -234,7 +234,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         return tags
 
 
-def _indicator(had_gaps: np.ndarray) -> Any:
+def _indicator(had_gaps: Any) -> Any:
     # Imported here, since it would add a third to the time of importing skrbm.
     from sklearn.impute import MissingIndicator
 
