@@ -72,6 +72,15 @@ def take(x: Array, indices: Any, axis: int = 0) -> Array:
     return namespace(x).take(x, as_indices(indices, x), axis=axis)
 
 
+def merge_duplicates(x: Any) -> Any:
+    """The CSR matrix `x` with one entry a cell, summed without overflow."""
+    if x.has_canonical_format:
+        return x
+    x = x.copy() if x.dtype == bool else x.astype(float)  # True twice is still True.
+    x.sum_duplicates()
+    return x
+
+
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     """Slices that cover `n_rows` rows, so that no temporary grows with the data."""
     size = max(BLOCK_ELEMENTS // max(width, 1), 16)

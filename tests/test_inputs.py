@@ -313,6 +313,14 @@ def test_one_cell_is_a_table(name, cell):
     assert_finite(outcome(name, np.array([[cell]]), size=1, draws=True))
 
 
+@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
+def test_weights_set_to_the_wrong_shape_are_an_error(hold):
+    model, X, _ = fitted("BernoulliRBM")
+    model.components_ = model.components_[:, :2]
+    with pytest.raises(ValueError, match="mismatch"):
+        model.transform(hold(X))
+
+
 @every_estimator
 def test_rows_of_nothing_but_gaps_get_an_answer(name):
     model, X, _ = fitted(name)

@@ -113,7 +113,7 @@ def modules_named_by(stored):
 
 
 def assert_plain(stored):
-    """Naming no class of scikit-learn or pandas makes a file fit any version of them."""
+    """With no class of scikit-learn or pandas, a file suits any version of them."""
     public = {"skrbm", "skrbm.units", "skrbm.algorithms", "skrbm.optimizers"}
     named = modules_named_by(stored)
     assert "skrbm" in named

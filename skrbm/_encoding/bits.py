@@ -10,6 +10,7 @@ from skrbm._arrays import (
     Array,
     as_like,
     gather_rows,
+    merge_duplicates,
     namespace,
     on_host,
     row_blocks,
@@ -23,10 +24,7 @@ from skrbm.units import Bernoulli, Units
 def value_range(values: Array) -> tuple[float, float]:
     """Bounds on the cells that are not gaps, found in one pass. They include 0."""
     if sparse.issparse(values):
-        if not values.has_canonical_format:
-            values = values.astype(float)  # Duplicates would overflow a small dtype.
-            values.sum_duplicates()
-        values = values.data[:, None]
+        values = merge_duplicates(values).data[:, None]
     low = high = 0.0
     for block in row_blocks(*values.shape):
         x = values[block, :]

@@ -9,7 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skrbm._arrays import Array, gather_rows, on_host, row_blocks, to_numpy
+from skrbm._arrays import (
+    Array,
+    gather_rows,
+    merge_duplicates,
+    on_host,
+    row_blocks,
+    to_numpy,
+)
 from skrbm._dask import refuse_dask
 from skrbm._encoding.frames import TEXT, Column, frame_library, is_missing
 
@@ -37,7 +44,8 @@ class Table:
             return self.columns[j]
         matrix: Any = self.matrix
         if sparse.issparse(matrix):
-            return Column(matrix[:, [j]].astype(float).toarray()[:, 0])
+            cells = merge_duplicates(matrix[:, [j]]).toarray()[:, 0]
+            return Column(cells.astype(float))
         return Column(to_numpy(matrix[:, j]))
 
     def numbers(self, rows: np.ndarray, which: list[int]) -> np.ndarray:
@@ -115,7 +123,9 @@ def read_numbers(X: Any) -> np.ndarray:
 def as_array(X: Any) -> Any:
     """X, changed only if NumPy's own conversion would lose its mask or its numbers."""
     if isinstance(X, np.ma.MaskedArray):
-        return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
+        return np.where(
+            X.mask, np.nan, X.data if X.dtype.kind in "biuf" else X.data.astype(object)
+        )
     # NumPy would turn every cell of a list into text if one of them is.
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         return np.array(X, dtype=object)
@@ -128,7 +138,7 @@ def _settled(column: Column, name: Any) -> Column:
         column = _from_objects(column, name)
     if column.labels is not None:
         _check_cell_types(set(map(type, column.labels)), name)
-    elif np.isinf(column.cells).any():
+    if np.isinf(column.cells).any() or {np.inf, -np.inf} & set(column.labels or []):
         raise ValueError(
             f"Column {name!r} contains infinity. Replace it with a number, or with NaN "
             "to mark the cell as not observed."

@@ -16,6 +16,7 @@ from skrbm._arrays import (
     Array,
     as_like,
     gather_rows,
+    merge_duplicates,
     namespace,
     row_blocks,
     take,
@@ -243,8 +244,7 @@ class TableEncoding(Encoding):
     def _fill_matrix(self, values: Array, states: Array, like: Array) -> Array:
         xp, numbers = namespace(like), as_like(self._numbers(states), like)
         if sparse.issparse(values):
-            filled = values.astype(like.dtype)
-            filled.sum_duplicates()
+            filled = merge_duplicates(values).astype(like.dtype)
             gaps = np.isnan(filled.data)
             filled.data[gaps] = numbers[filled.tocoo().row[gaps], filled.indices[gaps]]
             return filled

@@ -35,6 +35,8 @@ class CategoricalRBM(TableRBM):
         The biases of the hidden units.
     categories_ : list of ndarray
         The categories of each column.
+    visible_types_, variance_ : dict, array
+        As in :class:`MixedRBM`: here every column is categorical, with no variance.
     {attributes}
 
     Examples

@@ -39,6 +39,8 @@ class GaussianRBM(TableRBM):
         ``intercept_hidden_ + components_ @ (x / variance_)``.
     variance_ : array of shape (n_features,)
         Each column's variance given the hidden units, in its own units.
+    visible_types_, categories_ : dict, list
+        As in :class:`MixedRBM`: here every column is Gaussian, with no categories.
     {attributes}
 
     Examples

@@ -37,8 +37,9 @@ _MASK_BYTES = 4 * LINE
 
 
 def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    is_row = np.shape(bias) == weights.shape[1:]
-    lists = _entries(x, weights, MAX_DENSITY) if is_row else None
+    # The kernel checks no index, and users can set a model's arrays.
+    fits = (x.shape[-1], *np.shape(bias)) == weights.shape
+    lists = _entries(x, weights, MAX_DENSITY) if fits else None
     if lists is None:
         out = x @ weights
         out += bias

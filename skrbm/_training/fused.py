@@ -30,6 +30,12 @@ def _beats_blas(objective: Generative, batch_size: int) -> bool:
     return is_small or n_rows * (density + 0.1) <= MAX_LOAD
 
 
+def _step_work(objective: Generative, batch_size: int) -> int:
+    n_chains = len(objective.state.get("chains", range(batch_size)))
+    n_rows = batch_size + n_chains * objective.n_gibbs_steps
+    return objective.machine.weights.size * n_rows
+
+
 @dataclass
 class FusedLearner(Learner):
     """CD or PCD with plain SGD, for Bernoulli layers and rows without gaps."""
@@ -58,6 +64,7 @@ class FusedLearner(Learner):
             and not learner.momentum
             and not objective.has_gaps
             and _beats_blas(objective, len(batch))
+            and _step_work(objective, len(batch)) <= 4 * CALL_WORK
         )
 
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
