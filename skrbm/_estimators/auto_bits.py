@@ -16,6 +16,8 @@ from skrbm.optimizers._base import Optimizer
 MIN_WORK = 6.5e10
 #: The work of a fit to large data, in Gibbs steps a row.
 STEPS_A_ROW = 40
+#: The most Gibbs steps an update.
+MAX_STEPS = 30
 #: Drawing a unit costs about as much as this many multiplications.
 UNIT_COST = 60
 #: The rows whose covariance is measured.
@@ -37,13 +39,13 @@ def bit_settings(
     # Short and hot: a high rate also drives persistent chains between modes.
     rate = 6 * optimizer._typical_rate * (1 - momentum)
     rate *= (min(batch_size, 64) / 32) ** 0.75 * min(256 / n_hidden, 1) ** 0.5
-    n_iter = max(
-        np.clip(80_000 // n_rows, 8, 20), min(1500 * batch_size // n_rows, 100)
-    )
     step_work = (n_visible + UNIT_COST) * (n_hidden + UNIT_COST)
     steps_a_row = max(MIN_WORK / (step_work * n_rows), STEPS_A_ROW)
+    # Small data gets epochs for 1,500 updates, and more if long chains leave work over.
+    for_small_data = max(1500 * batch_size // n_rows, steps_a_row // (MAX_STEPS + 2))
+    n_iter = max(np.clip(80_000 // n_rows, 8, 20), min(for_small_data, 100))
     # The data's phase and the update cost about two steps.
-    n_gibbs_steps = np.clip(steps_a_row // n_iter - 2, 1, 30)
+    n_gibbs_steps = np.clip(steps_a_row // n_iter - 2, 1, MAX_STEPS)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,

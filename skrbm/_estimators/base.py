@@ -28,7 +28,7 @@ def fits_aside(method: Function) -> Function:
     @wraps(method)
     def fit(self: "Model", *args: Any, **kwargs: Any) -> "Model":
         self._validate_params()
-        draft = object.__new__(type(self))
+        draft: Any = object.__new__(type(self))
         draft.__dict__ = {**vars(self), "_cache": {}}
         method(draft, *args, **kwargs)
         self.__dict__ = vars(draft)

@@ -80,7 +80,7 @@ def fit_on_cluster(
     reader = copy.copy(model)
 
     def stiffness() -> float:
-        return each(_stiffness, loaded[:1], reader)[0].result()
+        return float(np.mean(client.gather(each(_stiffness, loaded, reader))))
 
     settings, rows, _ = model._plan(rows, visible.size, streaming, stiffness)
     least = MIN_WORKER_BATCH if model.batch_size == "auto" else 1
@@ -190,7 +190,7 @@ def _agreed(reports: list[_Report]) -> "DensityRBM":
 def _adopt(model: "DensityRBM", other: "DensityRBM") -> None:
     """Take what a worker's copy has learnt, and keep the user's own parameters."""
     parameters = model.get_params(deep=False)
-    vars(model).update(vars(other) | parameters)
+    model.__dict__.update(vars(other) | parameters)
 
 
 # On the workers

@@ -213,7 +213,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         first = None if resuming else self._first_parameters(visible, means, stream)
         machine = self._machine(working, first, copy=True)
         objective = self._start(
-            machine, states, rows, means, n_gaps.any(), settings, checkpoint, stream
+            machine,
+            states,
+            rows,
+            means,
+            bool(n_gaps.any()),
+            settings,
+            checkpoint,
+            stream,
         )
         measure = self._measure(objective, states, rows, validation, settings)
         self._train(objective, states, rows, settings, checkpoint, measure)

@@ -101,7 +101,9 @@ class Trainable(Model, metaclass=ABCMeta):
             rows, validation = rows.split(self.validation_fraction)
         optimizer = resolve(self.optimizer, optimizers._BY_NAME)
         n_rows = STREAMING_ROWS if streaming else len(rows)
-        chosen = self._auto_settings(n_rows, n_visible, optimizer, given) | given
+        chosen: dict[str, Any] = (
+            self._auto_settings(n_rows, n_visible, optimizer, given) | given
+        )
         if "learning_rate" not in given:
             chosen["learning_rate"] /= stiffness()
         settings = Settings(

@@ -42,7 +42,8 @@ class Rule(NamedTuple):
     offset_rate: float
     weight_decay: float
     bias_decay: float
-    sparsity_target: float  # NaN for none
+    sparsity_target: float
+    sparsity_pull: float  # 0 for no target
 
 
 def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
@@ -174,7 +175,7 @@ def _move_biases(
     v_offset, b_step = visible[OFFSET], visible[STEP]
     c_step, shift, target = hidden[STEP], hidden[SHIFT], rule.sparsity_target
     for i in range(rule.n_hidden):
-        c_step[i] = rate * (target - hidden[BATCH_MEAN, i]) if target == target else 0.0
+        c_step[i] = rate * rule.sparsity_pull * (target - hidden[BATCH_MEAN, i])
     _mix(b_step, 0.0, -rate * rule.bias_decay, visible[BIAS])
     _mix(c_step, 1.0, -rate * rule.bias_decay, hidden[BIAS])
     _mix(shift, 0.0, -shrink, hidden[PROJECTION])

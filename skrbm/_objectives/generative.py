@@ -16,6 +16,8 @@ from skrbm.algorithms._base import Algorithm
 GAP_STEPS = 4
 #: Between unbounded layers Z is finite if the scaled weights' norm is below 1.
 MAX_COUPLING = 0.95
+#: The weight of the sparsity target: above the likelihood's, yet stable at a rate of 1.
+SPARSITY_PULL = 5.0
 #: With real columns, log-precisions and hidden biases have several nats to travel
 #: where a weight has a fraction of one, so their steps are this many times longer.
 LONG_STEP = 8.0
@@ -100,7 +102,8 @@ class Generative(Objective):
                 hidden_offset,
             )
         if self.sparsity_target is not None:
-            gradients["hidden_bias"] += self.sparsity_target - hidden_mean
+            shortfall = self.sparsity_target - hidden_mean
+            gradients["hidden_bias"] += SPARSITY_PULL * shortfall
         return gradients
 
     def move(self, steps: dict[str, Array]) -> None:

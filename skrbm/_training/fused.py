@@ -1,6 +1,5 @@
 """The learner for binary machines on a CPU: a whole run of batches in one kernel."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from skrbm._arrays import Array
 from skrbm._objectives.centering import OFFSET_RATE
-from skrbm._objectives.generative import Generative
+from skrbm._objectives.generative import SPARSITY_PULL, Generative
 from skrbm._random import Stream
 from skrbm._training.learner import Learner
 from skrbm.algorithms import ContrastiveDivergence, PersistentContrastiveDivergence
@@ -87,7 +86,8 @@ class FusedLearner(Learner):
             offset_rate=OFFSET_RATE,
             weight_decay=float(self.weight_decay),
             bias_decay=float(self.weight_decay * self.optimizer.decay_biases),
-            sparsity_target=math.nan if target is None else float(target),
+            sparsity_target=float(target or 0),
+            sparsity_pull=0.0 if target is None else SPARSITY_PULL,
         )
         visible = fused.padded(fused.N_VECTORS, n_visible, dtype)
         hidden = fused.padded(fused.N_VECTORS, n_hidden, dtype)

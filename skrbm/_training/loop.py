@@ -40,7 +40,7 @@ class Checkpoint:
     @classmethod
     def restore(cls, stored: dict[str, Any], like: Array) -> "Checkpoint":
         """A checkpoint with arrays of its own, like `like`."""
-        arrays = {
+        arrays: dict[str, Any] = {
             group: {k: as_like(x, like, copy=True) for k, x in stored[group].items()}
             for group in ("state", "memory", "iterate")
         }
