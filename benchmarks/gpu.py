@@ -88,7 +88,7 @@ def main():
             run = partial(timed, finished, fit, X, *setting)
             times, models = zip(*(run() for _ in range(args.repeats)), strict=True)
             seconds[name] = statistics.median(times)
-            log_z = models[0].log_partition("ais", n_steps=2000, n_chains=500)
+            log_z = models[0].log_partition("ais", n_steps=500, n_chains=500)
             score = models[0].log_likelihood(X_test, log_partition=log_z).mean()
             print(
                 f"  {name:6}{seconds[name]:6.2f} s  {seconds[name] / seconds['skrbm']:5.2f}"

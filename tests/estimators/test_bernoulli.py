@@ -42,7 +42,8 @@ def test_shapes_and_dtypes_are_scikit_learns(method, dtype):
 
 
 def test_verbose_prints_scikit_learns_line_and_changes_nothing(capsys):
-    line = r"\[BernoulliRBM\] Iteration (\d), pseudo-likelihood = -\d+\.\d\d, time = \d+\.\d\ds"
+    line = r"\[BernoulliRBM\] Iteration (\d), "
+    line += r"pseudo-likelihood = -\d+\.\d\d, time = \d+\.\d\ds"
     neural_network.BernoulliRBM(8, verbose=1, **THEIRS).fit(BITS)
     loud = quick(verbose=1).fit(BITS)
     lines = capsys.readouterr().out.splitlines()
