@@ -20,6 +20,7 @@ default_role = "literal"
 # The docstrings give each type in words.
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",

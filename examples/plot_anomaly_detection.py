@@ -31,7 +31,8 @@ print(
 
 # %%
 # Set the threshold on normal rows that the model has not seen, since it scores its own
-# training rows higher. This one is meant to flag a tenth of the normal rows.
+# training rows higher. This one flags a tenth of them. With so few rows, the share of
+# false alarms on others is only roughly that.
 
 threshold = np.quantile(rbm.log_likelihood(X_valid), 0.1)
 flagged = scores < threshold

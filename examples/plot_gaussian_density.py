@@ -20,7 +20,10 @@ X = make_blobs(sizes, centers=centers, cluster_std=0.8, random_state=0)[0]
 X = X * [1000, 0.1] + [20_000, 0]
 X_train, X_test = train_test_split(X, test_size=1000, random_state=0)
 
-rbm = GaussianRBM(16, learning_rate=0.05, n_iter=50, random_state=0).fit(X_train)
+# Six hidden units have few enough states for the gradient to be summed exactly.
+rbm = GaussianRBM(
+    6, algorithm="exact", learning_rate=0.1, batch_size=50, n_iter=60, random_state=0
+).fit(X_train)
 print(f"GaussianRBM: {rbm.score(X_test):.2f} nats a test row")
 for n in (1, 4):
     mixture = GaussianMixture(n, random_state=0).fit(X_train)

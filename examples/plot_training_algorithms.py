@@ -18,6 +18,7 @@ X = np.tile(patterns, (200, 1))
 
 # %%
 # Each pass of ``partial_fit`` is 100 updates, at a constant rate, with one Gibbs step.
+# As the weights grow, PCD's chains stop mixing. Tempering keeps them moving.
 
 figure, ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
 for algorithm in ("cd", "pcd", "pt", "exact"):
@@ -40,7 +41,7 @@ plt.show()
 
 # %%
 # The bias of CD-k falls with k, and more slowly the larger the weights. The bound
-# always holds, but it falls with the bias only where the weights are very small.
+# always holds, but it falls only where the weights are very small.
 
 figure, ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
 data, steps = patterns[:8, 1:5], np.arange(1, 7)

@@ -17,9 +17,9 @@ from skrbm._training.loop import Checkpoint, Trainer
 from skrbm._training.rows import Rows, States
 from skrbm._training.settings import Settings
 
-#: Updates between two averages. Rounds start short, while the hidden units are still
-#: choosing their roles, and grow with the count of updates so far.
-MIN_ROUND, MAX_ROUND, ROUND_GROWTH = 16, 256, 0.25
+#: Updates between two averages. In longer rounds the replicas drift apart at a high
+#: learning rate, and their average is a poor model.
+ROUND_UPDATES = 32
 
 
 class Shard(NamedTuple):
@@ -72,12 +72,9 @@ class ClusterTrainer(Trainer):
         ]
         done, n_rows = 0, self.checkpoint.n_rows + len(self.rows)
         while done < n_batches:
-            wanted = np.clip(
-                ROUND_GROWTH * self.checkpoint.n_updates, MIN_ROUND, MAX_ROUND
-            )
             # Equal rounds, so that an epoch does not end with a tiny one.
             left = n_batches - done
-            n = math.ceil(left / math.ceil(left / wanted))
+            n = math.ceil(left / math.ceil(left / ROUND_UPDATES))
             self._round(orders, slice(done * size, (done + n) * size), size)
             self._advance(n, n * self.batch_size)
             done += n
