@@ -227,7 +227,7 @@ def protein(folder, **settings):
 
 
 def speed(folder):
-    """An epoch of GaussianRBM over one of BernoulliRBM, both on dense products."""
+    """An epoch of GaussianRBM over one of BernoulliRBM, whose SGD may be fused."""
     rows = {}
     for n_columns, batch_size in [(784, 100), (100, 100)]:
         X = np.random.default_rng(0).random((5000, n_columns), dtype=np.float32)

@@ -134,7 +134,7 @@ def _refuse_numbers_as_text(column: Column, name: Any) -> None:
     numbers = {x: number for x in labels if (number := _parse(x)) is not None}
     like_codes = len(numbers) <= MAX_CODES and all(n % 1 == 0 for n in numbers.values())
     if 2 * len(numbers) > len(labels) and not like_codes:
-        example = next(x for x in [*reversed(labels)] if isinstance(x, TEXT) or x)
+        example = next((x for x in labels if x not in numbers), labels[-1])
         raise ValueError(
             f"Column {name!r} holds numbers as text, or mixed with text such as "
             f"{example!r}. Convert it with pandas.to_numeric(column, errors='coerce'), "

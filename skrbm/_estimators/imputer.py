@@ -38,6 +38,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
     algorithm : str or algorithm instance, default="cd"
         As in :class:`MixedRBM`. Contrastive divergence spends its effort near the
         data, which is where gaps are filled.
+    n_gibbs_steps : int or "auto", default=1
+        The number of Gibbs steps an update, the k of CD-k.
     early_stopping : bool or "auto", default=False
         As in :class:`MixedRBM`. It judges the likelihood of whole rows, which under
         contrastive divergence says little about the filling of gaps.
@@ -84,7 +86,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         add_indicator: bool = False,
         hidden: str | Units = "bernoulli",
         algorithm: str | Algorithm = "cd",
-        n_gibbs_steps: int | str = "auto",
+        n_gibbs_steps: int | str = 1,
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
         n_iter: int | str = "auto",

@@ -28,7 +28,7 @@ NEWTON_STEPS = 2
 def tail_polynomial(single: bool) -> tuple[float, ...]:
     """m(z)·(z + PIVOT) in powers of t, highest first, to single or double precision."""
 
-    def target(t: np.ndarray) -> np.ndarray:
+    def target(t: Array) -> Array:
         z = PIVOT * (1 + t) / (1 - t)
         fraction = np.zeros_like(z)  # Laplace's continued fraction, good for z > 2
         for k in range(200, 0, -1):

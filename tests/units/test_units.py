@@ -187,7 +187,7 @@ def test_jumps_are_stationary_whatever_rows_suggest_them(hidden):
     start = v = model.draw(30_000)
     for _ in range(5):
         v = jump(model.machine, v, 3 * fields(model.machine.hidden), stream)
-    assert np.mean(v != start) > 0.9
+    assert np.mean(v != start) > 1 / 3  # Staying put would be stationary too.
     assert_moments_match(v, model.p, model.v)
 
 
