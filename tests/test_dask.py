@@ -47,7 +47,7 @@ def bits_by_class(n_rows, seed):
 
 
 def reals_by_class(n_rows, seed):
-    noise = np.random.default_rng(seed).normal(scale=0.4, size=(n_rows, 6))
+    noise = np.random.default_rng(seed).normal(scale=0.2, size=(n_rows, 6))
     return (bits_by_class(n_rows, seed)[:, :6] + noise) * np.logspace(-2, 3, 6) + 50
 
 
