@@ -25,6 +25,11 @@ CASES = {
         skrbm.BernoulliRBM(6, algorithm="cd", optimizer="adam", **SHORT),
         DIGITS,
     ),
+    "pt": (skrbm.BernoulliRBM(6, algorithm="pt", **SHORT), DIGITS),
+    "exact": (skrbm.BernoulliRBM(6, algorithm="exact", **SHORT), DIGITS),
+    "gaussian, pt": (skrbm.GaussianRBM(6, algorithm="pt", **SHORT), IRIS),
+    "gaussian, exact": (skrbm.GaussianRBM(6, algorithm="exact", **SHORT), IRIS),
+    "classifier": (skrbm.RBMClassifier(6, **SHORT), GAPPY),
     "momentum": (
         skrbm.BernoulliRBM(6, momentum=0.5, sparsity_target=0.1, **SHORT),
         DIGITS,
