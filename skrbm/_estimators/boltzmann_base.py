@@ -22,6 +22,7 @@ from skrbm._objectives.network import ExactPhases, NetworkLikelihood, SampledPha
 from skrbm._random import RandomStateLike, Stream
 from skrbm._sampling.single_site import NetworkPath
 from skrbm._training.loop import Checkpoint
+from skrbm._training.memory import refuse_oversized
 from skrbm._training.monitor import Measure
 from skrbm._training.rows import Rows, States
 from skrbm.optimizers._base import Optimizer
@@ -147,6 +148,8 @@ class BaseBoltzmannMachine(
         rows = Rows.of(values, host_weights(sample_weight, values.shape[0]))
         settings, rows, validation = self._plan(rows, values.shape[1], streaming)
 
+        sizes = values.shape[1], int(self.n_components)
+        refuse_oversized(*sizes, settings.batch_size, like, n_weights=sum(sizes) ** 2)
         checkpoint = self._resume(like, resuming)
         if resuming:
             network = self._network(like.dtype)

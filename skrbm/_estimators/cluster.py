@@ -76,7 +76,12 @@ def fit_on_cluster(
     working = float_like(like, model.dtype)
     visible = Layer.of(model._visible_blocks(), working)
     counts, weights = zip(*((r.n_rows, r.weight) for r in reports), strict=True)
-    rows = Rows(np.arange(n_shards), np.array(counts), np.array(weights))
+    rows = Rows(
+        np.arange(n_shards),
+        np.array(counts),
+        np.array(weights),
+        np.zeros(n_shards, bool),
+    )
     reader = copy.copy(model)
 
     def stiffness() -> float:

@@ -2,6 +2,9 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
+
+from skrbm._arrays import to_numpy
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.table_density import TableRBM
 from skrbm._random import RandomStateLike
@@ -113,6 +116,18 @@ class GaussianRBM(TableRBM):
         )
         self.variance = variance
         self.min_variance = min_variance
+
+    def _begin(self, streaming: bool) -> bool:
+        resuming = super()._begin(streaming)
+        if resuming and not isinstance(self.variance, str):
+            precision = to_numpy(self._stored_parameters()["precision_0"])
+            if not np.allclose(precision * self.variance, 1, rtol=1e-3):
+                raise ValueError(
+                    "The fitted model has other variances, and cannot go on with "
+                    f"variance={self.variance}. Call fit with warm_start=False to "
+                    "start afresh."
+                )
+        return resuming
 
     def _column_choices(self) -> tuple[Any, Any]:
         return "gaussian", "auto"

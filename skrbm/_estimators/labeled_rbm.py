@@ -68,6 +68,11 @@ class LabeledRBM(TableMixin, NormalizedRBM):
         self._has_label = codes != UNLABELED
         if not self._learns_inputs and len(self._labeled(rows)):
             rows = self._labeled(rows)  # The others have no gradient.
+        if not rows.weights.any():
+            raise ValueError(
+                "class_weight is zero for the class of every row, so there is nothing "
+                "to learn from. Pass rows of other classes, or raise their weights."
+            )
 
         def states(indices: np.ndarray) -> Array:
             v = inputs(indices)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from itertools import pairwise
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -25,6 +26,7 @@ from skrbm._machine import Machine
 from skrbm._objectives.backprop import Backprop, top_field, with_parameters
 from skrbm._random import Stream
 from skrbm._training.measures import N_PROBE_ROWS
+from skrbm._training.memory import refuse_oversized
 from skrbm._training.monitor import Measure
 from skrbm._training.rows import Rows, States
 from skrbm._training.settings import Settings
@@ -78,6 +80,15 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
             )
         if self.fine_tuning == "backprop":
             backprop = self._plan(labeled, values.shape[1], streaming=False)
+            n_inputs = len(self._encoding().unit_columns)
+            refuse_oversized(
+                n_inputs,
+                sum(sizes),
+                min(backprop[0].batch_size, len(labeled)),
+                float_like(like, self.dtype),
+                n_weights=sum(m * n for m, n in pairwise([n_inputs, *sizes])),
+                parameter="hidden_layer_sizes",
+            )
             # The top RBM must not see the labels that judge when to stop.
             weighted = _joined(weighted.select(codes == UNLABELED), backprop[1])
 
@@ -224,4 +235,5 @@ def _joined(first: Rows, second: Rows) -> Rows:
         np.concat([first.indices, second.indices]),
         np.concat([first.counts, second.counts]),
         np.concat([first.weights, second.weights]),
+        np.concat([first.heavy, second.heavy]),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import Array, as_like, to_numpy
+from skrbm._arrays import Array, as_like, to_numpy, zeros
 from skrbm._compat import Interval, StrOptions, validate_params
 from skrbm._estimators.base import float_like
 from skrbm._estimators.rbm import BaseRBM
@@ -125,8 +125,11 @@ class NormalizedRBM(BaseRBM):
         if values is None:
             return machine.sample_visible(as_like(self._landmarks, like), stream)
         rows = stream.generator().permutation(values.shape[0])[:MAX_START_ROWS]
-        v = observe(machine, self._states(values, like)(rows), stream)
-        return gaps.sample_gaps(machine, v, GAP_STEPS, stream)
+        given = self._states(values, like)(rows)
+        # Units past the columns of X, such as a label's, are more gaps.
+        v = zeros((len(rows), machine.visible.size), like) + np.nan
+        v[:, : given.shape[1]] = given
+        return gaps.sample_gaps(machine, observe(machine, v, stream), GAP_STEPS, stream)
 
     def _log_z(self) -> float:
         """The default `log_partition`, computed once for these parameters."""

@@ -16,7 +16,6 @@ from skrbm._arrays import Array, as_like, map_rows, namespace, to_numpy, zeros
 from skrbm._compat import Interval, StrOptions
 from skrbm._dask import lazy_on_dask
 from skrbm._encoding.base import Encoding
-from skrbm._estimators.auto import density_settings
 from skrbm._estimators.base import float_like
 from skrbm._estimators.trainable import Trainable
 from skrbm._likelihood import gaps
@@ -162,12 +161,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
     def _objective(self, **fields: Any) -> Generative:
         return Generative(**fields)
 
-    def _auto_settings(
-        self, n_rows: int, n_visible: int, optimizer: Optimizer, given: dict[str, Any]
-    ) -> dict[str, Any]:
-        shape = (n_rows, n_visible, self.n_components)
-        return density_settings(*shape, optimizer, self.momentum, given)
-
     def _stiffness(self, states: States, rows: Rows) -> float:
         """How many times lower than usual these rows need the learning rate."""
         return 1.0
@@ -203,8 +196,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         settings, rows, validation = self._plan(
             rows, visible.size, streaming, stiffness
         )
-        batch_size = min(settings.batch_size, len(rows))
-        refuse_oversized(visible.size, self.n_components, batch_size, working)
+        # Chains are as many as a batch, even if the rows are fewer.
+        refuse_oversized(visible.size, self.n_components, settings.batch_size, working)
         checkpoint = self._resume(working, resuming)
         stream = checkpoint.spawn()
 

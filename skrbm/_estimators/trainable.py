@@ -89,9 +89,12 @@ class Trainable(Model, metaclass=ABCMeta):
         )
         given = {name: getattr(self, name, "auto") for name in names}
         given = {name: value for name, value in given.items() if value != "auto"}
+        optimizer = resolve(self.optimizer, optimizers._BY_NAME)
         early_stopping = self.early_stopping
         if streaming:
             earlier = {n: vars(self)[f"{n}_"] for n in names if f"{n}_" in vars(self)}
+            if earlier and not self._last_stepped_as(optimizer):
+                del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
             given, early_stopping = earlier | given | {"n_iter": 1}, False
         elif early_stopping == "auto":
             early_stopping = "n_iter" not in given and self._can_hold_out(rows)
@@ -99,7 +102,6 @@ class Trainable(Model, metaclass=ABCMeta):
         validation = None
         if early_stopping:
             rows, validation = rows.split(self.validation_fraction)
-        optimizer = resolve(self.optimizer, optimizers._BY_NAME)
         n_rows = STREAMING_ROWS if streaming else len(rows)
         chosen: dict[str, Any] = (
             self._auto_settings(n_rows, n_visible, optimizer, given) | given
@@ -121,6 +123,11 @@ class Trainable(Model, metaclass=ABCMeta):
             streaming=streaming,
         )
         return settings, rows, validation
+
+    def _last_stepped_as(self, optimizer: Optimizer) -> bool:
+        """Whether the last fit kept the arrays that `optimizer` keeps."""
+        kept = {key.split("/")[0] for key in self._checkpoint["memory"]}
+        return kept == set(optimizer._memory_names(self.momentum))
 
     def _resume(self, like: Array, resuming: bool) -> Checkpoint:
         """The stored checkpoint or a first one, for training in arrays like `like`."""
@@ -147,6 +154,10 @@ class Trainable(Model, metaclass=ABCMeta):
         monitor = Monitor(type(self).__name__, settings, measure, verbose)
         trainer.fit(monitor)
 
+        own = settings.optimizer._memory_names(settings.momentum)
+        checkpoint.memory = {
+            key: x for key, x in checkpoint.memory.items() if key.split("/")[0] in own
+        }
         self._checkpoint: dict[str, Any] = vars(checkpoint)
         earlier = vars(self).get("history_", {})
         self.history_ = earlier | {

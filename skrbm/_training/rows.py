@@ -27,6 +27,8 @@ States = Callable[[np.ndarray], Array]
 #: Whole weights count rows unless that would make an epoch longer than both of these.
 MAX_MEAN_COUNT = 100
 MAX_TOTAL_COUNT = 100_000
+#: Other weights make a row heavy above both this many mean weights and this share.
+HEAVY_RATIO, HEAVY_SHARE = 10, 0.01
 
 
 @tunable
@@ -61,6 +63,7 @@ class Rows:
     indices: np.ndarray  # where each can be found in the data
     counts: np.ndarray  # how many rows each stands for; an epoch has their sum
     weights: np.ndarray  # each one's share of an epoch, in any scale
+    heavy: np.ndarray  # whether it weighs far more than its count says
 
     @classmethod
     def of(
@@ -79,21 +82,20 @@ class Rows:
         order = np.lexsort([weights, *reversed(keys)])
         differs = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
         firsts = np.flatnonzero(np.concat([[True], differs]))
-        return cls(
-            kept[order[firsts]],
-            np.add.reduceat(counts[order], firsts),
-            np.add.reduceat(weights[order], firsts),
-        )
+        counts, weights = (np.add.reduceat(x[order], firsts) for x in (counts, weights))
+        least = np.maximum(HEAVY_RATIO * counts / counts.sum(), HEAVY_SHARE)
+        heavy = weights > least * weights.sum()
+        return cls(kept[order[firsts]], counts, weights, heavy)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
 
     def select(self, which: np.ndarray) -> "Rows":
         """The rows where the boolean array `which` is true."""
-        return Rows(self.indices[which], self.counts[which], self.weights[which])
+        return Rows(*(x[which] for x in vars(self).values()))
 
     def split(self, fraction: float) -> tuple["Rows", "Rows"]:
-        """Training and validation rows; a repeated row is shared between them."""
+        """Training and validation rows; a repeated or heavy row is in both."""
         if len(self) < 2:
             raise ValueError(
                 "Early stopping cannot hold rows out of 1 sample. Pass more rows, or "
@@ -101,11 +103,14 @@ class Rows:
             )
         n_held = min(max(round(fraction * len(self)), 1), len(self) - 1)
         held = np.diff(np.cumsum(self.counts) * n_held // len(self), prepend=0)
-        training, validation = (
-            replace(self, counts=counts, weights=self.weights / self.counts * counts)
-            for counts in (self.counts - held, held)
-        )
-        return training.select(held < self.counts), validation.select(held > 0)
+
+        def part(counts: np.ndarray, share: float) -> Rows:
+            by_count = self.weights / self.counts * counts
+            weights = np.where(self.heavy, share * self.weights, by_count)
+            counts = np.maximum(counts, self.heavy)
+            return replace(self, counts=counts, weights=weights).select(counts > 0)
+
+        return part(self.counts - held, 1 - fraction), part(held, fraction)
 
     def draw(self, n_rows: int, generator: np.random.Generator) -> np.ndarray:
         """`n_rows` shuffled indices, each within one of its share by weight."""

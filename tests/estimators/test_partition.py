@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM
+from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMClassifier
 from skrbm._likelihood import annealing
 from skrbm.diagnostics import universal_rbm
 from tests.brute_force import narrow_rbm
@@ -120,3 +120,10 @@ def test_bad_arguments_are_named(large, arguments, message):
 def test_an_unfitted_model_says_so():
     with pytest.raises(NotFittedError):
         BernoulliRBM().log_partition()
+
+
+def test_a_classifier_anneals_back_from_rows_without_their_labels():
+    X, y = load_iris(return_X_y=True)
+    model = RBMClassifier(4, n_iter=2, random_state=0).fit(X, y)
+    estimate = model.log_partition("reverse_ais", X=X, n_steps=20)
+    assert estimate.value == pytest.approx(model.log_partition("exact").value, abs=0.1)

@@ -63,3 +63,14 @@ def test_split_shares_out_a_common_pattern_and_each_class():
     assert held.counts.max() == 20
     assert held.counts[labels[held.indices] == 1].sum() == 10
     assert len(np.intersect1d(training.indices, held.indices)) == 1
+
+
+def test_split_shares_out_a_row_with_a_large_fractional_weight():
+    values = np.arange(200.0)[:, None]
+    for heavy in range(40):
+        weights = np.full(200, 0.8 / 199)
+        weights[heavy] = 0.2
+        training, held = Rows.of(values, weights).split(0.1)
+        assert_allclose(training.weights[training.indices == heavy], [0.18])
+        assert_allclose(held.weights[held.indices == heavy], [0.02])
+        assert np.intersect1d(training.indices, held.indices).tolist() == [heavy]
