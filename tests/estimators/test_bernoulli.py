@@ -161,7 +161,7 @@ def test_auto_rate_falls_for_columns_that_move_together():
         (BITS[:, :5], "has 5 features"),
         (BITS[:0], "0 sample"),
         (BITS[0], "2D array"),
-        (np.full((2, 64), "yes"), "strings"),
+        (np.full((2, 64), "yes"), "holds text"),
     ],
 )
 @pytest.mark.parametrize("method", ["partial_fit", "transform", "gibbs", "score"])
