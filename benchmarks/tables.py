@@ -217,7 +217,7 @@ def protein(folder, **settings):
     X = np.load(folder / "pf00014_kunitz.npz")["X"]
     train, test = train_test_split(X, test_size=0.2, random_state=0)
     rbm, seconds = timed(CategoricalRBM(random_state=0, **settings).fit, train)
-    samples, sampling = timed(lambda: rbm.sample(4000, n_steps=200))
+    samples, sampling = timed(rbm.sample, 4000)
     rows = {
         "samples": protein_report(train, samples)
         | {"fit s": seconds, "sample s": sampling},
