@@ -7,6 +7,7 @@ Times are of the processor, on one thread.
 """
 
 import argparse
+import math
 import time
 import warnings
 from pathlib import Path
@@ -30,7 +31,9 @@ from threadpoolctl import threadpool_limits
 from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, MixedRBM, RBMImputer
 
 #: KNNImputer takes quadratic time, so the imputers get no more rows than this.
-IMPUTED_ROWS = 2000
+IMPUTED_ROWS = 8200
+#: Masks are drawn, and the errors averaged, until this many cells have been hidden.
+MIN_HIDDEN_CELLS = 4000
 
 
 def timed(function, *arguments):
@@ -82,7 +85,7 @@ def read_census(folder):
     return parts["train"], parts["test"]
 
 
-def imputation_tables(folder, seed):
+def imputation_tables(folder):
     tables = {
         "digits": pd.DataFrame(datasets.load_digits().data > 7).astype(float),
         "wine": datasets.load_wine(as_frame=True).data,
@@ -90,9 +93,7 @@ def imputation_tables(folder, seed):
         "census": read_census(folder)[0],
     }
     for name, table in tables.items():
-        table = table.sample(min(len(table), IMPUTED_ROWS), random_state=seed)
-        hidden = np.random.default_rng(seed).random(table.shape) < 0.2
-        yield name, table, table.mask(hidden)
+        yield name, table.sample(min(len(table), IMPUTED_ROWS), random_state=0)
 
 
 def through_numbers(imputer, table):
@@ -131,20 +132,29 @@ def imputation_errors(truth, given, filled):
     }
 
 
-def gaps(folder, **settings):
-    """Fill a fifth of the cells, hidden at random."""
-    warnings.filterwarnings("ignore", ".IterativeImputer", ConvergenceWarning)
-    for name, truth, given in imputation_tables(folder, seed=0):
-        rbm = RBMImputer(random_state=0, **settings).set_output(transform="pandas")
-        results = {"RBMImputer": timed(rbm.fit_transform, given.rename(columns=str))}
-        results["RBMImputer"][0].columns = given.columns
-        for peer in (SimpleImputer(), KNNImputer(), IterativeImputer(random_state=0)):
-            results[type(peer).__name__] = timed(through_numbers, peer, given)
-        rows = {
+def compare_imputers(truth, given, settings):
+    rbm = RBMImputer(random_state=0, **settings).set_output(transform="pandas")
+    results = {"RBMImputer": timed(rbm.fit_transform, given.rename(columns=str))}
+    results["RBMImputer"][0].columns = given.columns
+    for peer in (SimpleImputer(), KNNImputer(), IterativeImputer(random_state=0)):
+        results[type(peer).__name__] = timed(through_numbers, peer, given)
+    return pd.DataFrame(
+        {
             method: imputation_errors(truth, given, filled) | {"seconds": seconds}
             for method, (filled, seconds) in results.items()
         }
-        show(f"Imputing {name} {truth.shape}", rows)
+    )
+
+
+def gaps(folder, **settings):
+    """Fill a fifth of the cells, hidden at random."""
+    warnings.filterwarnings("ignore", ".IterativeImputer", ConvergenceWarning)
+    generator = np.random.default_rng(0)
+    for name, truth in imputation_tables(folder):
+        n_masks = math.ceil(MIN_HIDDEN_CELLS / (0.2 * truth.size))
+        masks = generator.random((n_masks, *truth.shape)) < 0.2
+        total = sum(compare_imputers(truth, truth.mask(m), settings) for m in masks)
+        show(f"Imputing {name} {truth.shape}, {n_masks} masks", total / n_masks)
 
 
 def table_encoder(table):

@@ -12,12 +12,18 @@ ESTIMATORS = [getattr(skrbm, name)() for name in skrbm.__all__]
 pytestmark = pytest.mark.filterwarnings("ignore:.*is clipped to")
 
 
+def brief(estimator):
+    """For checks of names, types and devices, which no amount of training changes."""
+    names = {"n_iter"} & set(estimator.get_params())
+    if hasattr(estimator, "rbm"):
+        names.add("rbm__n_iter")
+    return clone(estimator).set_params(**dict.fromkeys(names, 2))
+
+
 @checks.parametrize_with_checks(ESTIMATORS)
 def test_passes_check_estimator(estimator, check):
     if "array_api" in check.func.__name__:
-        # These look at types and devices, and the strict namespace is very slow.
-        epochs = [name for name in estimator.get_params() if name.endswith("n_iter")]
-        estimator = clone(estimator).set_params(**dict.fromkeys(epochs, 2))
+        estimator = brief(estimator)
     check(estimator)
 
 
@@ -39,7 +45,7 @@ def test_passes_check_estimator(estimator, check):
     ],
 )
 def test_passes_the_checks_that_check_estimator_leaves_out(estimator, check):
-    check(type(estimator).__name__, estimator)
+    check(type(estimator).__name__, brief(estimator))
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)

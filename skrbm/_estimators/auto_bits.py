@@ -14,6 +14,8 @@ from skrbm.optimizers._base import Optimizer
 
 #: The work of a fit to small data, in multiplications: a few seconds on one core.
 MIN_WORK = 6.5e10
+#: Below this many rows the work falls in proportion.
+FEW_ROWS = 1400
 #: The work of a fit to large data, in Gibbs steps a row.
 STEPS_A_ROW = 40
 #: The most Gibbs steps an update.
@@ -40,7 +42,7 @@ def bit_settings(
     rate = 6 * optimizer._typical_rate * (1 - momentum)
     rate *= (min(batch_size, 64) / 32) ** 0.75 * min(256 / n_hidden, 1) ** 0.5
     step_work = (n_visible + UNIT_COST) * (n_hidden + UNIT_COST)
-    steps_a_row = max(MIN_WORK / (step_work * n_rows), STEPS_A_ROW)
+    steps_a_row = max(MIN_WORK / (step_work * max(n_rows, FEW_ROWS)), STEPS_A_ROW)
     # Small data gets epochs for 1,500 updates, and more if long chains leave work over.
     for_small_data = max(1500 * batch_size // n_rows, steps_a_row // (MAX_STEPS + 2))
     n_iter = max(np.clip(80_000 // n_rows, 8, 20), min(for_small_data, 100))

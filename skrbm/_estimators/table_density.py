@@ -24,18 +24,21 @@ class TableRBM(TableMixin, DensityRBM):
     ) -> dict[str, Any]:
         is_wide = self.n_features_in_ > WIDE
         # The steps of a wide table's weights add up in each hidden unit's field.
+        has_reals = len(self._encoding().reals) > 0
         rate = optimizer._typical_rate * min(1, math.sqrt(WIDE / self.n_features_in_))
         if not isinstance(optimizer, SGD):
             rate *= 3
         else:
             # Real units do not saturate, so a plain step overshoots much sooner.
-            rate *= (1 - self.momentum) * (0.2 if len(self._encoding().reals) else 1)
+            rate *= (1 - self.momentum) * (0.2 if has_reals else 1)
         # A handful of rows has little to teach, and is soon learnt by heart.
         most_epochs = np.clip(n_rows, 20, 100)
+        # Chains over categories mix slowly, and get no jumps to help them.
+        n_gibbs_steps = 3 if has_reals else 8
         return {
             "batch_size": int(np.clip(n_rows // 30, 32, 128)),
             "learning_rate": rate,
             "n_iter": int(np.clip(ROWS_PRESENTED // n_rows, 10, most_epochs)),
-            "n_gibbs_steps": 1 if "n_iter" in given and is_wide else 3,
+            "n_gibbs_steps": 1 if "n_iter" in given and is_wide else n_gibbs_steps,
             "weight_decay": min(2 / n_rows, 0.01),
         }

@@ -82,7 +82,15 @@ class ClusterTrainer(Trainer):
 
     def _round(self, orders: list[Any], span: slice, batch_size: int) -> None:
         # Stopping and averaging over time are done here, for all the replicas.
-        settings = replace(self.settings, batch_size=batch_size, early_stopping=False)
+        whole = self.settings
+        settings = replace(
+            whole,
+            batch_size=batch_size,
+            learning_rate=whole.optimizer._shared_rate(
+                whole.learning_rate, len(self.shards)
+            ),
+            early_stopping=False,
+        )
         past, futures = self.checkpoint, []
         for replica, *data in zip(self.replicas, self.shards, orders, strict=True):
             for name, x in replica.objective.parameters.items():

@@ -97,6 +97,10 @@ class Adam(Optimizer):
         settings = (self.beta_1, self.beta_2, self.epsilon)
         adam_step(gradient, parameter, mean, square, rate, decay, *settings)
 
+    def _shared_rate(self, rate: float, n_shares: int) -> float:
+        # A share's gradient is noisier, and each step is divided by that noise.
+        return rate * n_shares**0.5
+
     def _corrected(self, rates: np.ndarray, update_numbers: np.ndarray) -> np.ndarray:
         # Both running means start at zero; this undoes that bias.
         t = update_numbers

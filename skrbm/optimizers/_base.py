@@ -40,6 +40,10 @@ class Optimizer(Part, metaclass=ABCMeta):
     ) -> None:
         """Overwrite `gradient` with the step to add, and update `memory` in place."""
 
+    def _shared_rate(self, rate: float, n_shares: int) -> float:
+        """The rate at which steps on shares of a batch average to a step on it all."""
+        return rate
+
     def _corrected(self, rates: np.ndarray, update_numbers: np.ndarray) -> np.ndarray:
         """The rates that `_step` gets at these updates, which count from 1."""
         return rates
