@@ -18,9 +18,9 @@ from sklearn.pipeline import make_pipeline
 from skrbm import BernoulliRBM
 
 #: The rule for the "auto" settings was tuned without these.
-UNSEEN = ["nade_connect4", "nade_nips", "twenty_plants", "caltech101_silhouettes28"]
+UNSEEN = ["nade_connect4", "twenty_plants", "caltech101_silhouettes28"]
 SEEN = ["nade_adult", "nade_dna", "nade_mushrooms", "twenty_nltcs", "twenty_accidents"]
-NAMES = [*SEEN, "mnist", *UNSEEN, "digits"]
+NAMES = [*SEEN, "nade_nips", "mnist", *UNSEEN, "digits"]
 N_STEPS = 1500
 
 

@@ -91,9 +91,10 @@ def main():
             seconds[name] = statistics.median(times)
             log_z = models[0].log_partition("ais", n_steps=500, n_chains=500)
             score = models[0].log_likelihood(X_test, log_partition=log_z).mean()
+            ratio = seconds[name] / seconds["skrbm"]
             print(
-                f"  {name:6}{seconds[name]:6.2f} s  {seconds[name] / seconds['skrbm']:5.2f}"
-                f" x skrbm's time  test log-likelihood {score:.1f}",
+                f"  {name:6}{seconds[name]:6.2f} s  {ratio:5.2f} x skrbm's time"
+                f"  test log-likelihood {score:.1f}",
                 flush=True,
             )
 

@@ -48,13 +48,15 @@ def bit_settings(
     n_iter = max(np.clip(80_000 // n_rows, 8, 20), min(for_small_data, 100))
     # The data's phase and the update cost about two steps.
     n_gibbs_steps = np.clip(steps_a_row // n_iter - 2, 1, MAX_STEPS)
+    # With about as many columns as rows, hidden units would learn single rows by heart.
+    crowding = max(12 * (n_visible / max(n_rows, 400)) ** 3, 1)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
         # A number of epochs should cost no more than it does in scikit-learn.
         "n_gibbs_steps": 1 if "n_iter" in given else n_gibbs_steps,
-        "weight_decay": min(1 / n_rows, 0.005),
+        "weight_decay": min(crowding / max(n_rows, 200), 0.06),
     }
 
 
