@@ -7,7 +7,13 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, train_test_split
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    StratifiedKFold,
+    cross_val_score,
+    train_test_split,
+)
 from sklearn.pipeline import make_pipeline
 
 from skrbm import BernoulliRBM
@@ -30,8 +36,10 @@ def default():
     return BernoulliRBM(random_state=0).fit(X)
 
 
-def test_default_features_classify_digits(default):
-    assert accuracy(default) >= 0.95
+def test_default_features_classify_digits():
+    pipeline = make_pipeline(BernoulliRBM(random_state=0), LogisticRegression())
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    assert cross_val_score(pipeline, PIXELS / 16, LABELS, cv=folds).mean() >= 0.95
 
 
 def test_scores_repeat_and_tell_digits_from_shuffled_pixels(default):
