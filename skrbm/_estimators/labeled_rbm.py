@@ -187,7 +187,7 @@ class LabeledRBM(TableMixin, NormalizedRBM):
 
     def _input_means(self, v: Array) -> Array:
         """The training rows' mean states, like the inputs' states `v`."""
-        return as_like(self._checkpoint["state"]["visible_offset"][: v.shape[1]], v)
+        return as_like(self._data_means()[: v.shape[1]], v)
 
     def _with_start(self, v: Array) -> tuple[Array, Array]:
         """The inputs' states as the model reads them, and where their gaps start."""

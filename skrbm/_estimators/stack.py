@@ -199,7 +199,7 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
 
 def mean_states(layer: BaseRBM, like: Array) -> Array:
     """The mean visible states of the rows that `layer` was trained on."""
-    return as_like(layer._checkpoint["state"]["visible_offset"], like)
+    return as_like(layer._data_means(), like)
 
 
 def tabulated(states: States, n_rows: int, width: int) -> States:
