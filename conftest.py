@@ -1,6 +1,10 @@
-"""Settings that must be in place before the tests and doctests import SciPy."""
+"""Settings that must be in place before the tests and doctests are collected."""
 
 import os
+from importlib.util import find_spec
 
-# Without it scikit-learn skips its array API checks.
+# Without it scikit-learn skips its array API checks. SciPy reads it when imported.
 os.environ["SCIPY_ARRAY_API"] = "1"
+
+# Looking for doctests imports every module, and this one needs PyTorch.
+collect_ignore = [] if find_spec("torch") else ["skrbm/_torch_kernels.py"]
