@@ -33,8 +33,9 @@ class DBNClassifier(LabeledStack):
         The number of binary units in each hidden layer, from the bottom up. The last
         is the hidden layer of the top RBM.
     rbm : RBM instance, default=None
-        A template, such as ``BernoulliRBM(n_iter=20)``, whose training settings every
-        layer takes. With None, each layer has the defaults of its own class.
+        A template, such as ``BernoulliRBM(n_iter=20)``. Every layer takes the training
+        settings that it changes, and keeps its own class's defaults for the rest. A
+        ``learning_rate`` or ``momentum`` brings the template's ``optimizer`` with it.
     fine_tuning : {"backprop", "cd"}, default="backprop"
         ``"cd"`` trains the top RBM as a joint model of the layer below and the label,
         by the template's algorithm. ``"backprop"`` does so too, and then maximises

@@ -127,7 +127,7 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
         """Train the joint RBM as a generative model, which undoes any backprop."""
         if resuming:
             *self.layers_, fitted = self.layers_
-            top = copy.copy(fitted).set_params(**self._training_settings())
+            top = copy.copy(fitted).set_params(**self._training_settings(RBMClassifier))
         else:
             own = {"objective": "generative", "unlabeled": self.unlabeled}
             top = self._new_layer(RBMClassifier, size, **own)

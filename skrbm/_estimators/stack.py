@@ -1,5 +1,6 @@
 """What the deep models share: a stack of RBMs, trained from the bottom up."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -33,6 +34,8 @@ _TRAINING_SETTINGS = frozenset(BaseRBM._get_param_names()) - {
     "verbose",
     "random_state",
 }
+#: A rate that suits SGD ruins a model under Adam, so layers take all of these or none.
+_STEP_SETTINGS = frozenset({"optimizer", "learning_rate", "momentum"})
 #: What the bottom layer needs in order to read a matrix too, and to read a table.
 _MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 _TABLE_ATTRIBUTES = (*_MATRIX_ATTRIBUTES, "_columns", "visible_types_", "categories_")
@@ -91,14 +94,23 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
                 )
         return [int(n) for n in sizes]
 
-    def _training_settings(self) -> dict[str, Any]:
-        given = {} if self.rbm is None else clone(self.rbm).get_params(deep=False)
-        return {name: x for name, x in given.items() if name in _TRAINING_SETTINGS}
+    def _training_settings(self, kind: type[BaseRBM]) -> dict[str, Any]:
+        """The defaults of the class `kind`, but for what the template has changed."""
+        own = kind().get_params(deep=False)
+        if self.rbm is not None:
+            given = clone(self.rbm).get_params(deep=False)
+            usual = inspect.signature(type(self.rbm)).parameters
+            names = _TRAINING_SETTINGS & given.keys()
+            changed = {name for name in names if given[name] != usual[name].default}
+            if changed & _STEP_SETTINGS:
+                changed |= _STEP_SETTINGS
+            own |= {name: given[name] for name in changed & names}
+        return {name: own[name] for name in _TRAINING_SETTINGS}
 
     def _new_layer(self, kind: type[RBM], size: int, **own: Any) -> RBM:
         """An RBM that knows its columns, ready to be trained on top of `layers_`."""
         seed = Stream(self._seed, len(self.layers_)).next_key() % 2**32
-        settings = self._training_settings() | own
+        settings = self._training_settings(kind) | own
         layer = kind(size, verbose=self.verbose, random_state=seed, **settings)
         layer._cache = {}
         layer._begin(streaming=False)
@@ -149,7 +161,7 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
         )
 
     def _working_like(self, values: Array) -> Array:
-        return float_like(values, self._training_settings().get("dtype", "float32"))
+        return float_like(values, self._training_settings(MixedRBM)["dtype"])
 
     # Reading the fitted model
 

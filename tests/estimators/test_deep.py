@@ -13,8 +13,15 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from skrbm import BernoulliRBM, DBNClassifier, DeepBeliefNetwork, RBMClassifier
+from skrbm import (
+    BernoulliRBM,
+    DBNClassifier,
+    DeepBeliefNetwork,
+    MixedRBM,
+    RBMClassifier,
+)
 from skrbm._likelihood import belief
+from skrbm.optimizers import SGD
 
 QUICK = BernoulliRBM(
     algorithm="cd",
@@ -127,6 +134,37 @@ def test_layers_are_ordinary_rbms_that_chain_to_the_same_result(sizes):
     assert_allclose(model.transform(pets), H)
     for table in model.inverse_transform(H), model.sample(3, n_steps=5):
         assert set(table["kind"]) <= {"cat", "dog"}
+
+
+@pytest.mark.parametrize("kind", [DeepBeliefNetwork, DBNClassifier])
+def test_a_template_setting_at_its_default_changes_nothing(kind):
+    X, y = np.arange(24.0).reshape(12, 2) ** 2, np.arange(12) % 2
+    plain = kind((3, 2, 2), random_state=0)
+    defaults = {f"rbm__{name}": x for name, x in BernoulliRBM().get_params().items()}
+    spelled_out = clone(plain).set_params(**defaults)
+    assert_array_equal(spelled_out.fit_transform(X, y), plain.fit_transform(X, y))
+
+
+@pytest.mark.parametrize(
+    ("template", "optimizers"),
+    [
+        (BernoulliRBM(), ["adam", "sgd", "adam"]),
+        (MixedRBM(), ["adam", "sgd", "adam"]),
+        (BernoulliRBM(learning_rate=0.01), ["sgd"] * 3),
+        (BernoulliRBM(momentum=0.5), ["sgd"] * 3),
+        (BernoulliRBM(optimizer=SGD()), ["SGD()"] * 3),
+        (BernoulliRBM(optimizer="adam"), ["adam"] * 3),
+        (MixedRBM(learning_rate=0.01), ["adam"] * 3),
+    ],
+)
+def test_layers_keep_their_optimizers_unless_the_template_sets_the_steps(
+    template, optimizers
+):
+    X, y = np.arange(24.0).reshape(12, 2), np.arange(12) % 2
+    model = classifier((3, 2, 2), rbm=clone(template), rbm__n_iter=1, fine_tuning="cd")
+    assert [str(layer.optimizer) for layer in model.fit(X, y).layers_] == optimizers
+    top = model.set_params(rbm=None, warm_start=True).fit(X, y).layers_[-1]
+    assert (top.optimizer, top.learning_rate, top.n_iter) == ("adam", "auto", "auto")
 
 
 def test_search_without_labels_prefers_the_trained_network(clusters):
