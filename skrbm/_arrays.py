@@ -129,7 +129,7 @@ def tunable(reference: Function) -> Function:
 
 @tunable
 def affine(x: Array, weights: Array, bias: Array) -> Array:
-    """``x @ weights + bias``, for `x` that may be sparse or mostly zeros."""
+    """``x @ weights + bias``, for `x` that may be sparse, mostly zeros or bits."""
     out = x @ weights
     out += bias
     return out

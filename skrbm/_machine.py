@@ -75,9 +75,7 @@ class Machine:
 
     def visible_field(self, h: Array) -> Array:
         """b + hWᵀ."""
-        field = h @ self.weights.T
-        field += self.visible_bias
-        return field
+        return affine(h, self.weights.T, self.visible_bias)
 
     def mean_hidden(self, v: Array) -> Array:
         return self.hidden.mean(self.hidden_field(v))

@@ -5,7 +5,13 @@ Each name exported here stands in for the ``@tunable`` function of the same name
 
 # ruff: noqa: F401
 from skrbm._kernels._random import draw_uniform as uniform
-from skrbm._kernels.bernoulli import draw_bits, sample_bits, sigmoid, softplus
+from skrbm._kernels.bernoulli import (
+    anneal_bits,
+    draw_bits,
+    sample_bits,
+    sigmoid,
+    softplus,
+)
 from skrbm._kernels.gather import gather_probabilities, gather_rows, hash_rows
 from skrbm._kernels.gaussian import sample_normal
 from skrbm._kernels.labels import label_gains, mix_hidden_means

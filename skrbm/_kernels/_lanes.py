@@ -57,6 +57,16 @@ def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) 
     return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
 
 
+def _below(
+    context: Any, builder: Any, kind: Any, values: Any, below: int, lanes: Lanes
+) -> Any:
+    """The address of ``array[row + below, column]``, for `values` in that order."""
+    array, row, column = values
+    index = cgutils.pack_array(builder, [builder.add(row, row.type(below)), column])
+    pair = types.UniTuple(types.intp, 2)
+    return _pointer(context, builder, (kind, pair), (array, index), lanes)
+
+
 def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
     return builder.shuffle_vector(first, second, mask)
@@ -156,14 +166,10 @@ def dot_tile(typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any) -> A
         wide = "+avx512f" in context.codegen().magic_tuple()[2]
         lanes = Lanes(x.dtype, (512 if wide else 256) // x.dtype.bitwidth)
         n, number = lanes.count // 2, context.get_value_type(types.intp)
-        pair = types.UniTuple(types.intp, 2)
 
         def at(array: int, row: Any, below: int, column: Any, kind: Lanes) -> Any:
-            index = cgutils.pack_array(
-                builder, [builder.add(row, number(below)), column]
-            )
-            kinds = (signature.args[array], pair)
-            return _pointer(context, builder, kinds, (values[array], index), kind)
+            place = values[array], row, column
+            return _below(context, builder, signature.args[array], place, below, kind)
 
         zero = ir.Constant(context.get_value_type(lanes), None)
         slots = [cgutils.alloca_once_value(builder, zero) for _ in range(2 * n)]
@@ -202,3 +208,64 @@ def dot_tile(typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any) -> A
         return number(n)
 
     return types.intp(x, types.intp, y, types.intp, out), generate
+
+
+@intrinsic
+def transpose_tile(
+    typing_context: Any, x: Any, i: Any, j: Any, out: Any, k: Any, m: Any
+) -> Any:
+    """``out[k:k + n, m:m + n] = x[i:i + n, j:j + n].T``, where n fills a cache line."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = Lanes(x.dtype, 8 * LINE // x.dtype.bitwidth)
+        n, kinds = lanes.count, signature.args
+
+        def at(array: int, below: int) -> Any:
+            place = values[array : array + 3]
+            return _below(context, builder, kinds[array], place, below, lanes)
+
+        rows = [builder.load(at(0, a), align=1) for a in range(n)]
+        # Riffling the upper rows with the lower, log₂ n times, transposes them.
+        riffle = [lane for a in range(n) for lane in (a, n + a)]
+        for _ in range(n.bit_length() - 1):
+            rows = [
+                _shuffle(builder, upper, lower, order)
+                for upper, lower in zip(rows[: n // 2], rows[n // 2 :], strict=True)
+                for order in (riffle[:n], riffle[n:])
+            ]
+        for a, row in enumerate(rows):
+            builder.store(row, at(3, a), align=1)
+        return context.get_dummy_value()
+
+    place = types.intp, types.intp
+    return types.none(x, *place, out, *place), generate
+
+
+@intrinsic
+def line_length(typing_context: Any, array: Any) -> Any:
+    """Elements in a cache line: unlike ``itemsize``, a constant to the compiler."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.intp, 8 * LINE // array.dtype.bitwidth)
+
+    return types.intp(array), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to bring the line of ``array[index]``, which need not exist, into cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        line = Lanes(array.dtype, 1)
+        pointer = _pointer(context, builder, signature.args, values, line)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(
+            builder.module, kind, "llvm.prefetch.p0"
+        )
+        # For reading, into the second cache, as data.
+        hints = word(0), word(2), word(1)
+        builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), *hints])
+        return context.get_dummy_value()
+
+    return types.none(array, index), generate

@@ -1,6 +1,7 @@
-"""Products with a matrix that is mostly zeros: sums of the rows that it picks.
+"""Products with states: which kernel takes them, and the one for mostly zeros.
 
-Indices are made unsigned to spare Numba its test for negative ones.
+That one adds up the rows that the non-zero entries pick. Its indices are made unsigned
+to spare Numba its test for negative ones.
 """
 
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skrbm._kernels import lookup
 from skrbm._kernels._compile import lean_jit, prefer_wide_vectors
 from skrbm._kernels._lanes import (
     LINE,
     add_scaled,
     aligned_empty,
+    line_length,
     load,
     lowest_bit,
     nonzero_mask,
@@ -26,6 +29,8 @@ MAX_DENSITY = 0.15
 MAX_OUTER_DENSITY = 0.04
 #: Below this many multiplications, BLAS is done before the entries are listed.
 MIN_WORK = 2**20
+#: The same for bits, and making tables to look their sums up in.
+MIN_LOOKUP_WORK = 2**22
 #: With fewer columns in the result, listing the entries is most of the work.
 MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
@@ -41,6 +46,8 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     fits = (x.shape[-1], *np.shape(bias)) == weights.shape
     lists = _entries(x, weights, MAX_DENSITY) if fits else None
     if lists is None:
+        if fits and _looks_up(x, weights):
+            return lookup.product(x, weights, bias)
         out = x @ weights
         out += bias
         return out
@@ -53,6 +60,8 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
 def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
     lists = _entries(x, y, MAX_OUTER_DENSITY)
     if lists is None:
+        if _looks_up(x.T, y):
+            return lookup.product(x.T, y, np.zeros(y.shape[1]))
         return x.T @ y
     starts = np.empty(x.shape[1] + 1, np.intp)
     rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
@@ -60,6 +69,16 @@ def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
     out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
     add_rows(starts, rows, values, _aligned(y, starts[-1]), out)
     return out
+
+
+def _looks_up(x: Any, dense: np.ndarray) -> bool:
+    return (
+        isinstance(x, np.ndarray)
+        and x.ndim == dense.ndim == 2
+        and x.shape[1] == dense.shape[0]
+        and x.size * dense.shape[1] >= MIN_LOOKUP_WORK
+        and lookup.takes(x, dense)
+    )
 
 
 def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
@@ -105,7 +124,7 @@ def list_entries(
     """Write `x` in CSR form from entry ``starts[0]`` on, and say whether it fits."""
     prefer_wide_vectors()
     n_rows, width = x.shape
-    step = 4 * LINE // x.itemsize
+    step = 4 * line_length(x)
     count = starts[0]
     for i in range(n_rows):
         if count + width > columns.size:
@@ -160,7 +179,7 @@ def add_rows(
 ) -> None:
     """``out += CSR(starts, picks, values) @ matrix``, in strips held in registers."""
     prefer_wide_vectors()
-    width, line = out.shape[1], LINE // out.itemsize
+    width, line = out.shape[1], line_length(out)
     step = 8 * line if width >= 8 * line else line if width >= line else 1
     for done in range(0, width, step):
         # The last strip steps back to fit, and leaves the columns that are done.

@@ -104,13 +104,11 @@ class Path(BasePath):
         self, v: Array, old: float, new: float, stream: Stream
     ) -> tuple[Array, Array]:
         """The gain in log p* from `old` to `new`, and the field of an h drawn there."""
-        hidden, slope = self.machine.hidden, self.slope(v)
-        field = self.hidden_field(slope, new)
-        # Subtracted unit by unit, since the sums are too close for float32.
-        gain = hidden.log_normalizer(field)
-        gain -= hidden.log_normalizer(self.hidden_field(slope, old))
-        gain = namespace(v).sum(gain, axis=1) + (new - old) * self.visible_slope(v)
-        return gain, self.visible_field(hidden.sample(field, stream), new)
+        gain, h = self.machine.hidden.anneal(
+            self.slope(v), self.base_hidden, old, new, stream
+        )
+        gain += (new - old) * self.visible_slope(v)
+        return gain, self.visible_field(h, new)
 
     def slope(self, v: Array) -> Array:
         """How the hidden field of `v` grows with β: the one product on the way up."""
@@ -127,8 +125,9 @@ class Path(BasePath):
         return field
 
     def visible_field(self, h: Array, beta: float | Array) -> Array:
-        field = (h * beta) @ self.machine.weights.T
-        field += self.base_visible + beta * self.visible_change
+        field = affine(h, self.machine.weights.T, self.visible_change)
+        field *= beta
+        field += self.base_visible
         return field
 
 
@@ -156,6 +155,7 @@ class AnchoredPath(Path):
         means += ANCHOR_BLUR * (visible_mean - means)
         self.anchors = xp.concat([base, self.base_layer.field_for(means)])
         self.pulls = self.anchors - base
+        self.pull_columns = as_like(self.pulls.T, base, copy=True)
         normalizers = self.base_layer.log_normalizer(self.anchors)
         self.offsets = xp.sum(normalizers[:1, :] - normalizers, axis=1)
         n_anchors = self.anchors.shape[0]
@@ -179,12 +179,13 @@ class AnchoredPath(Path):
         fits = self.fits(v)
         before, after = ((1 - beta) * fits + self.log_shares for beta in (old, new))
         change = self.choice.log_normalizer(after) - self.choice.log_normalizer(before)
-        field += ((1 - new) * self.choice.sample(after, stream)) @ self.pulls
-        return gain + namespace(v).sum(change, axis=1), field
+        xp, choice = namespace(v), self.choice.sample(after, stream)
+        field += xp.take((1 - new) * self.pulls, xp.argmax(choice, axis=1), axis=0)
+        return gain + xp.sum(change, axis=1), field
 
     def fits(self, v: Array) -> Array:
         """The log density of each row under each component, less the broad one's."""
-        return v @ self.pulls.T + self.offsets
+        return affine(v, self.pull_columns, self.offsets)
 
     def refined(self, run: Run) -> Self:
         """Also move the shares towards the mass that `run` found by each anchor."""

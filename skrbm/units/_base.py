@@ -77,6 +77,15 @@ class Units(Part, metaclass=ABCMeta):
         """These units with their energy moved from a broad one (0) to their own (1)."""
         return self
 
+    def _anneal(
+        self, slope: Array, base: Array, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Array]:
+        """See `Layer.anneal`."""
+        field = base + new * slope
+        # Subtracted unit by unit, since the sums are too close for float32.
+        gain = self.log_normalizer(field) - self.log_normalizer(base + old * slope)
+        return namespace(slope).sum(gain, axis=1), self.sample(field, stream)
+
     def _precision(self) -> Array | None:
         """The factor on each unit's own energy, if there is one."""
         return None

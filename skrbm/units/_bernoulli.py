@@ -34,6 +34,14 @@ def sample_bits(field: Array, stream: Stream) -> Array:
     return draw_bits(sigmoid(field), stream)
 
 
+@tunable
+def anneal_bits(
+    slope: Array, base: Array, old: float, new: float, stream: Stream
+) -> tuple[Array, Array]:
+    """A step of annealing, for which a kernel needs one pass and not nine."""
+    return Units._anneal(Bernoulli(), slope, base, old, new, stream)
+
+
 class Bernoulli(Units):
     """Binary units, which are on with probability ``sigmoid(field)``.
 
@@ -68,3 +76,8 @@ class Bernoulli(Units):
     def _observe(self, data: Array, stream: Stream) -> Array:
         # A grey value is a probability, so the true likelihood draws it afresh.
         return draw_bits(data, stream)
+
+    def _anneal(
+        self, slope: Array, base: Array, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Array]:
+        return anneal_bits(slope, base, old, new, stream)

@@ -89,6 +89,24 @@ class Layer:
         """The layer on the way from broad (0) to itself (1); `beta` may be a column."""
         return Layer([block._tempered(beta) for block in self.blocks])
 
+    def anneal(
+        self, slope: Array, base: Array, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Array]:
+        """Each row's gain in log normaliser from β = `old` to `new`, and a draw there.
+
+        The field at β is ``base + β * slope``.
+        """
+        gains, states = zip(
+            *(
+                block._anneal(x, base[columns], old, new, stream)
+                for (block, x), columns in zip(
+                    self._split(slope), self.columns, strict=True
+                )
+            ),
+            strict=True,
+        )
+        return sum(gains), _join(states)
+
     def precisions(self) -> dict[str, Array]:
         """The blocks' own arrays, which `rescale` changes in place."""
         own = {f"precision_{i}": b._precision() for i, b in enumerate(self.blocks)}

@@ -18,7 +18,13 @@ from skrbm._random import Stream, uniform
 from skrbm._training.rows import hash_rows
 from skrbm.optimizers._adam import adam_step
 from skrbm.optimizers._sgd import sgd_step
-from skrbm.units._bernoulli import draw_bits, sample_bits, sigmoid, softplus
+from skrbm.units._bernoulli import (
+    anneal_bits,
+    draw_bits,
+    sample_bits,
+    sigmoid,
+    softplus,
+)
 from skrbm.units._gaussian import sample_normal
 
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -93,6 +99,18 @@ def test_normal_draws_are_the_references(shape, dtype):
     result = sample_normal(field, precision, streams[0])
     assert_close(result, sample_normal.__wrapped__(field, precision, streams[1]), 40)
     assert streams[0].counter == streams[1].counter
+
+
+@precisions
+@layouts
+@pytest.mark.parametrize("betas", [(0.0, 0.001), (0.3, 1.0), (0.7, 0.2)])
+def test_annealing_steps_are_the_references(betas, layout, dtype):
+    slope = layout(10 * normal((7, 45), dtype))
+    base = normal(slope.shape[1], dtype, 1)
+    gains, bits = anneal_bits(slope, base, *betas, Stream(5))
+    expected = anneal_bits.__wrapped__(slope, base, *betas, Stream(5))
+    assert_close(gains, expected[0], 100)
+    assert_array_equal(bits, expected[1], strict=True)
 
 
 def mostly_zeros(dtype, density=0.025):
