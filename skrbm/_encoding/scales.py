@@ -11,6 +11,10 @@ from skrbm._encoding.columns import HOST
 MAX_DEVIATIONS = 1e12
 #: Above this size, a column's range or its draws could overflow float64.
 MAX_MAGNITUDE = 1e304
+#: A scale from fewer cells than this is a guess, and so is a model's fit to it.
+MIN_SETTLED_CELLS = 20
+#: A model that is this many times too narrow for a column would take long to widen.
+MAX_WIDENING = 10.0
 
 
 @tunable
@@ -66,3 +70,17 @@ def scales_of(moments: np.ndarray) -> np.ndarray:
     """The standard deviations, but 1 for a column that is constant up to rounding."""
     _, means, deviations = moments
     return np.where(deviations > 4 * np.spacing(np.abs(means)), deviations, 1.0)
+
+
+def change_of_scale(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The gain and shift between two moments: old z = gain · new z + shift.
+
+    They are 1 and 0 for a column whose old scale was no guide to its new one. A model
+    then moves with that column's scale, which is nearer the data than where it was.
+    """
+    scales = scales_of(old)
+    with np.errstate(over="ignore"):
+        gain, shift = scales_of(new) / scales, (new[1] - old[1]) / scales
+        is_near = np.hypot(gain, shift) <= MAX_WIDENING
+    is_settled = (old[0].round() >= MIN_SETTLED_CELLS) & (scales == old[2])
+    return np.where(is_settled & is_near, [gain, shift], [[1.0], [0.0]])

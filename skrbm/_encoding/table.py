@@ -89,6 +89,7 @@ class TableEncoding(Encoding):
         )
         #: The column that each visible unit belongs to.
         self.unit_columns = order
+        self.real_units = slice(len(self.bits), len(self.bits) + len(self.reals))
 
     @classmethod
     def learn(

@@ -1,5 +1,6 @@
 """What every estimator shares: safe fitting, seeds, array checks and storage."""
 
+import zlib
 from collections.abc import Callable
 from functools import wraps
 from numbers import Integral
@@ -42,6 +43,12 @@ def float_like(values: Array, dtype: str | None = None) -> Array:
     xp = namespace(values)
     dtype = dtype or ("float32" if values.dtype == xp.float32 else "float64")
     return xp.empty(0, dtype=getattr(xp, dtype), device=device(values))
+
+
+def fingerprint(x: Array) -> int:
+    """A number that changes with the cells of `x`, and is the same on any machine."""
+    cells = to_numpy(x).T  # Weights are shown transposed, so this needs no copy.
+    return zlib.crc32(np.ascontiguousarray(cells, cells.dtype.newbyteorder("<")))
 
 
 def host_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

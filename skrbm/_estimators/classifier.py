@@ -200,7 +200,8 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         classes : array-like of shape (n_classes,), default=None
             Every class that will ever come. The first call needs it.
         sample_weight : array-like of shape (n_samples,), default=None
-            As in :meth:`fit`.
+            As in :meth:`fit`, and on one scale for all the calls: a chunk of lighter
+            rows than those before it counts for less.
 
         Returns
         -------
@@ -318,7 +319,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         if streaming or not resuming:
             self._learn_scales(values, rows)
         inputs = self._states(values, float_like(values, self.dtype))
-        rows = self._weigh_classes(rows, codes)
+        rows = self._weigh_classes(rows, codes, streaming)
         self._fit_labeled(inputs, codes, rows, float_like(values), resuming, streaming)
         return self
 

@@ -66,7 +66,8 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            As in :meth:`fit`.
+            As in :meth:`fit`, and on one scale for all the calls: a chunk of lighter
+            rows than those before it counts for less.
 
         Returns
         -------

@@ -75,7 +75,8 @@ h_samples_ : array of shape (n_chains, n_components)
     The hidden states of the persistent chains, or else of some training rows.
 history_ : dict of lists
     One list a measure, with an entry an epoch: ``"learning_rate"``, measures of a
-    few training rows, and ``"validation_score"`` under early stopping.
+    few training rows, and ``"validation_score"`` under early stopping. Further
+    training adds to them, with NaN for the epochs that did not take a measure.
 n_iter_ : int
     The number of epochs that the last fit ran.
 learning_rate_ : float

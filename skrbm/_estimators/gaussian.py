@@ -129,6 +129,13 @@ class GaussianRBM(TableRBM):
                 )
         return resuming
 
+    def _change_of_scale(self, old_moments: np.ndarray) -> np.ndarray:
+        gain, shift = change = super()._change_of_scale(old_moments)
+        if isinstance(self.variance, str):
+            return change
+        # A fixed share of a column's variance must follow it. Only the centre stays.
+        return np.array([np.ones_like(gain), shift / gain])
+
     def _column_choices(self) -> tuple[Any, Any]:
         return "gaussian", "auto"
 

@@ -9,7 +9,7 @@ import numpy as np
 from skrbm._arrays import Array, as_like, namespace
 from skrbm._estimators.labels import UNLABELED, label_states
 from skrbm._estimators.partition import NormalizedRBM
-from skrbm._estimators.table_mixin import TableMixin
+from skrbm._estimators.standardized import StandardizedRBM
 from skrbm._likelihood.labels import LabeledMachine, log_softmax
 from skrbm._machine import Machine
 from skrbm._objectives.generative import Generative
@@ -28,7 +28,7 @@ from skrbm.units import Gaussian, Softmax, Units
 MIN_VARIANCE = 0.1
 
 
-class LabeledRBM(TableMixin, NormalizedRBM):
+class LabeledRBM(StandardizedRBM, NormalizedRBM):
     """The hooks of `BaseRBM` for states that are [inputs | one-hot label]."""
 
     objective: str
@@ -179,11 +179,12 @@ class LabeledRBM(TableMixin, NormalizedRBM):
 
         return measure
 
-    def _publish(self, machine: Machine, like: Array) -> None:
-        super()._publish(machine, like)
+    def _shown(self, machine: Machine, like: Array) -> dict[str, Array]:
         labeled = LabeledMachine(machine)
-        self.label_components_ = as_like(labeled.label_weights, like, copy=True).T
-        self.intercept_label_ = as_like(labeled.label_bias, like, copy=True)
+        return super()._shown(machine, like) | {
+            "label_components_": as_like(labeled.label_weights, like, copy=True).T,
+            "intercept_label_": as_like(labeled.label_bias, like, copy=True),
+        }
 
     def _input_means(self, v: Array) -> Array:
         """The training rows' mean states, like the inputs' states `v`."""

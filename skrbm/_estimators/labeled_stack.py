@@ -71,7 +71,7 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
         like, codes = float_like(values), codes[rows.indices]
         inputs, rows = self._distinct(values, rows)
 
-        weighted, backprop = self._weigh_classes(rows, codes), None
+        weighted, backprop = self._weigh_classes(rows, codes, streaming=False), None
         labeled = weighted.select(codes != UNLABELED)
         if not labeled.weights.any():
             raise ValueError(

@@ -226,8 +226,11 @@ class LabelMixin(ClassifierMixin):
             check_classification_targets(labels)
         return labels, known
 
-    def _weigh_classes(self, rows: Rows, codes: np.ndarray) -> Rows:
-        """`rows` with ``class_weight`` applied. The labelled ones keep their total."""
+    def _weigh_classes(self, rows: Rows, codes: np.ndarray, streaming: bool) -> Rows:
+        """`rows` with ``class_weight`` applied. The labelled ones keep their total.
+
+        A stream's chunks must share one scale, so they assume classes of equal size.
+        """
         if self.class_weight is None:
             return rows
         classes, codes = to_numpy(self.classes_), codes[rows.indices]
@@ -243,7 +246,9 @@ class LabelMixin(ClassifierMixin):
                 f"class_weight={self.class_weight!r} cannot be used. Give the classes "
                 "finite weights of zero or more, not all of them zero."
             )
-        if totals @ factors > 0:
+        if streaming:
+            factors = factors / factors.mean()
+        elif totals @ factors > 0:
             factors = factors * (totals.sum() / (totals @ factors))
         return replace(rows, weights=rows.weights * np.where(known, factors[codes], 1))
 

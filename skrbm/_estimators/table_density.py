@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._estimators.density import DensityRBM
-from skrbm._estimators.table_mixin import TableMixin
+from skrbm._estimators.standardized import StandardizedRBM
 from skrbm.optimizers import SGD
 from skrbm.optimizers._base import Optimizer
 
@@ -16,7 +16,7 @@ ROWS_PRESENTED = 250_000
 WIDE = 64
 
 
-class TableRBM(TableMixin, DensityRBM):
+class TableRBM(StandardizedRBM, DensityRBM):
     """Base class of `GaussianRBM`, `CategoricalRBM` and `MixedRBM`."""
 
     def _auto_settings(

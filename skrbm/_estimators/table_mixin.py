@@ -1,4 +1,4 @@
-"""How an estimator reads a table, and shows its machine in the table's own terms."""
+"""How an estimator reads a table."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from skrbm._arrays import Array, as_like, to_numpy
+from skrbm._arrays import Array
 from skrbm._compat import StrOptions
 from skrbm._encoding.columns import read_table
 from skrbm._encoding.frames import TEXT
 from skrbm._encoding.kinds import KINDS
 from skrbm._encoding.table import TableEncoding
 from skrbm._estimators.base import host_weights
-from skrbm._machine import Machine
 from skrbm._training.rows import Rows
 
 #: The constraints of the two parameters that `TableMixin` reads.
@@ -25,11 +24,10 @@ TABLE_CONSTRAINTS: dict[str, list[Any]] = {
 
 
 class TableMixin:
-    """The hooks of `BaseRBM` for columns of any kind. It goes before that class.
+    """Learns columns of any kind, and keeps their encoding.
 
     An estimator has the parameters ``visible_types`` and ``categories``, or overrides
-    `_column_choices`. One that is not a single RBM needs only `_read`,
-    `_learn_scales` and `_encoding`.
+    `_column_choices`.
     """
 
     visible_types: Any
@@ -59,34 +57,6 @@ class TableMixin:
 
     def _encoding(self) -> TableEncoding:
         return TableEncoding(**self._columns)
-
-    def _publish(self, machine: Machine, like: Array) -> None:
-        """Visible units past the table's own, such as a label's, are not shown."""
-        self._parameters = machine.parameters()
-        encoding = self._encoding()
-        own = slice(len(encoding.unit_columns))
-        reals = slice(len(encoding.bits), len(encoding.bits) + len(encoding.reals))
-        precision = machine.visible.precision(machine.visible_bias)
-        weights, bias, precision = (
-            to_numpy(x)[own].astype(float)
-            for x in (machine.weights, machine.visible_bias, precision)
-        )
-        means, scales = encoding.means, encoding.scales
-        hidden_bias = to_numpy(machine.hidden_bias) - (means / scales) @ weights[reals]
-        # From natural parameters of a standardised column to its mean given h.
-        gain = scales / precision[reals]
-        weights[reals] *= gain[:, None]
-        bias[reals] = means + gain * bias[reals]
-
-        order = np.argsort(encoding.unit_columns, kind="stable")
-        with np.errstate(over="ignore"):  # These are for show, and are never read.
-            self.components_ = as_like(weights[order], like).T
-            self.intercept_visible_ = as_like(bias[order], like)
-            self.intercept_hidden_ = as_like(hidden_bias, like)
-            self.variance_ = as_like(gain * scales, like)
-
-    def _stored_parameters(self) -> dict[str, Array]:
-        return self._parameters
 
 
 def _label_array(labels: list[Any] | None) -> np.ndarray | None:

@@ -12,8 +12,8 @@ from skrbm._estimators.base import Model
 from skrbm._objectives.base import Objective
 from skrbm._parts import resolve
 from skrbm._training.loop import Checkpoint, Trainer
-from skrbm._training.monitor import Measure, Monitor
-from skrbm._training.rows import Rows, States
+from skrbm._training.monitor import Measure, Monitor, joined
+from skrbm._training.rows import MAX_MEAN_COUNT, Rows, States
 from skrbm._training.settings import MIN_ROWS_TO_HOLD_OUT, Settings
 from skrbm.optimizers._base import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
@@ -121,8 +121,19 @@ class Trainable(Model, metaclass=ABCMeta):
             n_iter_no_change=self.n_iter_no_change,
             tol=self.tol,
             streaming=streaming,
+            chunk_weight=self._weigh_chunk(rows, streaming),
         )
         return settings, rows, validation
+
+    def _weigh_chunk(self, rows: Rows, streaming: bool) -> float:
+        """The mean weight of `rows`, over that of every chunk since the last `fit`."""
+        if not streaming:
+            self._streamed = [0.0, 0]
+            return 1.0
+        own = float(rows.weights.sum())
+        weight, n_rows = vars(self).get("_streamed", [0.0, 0])
+        self._streamed = weight, n_rows = [weight + own, n_rows + len(rows)]
+        return min((own / len(rows)) / (weight / n_rows), MAX_MEAN_COUNT)
 
     def _last_stepped_as(self, optimizer: Optimizer) -> bool:
         """Whether the last fit kept the arrays that `optimizer` keeps."""
@@ -154,16 +165,8 @@ class Trainable(Model, metaclass=ABCMeta):
         monitor = Monitor(type(self).__name__, settings, measure, verbose)
         trainer.fit(monitor)
 
-        own = settings.optimizer._memory_names(settings.momentum)
-        checkpoint.memory = {
-            key: x for key, x in checkpoint.memory.items() if key.split("/")[0] in own
-        }
         self._checkpoint: dict[str, Any] = vars(checkpoint)
-        earlier = vars(self).get("history_", {})
-        self.history_ = earlier | {
-            name: earlier.get(name, []) + values
-            for name, values in monitor.history.items()
-        }
+        self.history_ = joined(vars(self).get("history_", {}), monitor.history)
         self.n_iter_ = monitor.n_epochs
         self.learning_rate_ = settings.learning_rate
         self.batch_size_ = settings.batch_size

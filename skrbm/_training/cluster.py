@@ -99,6 +99,7 @@ class ClusterTrainer(Trainer):
                 self.stream.spawn().seed,
                 n_updates=past.n_updates,
                 n_rows=past.n_rows,
+                memory_start=past.memory_start,
                 memory=replica.memory,
             )
             schedule = self.first_update, self.horizon

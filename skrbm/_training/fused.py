@@ -112,6 +112,7 @@ class FusedLearner(Learner):
             visible[fused.OFFSET, :n_visible] = state["visible_offset"]
 
         states, rates = np.ascontiguousarray(states), np.array(rates, dtype=float)
+        rates *= self.gradient_scale  # Under plain SGD that is the same.
         step_work = self._weights.size * (size + rule.n_chains * rule.n_gibbs_steps)
         n_steps = max(CALL_WORK // step_work, 1)
         for i in range(0, len(rates), n_steps):

@@ -21,6 +21,8 @@ class Learner:
     weight_decay: float
     #: The optimizer's arrays, under "<its name for them>/<parameter>".
     memory: dict[str, Array] = field(default_factory=dict)
+    #: A factor on the objective. On the rate, Adam would spread it over later batches.
+    gradient_scale: float = 1.0
     #: A run holds at most this many elements, or one batch.
     run_elements: ClassVar[int] = 2**20
 
@@ -38,7 +40,10 @@ class Learner:
     def update(self, batch: Array, rate: float | Array, stream: Stream) -> None:
         """One step."""
         steps = self.objective.gradients(batch, stream)
+        decay = self.weight_decay * self.gradient_scale
         for name, gradient in steps.items():
+            if self.gradient_scale != 1:
+                gradient *= self.gradient_scale
             parameter = self.objective.parameters.get(name)
             decays = name.endswith("weights") or self.optimizer.decay_biases
             self.optimizer._step(
@@ -47,7 +52,7 @@ class Learner:
                 self._memory_for(name, gradient),
                 rate,
                 self.momentum,
-                self.weight_decay if decays and parameter is not None else 0.0,
+                decay if decays and parameter is not None else 0.0,
             )
         self.objective.move(steps)
 

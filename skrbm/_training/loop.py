@@ -33,6 +33,7 @@ class Checkpoint:
     counter: int = 0
     n_updates: int = 0
     n_rows: int = 0
+    memory_start: int = 0  # the updates that came before the optimizer's memory
     state: dict[str, Array] = field(default_factory=dict)  # the objective's
     memory: dict[str, Array] = field(default_factory=dict)  # the optimizer's
     iterate: dict[str, Array] = field(default_factory=dict)  # if the model is averaged
@@ -45,6 +46,12 @@ class Checkpoint:
             for group in ("state", "memory", "iterate")
         }
         return cls(**(stored | arrays))
+
+    def keep_memory(self, names: tuple[str, ...]) -> None:
+        """Drop the arrays that another optimizer left."""
+        self.memory = {k: x for k, x in self.memory.items() if k.split("/")[0] in names}
+        if not self.memory:
+            self.memory_start = self.n_updates
 
     def spawn(self) -> Stream:
         """A stream that this checkpoint has not given before."""
@@ -77,6 +84,7 @@ class Trainer:
         self.settings = settings
         self.checkpoint = checkpoint
         self.stream = checkpoint.spawn()
+        checkpoint.keep_memory(settings.optimizer._memory_names(settings.momentum))
 
         n_rows_known = len(rows) + (checkpoint.n_rows if settings.streaming else 0)
         self.batch_size = min(settings.batch_size, n_rows_known)
@@ -102,6 +110,7 @@ class Trainer:
             self.settings.momentum,
             self.settings.weight_decay,
             self.checkpoint.memory,
+            self.settings.chunk_weight / self.settings.n_passes,
         )
         self.learner = _fastest(plain, batch)
         affordable = max(self.learner.run_elements // math.prod(batch.shape), 1)
@@ -114,7 +123,8 @@ class Trainer:
         with np.errstate(all="ignore"):
             for _ in progress(epochs, "Fitting", monitor.verbose):
                 entries = {"learning_rate": float(self._rates(1)[0])}
-                self.epoch()
+                for _ in range(self.settings.n_passes):
+                    self.epoch()
                 if monitor.record(self.result, entries | self.objective.measures()):
                     break
         parameters, averaged = self.objective.parameters, self.settings.averaging
@@ -139,8 +149,8 @@ class Trainer:
         checkpoint, n_batches = self.checkpoint, max(len(indices) // self.batch_size, 1)
         # A short batch takes a short step, so that every row has the same say.
         rates = self._rates(n_batches) * min(len(indices) / self.batch_size, 1)
-        numbers = checkpoint.n_updates + np.arange(1, n_batches + 1)
-        rates = self.settings.optimizer._corrected(rates, numbers)
+        numbers = checkpoint.n_updates - checkpoint.memory_start + np.arange(n_batches)
+        rates = self.settings.optimizer._corrected(rates, numbers + 1)
         self.learner.run(self.states(indices), rates, self.stream)
         self.objective.constrain()
         self._advance(n_batches, len(indices))

@@ -5,12 +5,16 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from skrbm._arrays import Array, namespace
 from skrbm._training.settings import Settings
 
 #: Gives an epoch's entries of ``history_`` for these parameters. Under early stopping
 #: one of them is "validation_score", for which higher is better.
 Measure = Callable[[dict[str, Array]], dict[str, Any]]
+#: One list a measure, with an entry an epoch.
+History = dict[str, list[Any]]
 
 #: No sound model has a parameter this large, and products of such overflow float32.
 _DIVERGED = 1e12
@@ -19,6 +23,21 @@ _DIVERGED = 1e12
 def copy_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
     """A copy that later updates leave alone."""
     return {k: namespace(x).asarray(x, copy=True) for k, x in arrays.items()}
+
+
+def joined(first: History, second: History) -> History:
+    """One history after the other, with NaN for the epochs that lack a measure."""
+
+    def entries(history: History, name: str, example: Any) -> list[Any]:
+        if name in history:
+            return history[name]
+        n_epochs = len(next(iter(history.values()), []))
+        return np.full((n_epochs, *np.shape(example)), np.nan).tolist()
+
+    return {
+        name: entries(first, name, values[0]) + entries(second, name, values[0])
+        for name, values in (first | second).items()
+    }
 
 
 class Monitor:
@@ -31,7 +50,7 @@ class Monitor:
         self.settings = settings
         self.measure = measure
         self.verbose = verbose
-        self.history: dict[str, list[Any]] = {}
+        self.history: History = {}
         self.n_epochs = 0
         self.best_parameters: dict[str, Array] | None = None
         self._best_score = -math.inf

@@ -22,9 +22,16 @@ class Settings:
     early_stopping: bool
     n_iter_no_change: int
     tol: float
-    n_gibbs_steps: int = 1
+    n_gibbs_steps: int
     #: One pass of `partial_fit`, which cannot know how many more will come.
-    streaming: bool = False
+    streaming: bool
+    #: The mean weight of its rows, over that of all the rows streamed so far.
+    chunk_weight: float
+
+    @property
+    def n_passes(self) -> int:
+        """Passes over the rows an epoch. A heavy chunk gets more, not longer steps."""
+        return max(round(self.chunk_weight), 1)
 
     @property
     def averaging(self) -> float:

@@ -99,4 +99,6 @@ class Gaussian(Units):
         if self.variance == "learn":
             xp = namespace(log_ratio)
             ratio = xp.exp(xp.clip(log_ratio, -_MAX_LOG_STEP, _MAX_LOG_STEP))
-            self._gamma[...] = xp.clip(self._gamma * ratio, max=1 / self.min_variance)
+            # A variance that a wider column has left under the floor rises by steps.
+            most = xp.clip(self._gamma / ratio, min=1 / self.min_variance)
+            self._gamma[...] = xp.minimum(self._gamma * ratio, most)
