@@ -1,5 +1,7 @@
 """Boltzmann machines as scikit-learn estimators."""
 
+# Importing it gives `LogPartition` the public name that pickles refer to.
+from skrbm import diagnostics  # noqa: F401
 from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.categorical import CategoricalRBM

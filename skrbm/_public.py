@@ -5,7 +5,7 @@ import sys
 
 
 def claim_exports(package: str) -> None:
-    """Make `package` the module of the classes in its ``__all__``.
+    """Make `package` the module of all that is in its ``__all__``.
 
     pickle and skops store a class by its module, so this lets private files move.
     """

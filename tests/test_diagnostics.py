@@ -1,6 +1,7 @@
 """The diagnostics, against finite differences, simulation and closed forms."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from skrbm.diagnostics import (
     universal_rbm,
 )
 from tests.brute_force import bars_and_stripes
+from tests.small_models import DEEP, small
 
 BARS = bars_and_stripes()
 quick = settings(max_examples=40, derandomize=True, deadline=None)
@@ -197,3 +199,27 @@ def test_what_has_no_exact_answer_is_refused_with_the_cause():
             function(large, X, 1)
     with pytest.raises(ValueError, match=r"above the limit.*sampling"):
         log_likelihood_gradient(large, X)
+
+
+@pytest.mark.parametrize("name", [*DEEP, "RBMClassifier", "RBMImputer"])
+@pytest.mark.parametrize(
+    "function",
+    [kl_divergence, log_likelihood_gradient, mixing_report, cd_bias, cd_bias_bound],
+)
+def test_a_model_of_another_kind_is_a_type_error(function, name):
+    k = [1] if function in (cd_bias, cd_bias_bound) else []
+    with pytest.raises(TypeError, match=f"{function.__name__} needs .*, not {name}"):
+        function(small(name), BARS, *k)
+
+
+def test_results_are_stored_under_their_public_names():
+    rbm, X, _ = problem(2, 2, 1, 0)
+    results = (
+        rbm.log_partition(),
+        log_likelihood_gradient(rbm, X),
+        mixing_report(rbm, X, n_steps=8),
+    )
+    for result in results:
+        stored = pickle.dumps(result, protocol=0)
+        assert f"cskrbm.diagnostics\n{type(result).__name__}\n".encode() in stored
+        assert repr(pickle.loads(stored)) == repr(result)

@@ -1,17 +1,18 @@
 """What every estimator shares: safe fitting, seeds, array checks and storage."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import wraps
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_scalar
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_scalar
 
 from skrbm._arrays import Array, Function, device, namespace, on_host, to_numpy
 from skrbm._compat import check_sample_weight
+from skrbm._likelihood.annealing import LogPartition
 from skrbm._random import RandomStateLike, Stream, draw_seed
 
 #: The version of the stored state. A change to what is stored raises it, and adds a
@@ -48,7 +49,7 @@ def float_like(values: Array, dtype: str | None = None) -> Array:
 def fingerprint(x: Array) -> int:
     """A number that changes with the cells of `x`, and is the same on any machine."""
     cells = to_numpy(x).T  # Weights are shown transposed, so this needs no copy.
-    return zlib.crc32(np.ascontiguousarray(cells, cells.dtype.newbyteorder("<")))
+    return zlib.crc32(np.ascontiguousarray(cells, cells.dtype.newbyteorder("<")).data)
 
 
 def host_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -76,7 +77,7 @@ def check_count(value: Any, name: str, auto: int | None = None) -> int:
     return int(check_scalar(value, name, Integral, min_val=1))
 
 
-class Model(BaseEstimator):
+class Model(TransformerMixin, BaseEstimator):
     """Base class of the estimators.
 
     Fitted attributes, private ones too, are plain: arrays, numbers, strings, lists,
@@ -90,7 +91,7 @@ class Model(BaseEstimator):
 
     verbose: int
     random_state: RandomStateLike
-    #: Results that are slow to compute, by what they depend on. It is not stored.
+    #: log Z, by the fingerprints of the parameters. It is not stored.
     _cache: dict[Any, Any]
 
     def _forget(self) -> Self:
@@ -106,10 +107,19 @@ class Model(BaseEstimator):
         source = self.random_state_ if random_state is None else random_state
         return Stream(draw_seed(source))
 
-    def _cached(self, key: Any, compute: Callable[[], Any]) -> Any:
-        if key not in self._cache:
-            self._cache[key] = compute()
-        return self._cache[key]
+    def _cached_log_z(self: Any, given: Any, parameters: Iterable[Array]) -> float:
+        """The `given` log Z, or else the default one, once for these `parameters`."""
+        if given is None:
+            key = tuple(map(fingerprint, parameters))
+            if key not in self._cache:
+                self._cache[key] = self.log_partition()
+            return self._cache[key].value
+        if not isinstance(given, LogPartition):
+            raise TypeError(
+                f"log_partition is a {type(given).__name__}. Pass the whole result of "
+                "model.log_partition(...), or None."
+            )
+        return given.value
 
     def _check_same_device(self, values: Array, fitted: Array, method: str) -> None:
         if on_host(values) and on_host(fitted):
@@ -122,6 +132,14 @@ class Model(BaseEstimator):
                 f"after {own}. Move the input there, under "
                 "sklearn.config_context(array_api_dispatch=True)."
             )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), "_format": FORMAT}

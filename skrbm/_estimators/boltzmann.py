@@ -1,6 +1,5 @@
 """The general Boltzmann machine."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -278,8 +277,8 @@ class BoltzmannMachine(BaseBoltzmannMachine):
 
         Returns
         -------
-        result : object
-            It has ``value`` and ``stderr`` in nats, and the ``method`` used.
+        result : :class:`~skrbm.diagnostics.LogPartition`
+            Its ``value`` and ``stderr`` are in nats, and ``method`` gave them.
         """
         network = self._network()
         if method not in ("auto", "exact", "ais"):
@@ -313,8 +312,7 @@ class BoltzmannMachine(BaseBoltzmannMachine):
         """
 
         def normalized(network: Network, rows: np.ndarray) -> np.ndarray:
-            key = hashlib.sha256(np.vstack(network).data).digest()
-            log_z = (log_partition or self._cached(key, self.log_partition)).value
+            log_z = self._cached_log_z(log_partition, network)
             # A row of gaps has probability 1, whatever the error in the two sums.
             scores = -self._free_energy(network, rows) - log_z
             return np.where(np.isnan(rows).all(axis=1), 0, scores)

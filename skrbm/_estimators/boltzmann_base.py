@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -35,9 +35,7 @@ AUTO_EXACT_UNITS = 12
 MIN_CHAINS = 64
 
 
-class BaseBoltzmannMachine(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Trainable
-):
+class BaseBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Trainable):
     """The parameters and the training of `BoltzmannMachine`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -298,7 +296,5 @@ class BaseBoltzmannMachine(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.array_api_support = False
         return tags

@@ -281,8 +281,10 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         v, codes = sample_classes(self._path(), codes, n_steps, stream, self.verbose)
         return self._encoding().output(v, self.components_), self._labels(codes)
 
-    def joint_log_likelihood(self, X: Any, y: Any) -> Array:
-        """Compute ``log p(x, y)``, normalised by the default :meth:`log_partition`.
+    def joint_log_likelihood(
+        self, X: Any, y: Any, *, log_partition: Any = None
+    ) -> Array:
+        """Compute each row's normalised ``log p(x, y)``.
 
         Parameters
         ----------
@@ -290,6 +292,8 @@ class RBMClassifier(LabelMixin, LabeledRBM):
             Rows like those of ``fit``. Gaps are summed out.
         y : array-like of shape (n_samples,)
             Their classes. A row marked as ``unlabeled`` gets ``log p(x)``.
+        log_partition : result of :meth:`log_partition`, default=None
+            The log Z to use. None is that of ``log_partition()``, computed once.
 
         Returns
         -------
@@ -307,7 +311,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         xp, labels = namespace(table), label_states(codes, table.shape[1], table)
         allowed = xp.where(labels == 0, xp.full_like(table, -xp.inf), table)
         shift = self._encoding().log_density_shift(values, table)
-        return logsumexp(allowed) - self._log_z() + shift
+        return logsumexp(allowed) - self._log_z(log_partition) + shift
 
     def _fit(
         self, X: Any, y: Any, classes: Any, sample_weight: Any, streaming: bool

@@ -1,6 +1,6 @@
 """Fitting a density RBM to a Dask array.
 
-The steps are those of `DensityRBM._fit`. Each one that reads rows is a task on the
+The steps are those of `BaseDensityRBM._fit`. Each one that reads rows is a task on the
 workers, and only sums, parameters and hidden states come back.
 """
 
@@ -29,7 +29,7 @@ from skrbm._training.settings import Settings
 from skrbm.units._layer import Layer
 
 if TYPE_CHECKING:
-    from skrbm._estimators.density import DensityRBM
+    from skrbm._estimators.density_base import BaseDensityRBM
 
 #: Fewer workers are used where each would get fewer rows than this.
 MIN_SHARD_ROWS = 100
@@ -42,7 +42,7 @@ _AGREED = ("visible_types_", "categories_")
 class _Report(NamedTuple):
     """What a worker found in its rows."""
 
-    model: "DensityRBM"
+    model: "BaseDensityRBM"
     like: Array
     n_rows: int
     weight: float
@@ -56,7 +56,7 @@ class _Loaded(NamedTuple):
 
 
 def fit_on_cluster(
-    model: "DensityRBM", X: Any, sample_weight: Any, resuming: bool, streaming: bool
+    model: "BaseDensityRBM", X: Any, sample_weight: Any, resuming: bool, streaming: bool
 ) -> None:
     """Fit `model`, which has begun a fit, on the workers of the current client."""
     client = _client()
@@ -143,7 +143,7 @@ def _client() -> Any:
 
 
 def _distribute(
-    client: Any, model: "DensityRBM", X: Any, sample_weight: Any, reset: bool
+    client: Any, model: "BaseDensityRBM", X: Any, sample_weight: Any, reset: bool
 ) -> list[Any]:
     """A future `_Loaded` for each worker that takes part."""
     X = whole_rows(X)
@@ -179,7 +179,7 @@ def _distribute(
     ]
 
 
-def _agreed(reports: list[_Report]) -> "DensityRBM":
+def _agreed(reports: list[_Report]) -> "BaseDensityRBM":
     """The model with its columns learnt, after passing on the workers' warnings."""
     for warning in next((r.warnings for r in reports if r.warnings), []):
         warnings.warn(warning, stacklevel=2)
@@ -192,7 +192,7 @@ def _agreed(reports: list[_Report]) -> "DensityRBM":
     return reports[0].model
 
 
-def _adopt(model: "DensityRBM", other: "DensityRBM") -> None:
+def _adopt(model: "BaseDensityRBM", other: "BaseDensityRBM") -> None:
     """Take what a worker's copy has learnt, and keep the user's own parameters."""
     parameters = model.get_params(deep=False)
     model.__dict__.update(vars(other) | parameters)
@@ -201,7 +201,7 @@ def _adopt(model: "DensityRBM", other: "DensityRBM") -> None:
 # On the workers
 
 
-def _load(hands: list[dealing.Hand], model: "DensityRBM", reset: bool) -> _Loaded:
+def _load(hands: list[dealing.Hand], model: "BaseDensityRBM", reset: bool) -> _Loaded:
     X, sample_weight = dealing.join(hands)
     model = copy.copy(model)
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -216,18 +216,18 @@ def _report(loaded: _Loaded) -> _Report:
     return loaded.report
 
 
-def _learn_scales(loaded: _Loaded, model: "DensityRBM") -> "DensityRBM":
+def _learn_scales(loaded: _Loaded, model: "BaseDensityRBM") -> "BaseDensityRBM":
     model = copy.copy(model)
     model._learn_scales(loaded.values, loaded.rows)
     return model
 
 
-def _stiffness(loaded: _Loaded, model: "DensityRBM") -> float:
+def _stiffness(loaded: _Loaded, model: "BaseDensityRBM") -> float:
     shard = _shard(loaded, model, hold_out=False)
     return model._stiffness(shard.states, shard.rows)
 
 
-def _shard(loaded: _Loaded, model: "DensityRBM", hold_out: bool) -> Shard:
+def _shard(loaded: _Loaded, model: "BaseDensityRBM", hold_out: bool) -> Shard:
     values, rows, _ = loaded
     states = model._states(values, float_like(values, model.dtype))
     if hold_out:
@@ -244,7 +244,7 @@ def _means(shard: Shard, width: int) -> np.ndarray:
 class _Start:
     """Makes a shard's first replica."""
 
-    model: "DensityRBM"
+    model: "BaseDensityRBM"
     machine: Machine
     means: Array
     has_gaps: bool
@@ -269,7 +269,7 @@ class _Start:
 
 
 def _measure(
-    shard: Shard, model: "DensityRBM", objective: Generative, settings: Settings
+    shard: Shard, model: "BaseDensityRBM", objective: Generative, settings: Settings
 ) -> dict[str, float]:
     _, states, rows, validation = shard
     measure = model._measure(objective, states, rows, validation, settings)

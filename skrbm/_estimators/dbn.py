@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, map_rows, namespace, to_numpy
 from skrbm._estimators.base import check_count, fits_aside, float_like, host_weights
 from skrbm._estimators.rbm import BaseRBM
-from skrbm._estimators.stack import BaseStack, mean_states
+from skrbm._estimators.stack import BaseStack
 from skrbm._likelihood import gaps
 from skrbm._likelihood.belief import unnormalized_bound
 from skrbm._random import RandomStateLike
@@ -131,7 +130,7 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
         """
         values = self._values(X, "transform")
         bottom, *upper = self._machines(float_like(values))
-        start = mean_states(self.layers_[0], bottom.weights)
+        start = as_like(self.layers_[0]._data_means(), bottom.weights)
 
         def pass_up(v: Array) -> Array:
             h = gaps.posterior_means(bottom, v, start)[1]
@@ -154,15 +153,7 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
         X_original : array-like of shape (n_samples, n_features)
             Rows in the units of ``fit``, with the likeliest category in such a column.
         """
-        check_is_fitted(self)
-        H = check_array(X, input_name="H", estimator=self)
-        self._check_same_device(H, self.layers_[0].components_, "inverse_transform")
-        if H.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"The hidden states have {H.shape[1]} columns, but the top layer of "
-                f"{type(self).__name__} has {self._n_features_out} units."
-            )
-        means = as_like(H, float_like(H))
+        means = self._hidden_states(X, "inverse_transform")
         for machine in reversed(self._machines(means)):
             means = machine.mean_visible(means)
         return self._encoding().output(means, means)
@@ -197,17 +188,19 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
         v = annealed.sample(path, n_samples, n_steps, stream, self.verbose)
         return self._sample_down(v, stream)
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: Any, *, log_partition: Any = None) -> Array:
         """Compute the variational lower bound on each row's log-likelihood.
 
         It is a bound, not the likelihood. It is exact while each layer below the top
         has at most 12 units, and otherwise an unbiased mean of 32 draws, seeded by
-        the row's content. It includes the top RBM's ``log_partition()``.
+        the row's content. It includes the top RBM's log Z.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows. A row with gaps gets a bound for what was observed.
+        log_partition : result of ``layers_[-1].log_partition``, default=None
+            The log Z to use. None is that method's default, computed once.
 
         Returns
         -------
@@ -215,9 +208,9 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
             In nats. With one hidden layer it is that RBM's log-likelihood.
         """
         values = self._values(X, "score_samples")
-        like, log_z = float_like(values), self.layers_[-1]._log_z()
+        like, log_z = float_like(values), self.layers_[-1]._log_z(log_partition)
         machines, states = self._machines(like), self._states(values, like)
-        xp, start = namespace(like), mean_states(self.layers_[0], like)
+        xp, start = namespace(like), as_like(self.layers_[0]._data_means(), like)
 
         def bound(indices: np.ndarray) -> Array:
             v, keys = states(indices), row_hashes(values, indices)[0]

@@ -1,80 +1,29 @@
 """The methods of an RBM that models the distribution of its rows."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import DensityMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, namespace, to_numpy
-from skrbm._dask import is_dask, lazy_on_dask, refuse_dask
-from skrbm._estimators.base import check_count, fits_aside, float_like, host_weights
-from skrbm._estimators.cluster import fit_on_cluster
-from skrbm._estimators.partition import NormalizedRBM
+from skrbm._dask import is_dask, lazy_on_dask
+from skrbm._estimators.base import check_count, float_like
+from skrbm._estimators.density_base import BaseDensityRBM
 from skrbm._likelihood import gaps
 from skrbm._likelihood.pseudo import pseudo_log_likelihood
 from skrbm._machine import Machine
-from skrbm._objectives.generative import Generative, complete
-from skrbm._random import RandomStateLike, Stream
+from skrbm._random import RandomStateLike
 from skrbm._sampling import annealed
 from skrbm._sampling.gibbs import gibbs
-from skrbm._sampling.path import Path
-from skrbm._training import measures
-from skrbm._training.monitor import Measure
-from skrbm._training.rows import Rows, States
-from skrbm._training.settings import Settings
 
 #: Clamped Gibbs steps that draw a row's gaps by default.
 CONDITIONAL_STEPS = 100
 
 
-class DensityRBM(DensityMixin, NormalizedRBM):
+class DensityRBM(DensityMixin, BaseDensityRBM):
     """Base class of the four density RBMs."""
-
-    @fits_aside
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the model to the rows of X.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Training rows, in any order. NaN marks a cell that was not observed. A
-            Dask array is fitted on the workers of the current client.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A whole number counts as that many copies of its row. Other weights set
-            each row's share of an epoch, which keeps its length.
-
-        Returns
-        -------
-        self : object
-            The fitted model. If fitting fails, an earlier model stays as it was.
-        """
-        return self._fit(X, sample_weight, streaming=False)
-
-    @fits_aside
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Go on training with one pass over X, cut into batches.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Any number of training rows.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            As in :meth:`fit`, and on one scale for all the calls: a chunk of lighter
-            rows than those before it counts for less.
-
-        Returns
-        -------
-        self : object
-            The updated model.
-        """
-        return self._fit(X, sample_weight, streaming=True)
 
     def inverse_transform(self, X: Any) -> Any:
         """Compute the rows that hidden states stand for.
@@ -231,7 +180,7 @@ class DensityRBM(DensityMixin, NormalizedRBM):
             In nats.
         """
         values = self._values(X, "log_likelihood")
-        log_z = self._log_z() if log_partition is None else log_partition.value
+        log_z = self._log_z(log_partition)
 
         def normalized(machine: Machine, v: Array) -> Array:
             # A row of gaps has probability 1, whatever the error in log Z.
@@ -353,63 +302,8 @@ class DensityRBM(DensityMixin, NormalizedRBM):
         )
         return self._encoding().fill(X, values, drawn, float_like(values))
 
-    def _fit(self, X: Any, sample_weight: Any, streaming: bool) -> Self:
-        resuming = self._begin(streaming)
-        if is_dask(X):
-            fit_on_cluster(self, X, sample_weight, resuming, streaming)
-            return self
-        values = self._read(X, not resuming, sample_weight)
-        rows = Rows.of(values, host_weights(sample_weight, values.shape[0]))
-        if streaming or not resuming:
-            self._learn_scales(values, rows)
-        states = self._states(values, float_like(values, self.dtype))
-        self._fit_states(states, rows, float_like(values), resuming, streaming)
-        return self
-
-    def _measure(
-        self,
-        objective: Generative,
-        states: States,
-        rows: Rows,
-        validation: Rows | None,
-        settings: Settings,
-    ) -> Measure:
-        state, stream = objective.state, Stream(self._seed)
-        n_probes = min(measures.N_PROBE_ROWS, len(rows))
-        probes = states(rows.draw(n_probes, stream.generator()))
-
-        def measure(parameters: dict[str, Array]) -> dict[str, float]:
-            machine, means = self._machine(probes, parameters), state["visible_offset"]
-            v = complete(machine, probes, means, objective.has_gaps, Stream(self._seed))
-            entries = self._probe(machine, v)
-            if validation is not None:
-                path = Path(machine, means, state["hidden_offset"])
-                n_sweeps = len(rows) * (settings.n_gibbs_steps + 1) // 10
-                entries["validation_score"] = measures.quick_log_likelihood(
-                    path, states, validation, n_sweeps, self._seed
-                )
-            return entries
-
-        return measure
-
-    def _probe(self, machine: Machine, v: Array) -> dict[str, float]:
-        """Measures of some complete training rows; `verbose` prints the first."""
-        return {"reconstruction_error": measures.reconstruction_error(machine, v)}
-
     def _gibbs_output(self, states: Array, like: Array) -> Any:
         return self._encoding().output(states, like)
-
-    def _hidden_states(self, H: Any, method: str) -> Array:
-        check_is_fitted(self)
-        refuse_dask(H)
-        H = check_array(H, input_name="H", estimator=self)
-        self._check_same_device(H, self.components_, method)
-        if H.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"The hidden states have {H.shape[1]} columns, but "
-                f"{type(self).__name__} has {self._n_features_out} hidden units."
-            )
-        return as_like(H, float_like(H))
 
 
 def _pseudo_log_likelihood(machine: Machine, v: Array, start: Array) -> Array:

@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrbm._arrays import as_like, namespace
@@ -24,7 +23,7 @@ from skrbm.units import Units
 
 
 @shared_docstring
-class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
+class RBMImputer(OneToOneFeatureMixin, Model):
     """Fill the gaps of a table from a restricted Boltzmann machine fitted to it.
 
     It is used like :class:`sklearn.impute.KNNImputer`, but takes text categories
@@ -226,14 +225,6 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, Model):
         super().__setstate__(state)
         if (had_gaps := state.get("indicator_")) is not None:
             self.indicator_ = _indicator(had_gaps)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.array_api_support = True
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _indicator(had_gaps: Any) -> Any:

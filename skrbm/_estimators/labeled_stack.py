@@ -18,7 +18,7 @@ from skrbm._estimators.labels import (
     LabelMixin,
     label_states,
 )
-from skrbm._estimators.stack import BaseStack, mean_states, tabulated
+from skrbm._estimators.stack import BaseStack, tabulated
 from skrbm._estimators.trainable import Trainable
 from skrbm._likelihood import gaps
 from skrbm._likelihood.labels import log_softmax
@@ -90,7 +90,7 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
                 parameter="hidden_layer_sizes",
             )
             # The top RBM must not see the labels that judge when to stop.
-            weighted = _joined(weighted.select(codes == UNLABELED), backprop[1])
+            weighted = weighted.select(codes == UNLABELED).joined(backprop[1])
 
         if not (resuming and backprop):
             states = inputs
@@ -223,17 +223,8 @@ class LabeledStack(LabelMixin, BaseStack, Trainable):
         xp, bottom = namespace(v), self.layers_[0]
         if not xp.any(xp.isnan(v)):
             return v
-        start, n_inputs = mean_states(bottom, v), v.shape[1]
+        start, n_inputs = as_like(bottom._data_means(), v), v.shape[1]
         # If the bottom RBM is also the top one, its label is one more gap.
         states = xp.zeros_like(v[:, :1]) + xp.full_like(start, xp.nan)
         states[:, :n_inputs] = v
         return gaps.posterior_means(bottom._machine(v), states, start)[0][:, :n_inputs]
-
-
-def _joined(first: Rows, second: Rows) -> Rows:
-    return Rows(
-        np.concat([first.indices, second.indices]),
-        np.concat([first.counts, second.counts]),
-        np.concat([first.weights, second.weights]),
-        np.concat([first.heavy, second.heavy]),
-    )

@@ -1,6 +1,5 @@
 """The normalising constant of a fitted RBM."""
 
-import hashlib
 import warnings
 from dataclasses import replace
 from numbers import Integral
@@ -10,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import Array, as_like, to_numpy, zeros
+from skrbm._arrays import Array, as_like, zeros
 from skrbm._compat import Interval, StrOptions, validate_params
 from skrbm._estimators.base import float_like
 from skrbm._estimators.rbm import BaseRBM
@@ -78,10 +77,8 @@ class NormalizedRBM(BaseRBM):
 
         Returns
         -------
-        result : object
-            Its attributes are ``value`` and ``stderr``, in nats, the ``method`` that
-            gave them, and ``effective_sample_size``, the number of equally weighted
-            chains that the run was worth (infinite for an exact sum).
+        result : :class:`~skrbm.diagnostics.LogPartition`
+            Its ``value`` and ``stderr`` are in nats, and ``method`` gave them.
 
         Warns
         -----
@@ -131,12 +128,8 @@ class NormalizedRBM(BaseRBM):
         v[:, : given.shape[1]] = given
         return gaps.sample_gaps(machine, observe(machine, v, stream), GAP_STEPS, stream)
 
-    def _log_z(self) -> float:
-        """The default `log_partition`, computed once for these parameters."""
-        digest = hashlib.sha1(usedforsecurity=False)
-        for x in self._stored_parameters().values():
-            digest.update(np.ascontiguousarray(to_numpy(x)).data)
-        return self._cached(digest.digest(), self.log_partition).value
+    def _log_z(self, given: Any) -> float:
+        return self._cached_log_z(given, self._stored_parameters().values())
 
 
 def _pessimistic(low: LogPartition, high: LogPartition, n_steps: int) -> LogPartition:
@@ -144,9 +137,9 @@ def _pessimistic(low: LogPartition, high: LogPartition, n_steps: int) -> LogPart
     warnings.warn(
         f"log Z is uncertain: annealing gives {low.value:.2f} ± "
         f"{low.stderr:.2f} forward and {high.value:.2f} ± {high.stderr:.2f} in reverse."
-        " The larger is used, so likelihoods may be too low. Raise n_steps: "
-        f"log_likelihood(X, log_partition=model.log_partition(n_steps={10 * n_steps}))."
-        " If the gap stays, the model has modes that chains cannot reach.",
+        " The larger is used, so likelihoods may be too low. Raise n_steps: give "
+        f"log_partition=model.log_partition(n_steps={10 * n_steps}) to the method that "
+        "scores. If the gap stays, the model has modes that chains cannot reach.",
         ConvergenceWarning,
         stacklevel=4,
     )

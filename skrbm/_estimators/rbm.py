@@ -7,16 +7,13 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skrbm import algorithms, units
 from skrbm._arrays import Array, as_like, map_rows, namespace, to_numpy, zeros
 from skrbm._compat import Interval, StrOptions
 from skrbm._dask import lazy_on_dask
-from skrbm._encoding.base import Encoding
 from skrbm._estimators.base import float_like
+from skrbm._estimators.encoded import EncodedModel
 from skrbm._estimators.trainable import Trainable
 from skrbm._likelihood import gaps
 from skrbm._machine import Machine
@@ -39,7 +36,7 @@ N_LANDMARKS = 64
 INITIAL_SCALE = 0.01
 
 
-class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
+class BaseRBM(EncodedModel, Trainable):
     """Base class of the estimators that are one RBM.
 
     A subclass says how its data is read (`_read`, `_encoding`), how the fitted
@@ -124,14 +121,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         return self._map(values, lambda machine, v: self._posterior(machine, v)[1])
 
     # What a subclass supplies
-
-    @abstractmethod
-    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> Array:
-        """Validate `X` and return its values; with `reset`, learn its columns first."""
-
-    @abstractmethod
-    def _encoding(self) -> Encoding:
-        """The encoding of the columns that `_read` learnt."""
 
     def _learn_scales(self, values: Array, rows: Rows) -> None:
         """Finish learning the encoding, now that the rows are in their own order."""
@@ -316,16 +305,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
     def _posterior(self, machine: Machine, v: Array) -> tuple[Array, Array]:
         return gaps.posterior_means(machine, v, self._data_means())
 
-    def _values(self, X: Any, method: str) -> Array:
-        """The values of `X`, checked against the fitted model."""
-        check_is_fitted(self)
-        values = self._read(X, reset=False)
-        self._check_same_device(values, self.components_, method)
-        return values
-
-    def _states(self, values: Array, like: Array) -> States:
-        return partial(self._encoding().states, values, like=like)
-
     def _map(
         self,
         values: Array,
@@ -338,20 +317,15 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
         shape = values.shape[0], max(machine.weights.shape)
         return map_rows(lambda indices: function(machine, states(indices)), *shape)
 
+    def _fitted_like(self) -> Array:
+        return self.components_
+
     @property
     def _n_features_out(self) -> int:
         return self.components_.shape[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.array_api_support = True
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def draw_landmarks(

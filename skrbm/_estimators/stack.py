@@ -3,18 +3,16 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
 from skrbm._arrays import Array, as_like, gather_rows, map_rows
 from skrbm._estimators.base import Model, float_like
 from skrbm._estimators.bernoulli import BernoulliRBM
+from skrbm._estimators.encoded import EncodedModel
 from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.rbm import BaseRBM
 from skrbm._estimators.table_mixin import TABLE_CONSTRAINTS, TableMixin
@@ -41,7 +39,7 @@ _MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 _TABLE_ATTRIBUTES = (*_MATRIX_ATTRIBUTES, "_columns", "visible_types_", "categories_")
 
 
-class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, Model):
+class BaseStack(TableMixin, EncodedModel):
     """Base class of `DeepBeliefNetwork` and `DBNClassifier`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -153,7 +151,7 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
     def _passed_up(self, layer: BaseRBM, states: States, rows: Rows) -> States:
         """The hidden means of `layer` for all the rows, computed once."""
         like = layer._working_like()
-        machine, start = layer._machine(like), mean_states(layer, like)
+        machine, start = layer._machine(like), as_like(layer._data_means(), like)
         return tabulated(
             lambda indices: gaps.posterior_means(machine, states(indices), start)[1],
             len(rows.indices),
@@ -165,15 +163,8 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
 
     # Reading the fitted model
 
-    def _values(self, X: Any, method: str) -> Array:
-        """The values of `X`, checked against the fitted model."""
-        check_is_fitted(self)
-        values = self._read(X, reset=False)
-        self._check_same_device(values, self.layers_[0].components_, method)
-        return values
-
-    def _states(self, values: Array, like: Array) -> States:
-        return partial(self._encoding().states, values, like=like)
+    def _fitted_like(self) -> Array:
+        return self.layers_[0].components_
 
     def _machines(self, like: Array) -> list[Machine]:
         return [layer._machine(like) for layer in self.layers_]
@@ -191,7 +182,7 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
         """The user's rows, drawn from states of the top RBM's inputs."""
         for machine in reversed(self._machines(v)[:-1]):
             v = machine.sample_visible(v, stream)
-        return self._encoding().output(v, self.layers_[0].components_)
+        return self._encoding().output(v, self._fitted_like())
 
     @property
     def _n_features_out(self) -> int:
@@ -199,19 +190,6 @@ class BaseStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableMixin, M
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "layers_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.array_api_support = True
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def mean_states(layer: BaseRBM, like: Array) -> Array:
-    """The mean visible states of the rows that `layer` was trained on."""
-    return as_like(layer._data_means(), like)
 
 
 def tabulated(states: States, n_rows: int, width: int) -> States:

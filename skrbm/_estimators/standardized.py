@@ -22,7 +22,7 @@ class StandardizedRBM(TableMixin, BaseRBM):
 
     def _publish(self, machine: Machine, like: Array) -> None:
         shown = self._shown(machine, like)
-        vars(self).update(shown)
+        self.__dict__.update(shown)
         self._parameters = machine.parameters()
         self._fingerprints = {name: fingerprint(x) for name, x in shown.items()}
 

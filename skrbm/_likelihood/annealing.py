@@ -30,7 +30,25 @@ NEGLIGIBLE = 2.0
 
 @dataclass(frozen=True)
 class LogPartition:
-    """The log of a model's normalising constant, in nats."""
+    """The log of a model's normalising constant, as ``log_partition`` returns it.
+
+    Parameters
+    ----------
+    value : float
+        log Z, in nats.
+    stderr : float
+        Its standard error, which is 0 for an exact sum.
+    method : {"exact", "ais", "reverse_ais"}
+        What gave it.
+    effective_sample_size : float, default=inf
+        The number of equally weighted chains that an annealing run was worth.
+
+    Examples
+    --------
+    >>> from skrbm import BernoulliRBM
+    >>> BernoulliRBM.from_parameters([[0.0]], [0.0], [0.0]).log_partition()
+    LogPartition(value=1.386..., stderr=0.0, method='exact', effective_sample_size=inf)
+    """
 
     value: float
     stderr: float

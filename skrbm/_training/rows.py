@@ -94,6 +94,11 @@ class Rows:
         """The rows where the boolean array `which` is true."""
         return Rows(*(x[which] for x in vars(self).values()))
 
+    def joined(self, other: "Rows") -> "Rows":
+        """These rows, and then the `other` ones."""
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Rows(*map(np.concat, pairs))
+
     def split(self, fraction: float) -> tuple["Rows", "Rows"]:
         """Training and validation rows; a repeated or heavy row is in both."""
         if len(self) < 2:

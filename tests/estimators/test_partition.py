@@ -1,6 +1,8 @@
 """`log_partition`, as a user calls it."""
 
 import warnings
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMClassifier
 from skrbm._likelihood import annealing
 from skrbm.diagnostics import universal_rbm
 from tests.brute_force import narrow_rbm
+from tests.small_models import fitted, having
 
 DIGITS, IRIS = load_digits().data[:500] / 16, load_iris().data
 
@@ -127,3 +130,19 @@ def test_a_classifier_anneals_back_from_rows_without_their_labels():
     model = RBMClassifier(4, n_iter=2, random_state=0).fit(X, y)
     estimate = model.log_partition("reverse_ais", X=X, n_steps=20)
     assert estimate.value == pytest.approx(model.log_partition("exact").value, abs=0.1)
+
+
+@pytest.mark.parametrize("name", [*having("log_partition"), "DeepBeliefNetwork"])
+def test_every_normalised_score_takes_a_log_partition(name):
+    model, X, y = fitted(name)
+    if name == "DeepBeliefNetwork":
+        model, score = model.layers_[-1], partial(model.score_samples, X)
+    elif name == "RBMClassifier":
+        score = partial(model.joint_log_likelihood, X, y)
+    else:
+        score = partial(model.log_likelihood, X)
+    own = model.log_partition()
+    larger = replace(own, value=own.value + 2)
+    assert score(log_partition=larger) == pytest.approx(score() - 2)
+    with pytest.raises(TypeError, match="Pass the whole result"):
+        score(log_partition=own.value)

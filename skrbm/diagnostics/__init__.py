@@ -1,0 +1,30 @@
+"""Checks on a fitted model and on the chains that train it.
+
+The rows of ``X``, with an optional ``sample_weight``, are a distribution q, and the
+model is p. All but :func:`mixing_report` are exact, and meant for small models.
+"""
+
+from skrbm._likelihood.annealing import LogPartition
+from skrbm._public import claim_exports as _claim_exports
+from skrbm.diagnostics._cd_bias import cd_bias, cd_bias_bound
+from skrbm.diagnostics._likelihood import (
+    Gradient,
+    kl_divergence,
+    log_likelihood_gradient,
+)
+from skrbm.diagnostics._mixing import MixingReport, mixing_report
+from skrbm.diagnostics._universal import universal_rbm
+
+__all__ = [
+    "Gradient",
+    "LogPartition",
+    "MixingReport",
+    "cd_bias",
+    "cd_bias_bound",
+    "kl_divergence",
+    "log_likelihood_gradient",
+    "mixing_report",
+    "universal_rbm",
+]
+
+_claim_exports(__name__)
