@@ -198,7 +198,8 @@ class TableEncoding(Encoding):
                 warnings.warn(
                     f"Column {name!r} is modelled as bits or probabilities, but holds "
                     f"{x[row, k]:g} and is clipped to [0, 1]. Scale it first, or fit "
-                    f"with visible_types={{{name!r}: 'gaussian'}}.",
+                    f"with visible_types={{{name!r}: 'gaussian'}}, or with "
+                    "visible_types='gaussian' if every column is a count or a measure.",
                     UserWarning,
                     stacklevel=2,
                 )

@@ -116,6 +116,13 @@ def test_auto_follows_its_rule(X, kinds):
     assert set(learn(X).kinds) == kinds
 
 
+def test_a_count_that_was_taken_for_a_bit_is_clipped_with_the_cure_for_all_columns():
+    counts = [[0, 5], [1, 9]]
+    with pytest.warns(UserWarning, match="Column 0 .* visible_types='gaussian'"):
+        assert encode(learn(counts), [[2, 7]])[1].tolist() == [[1, 0]]
+    assert encode(learn(counts, "gaussian"), [[2, 7]])[1].tolist() == [[3, 0]]
+
+
 def test_rows_of_no_weight_teach_nothing():
     encoding = learn([["a", 0, 5], ["b", 1, 7], ["c", 0.5, 90]], weights=[1, 1, 0])
     assert encoding.kinds == ["categorical", "bernoulli", "gaussian"]
