@@ -37,7 +37,8 @@ def pseudo_log_likelihood(
     if observed is not None:
         widths = machine.visible.widths()
         first_columns = np.cumsum(widths) - widths
-        term = xp.where(take(observed, first_columns, axis=1), term, 0.0)
+        is_observed = take(observed, first_columns, axis=1)
+        term = xp.where(is_observed, term, xp.zeros_like(term))
     return xp.sum(term, axis=1)
 
 

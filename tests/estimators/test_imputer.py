@@ -50,6 +50,8 @@ def test_indicators_are_those_of_scikit_learn(container):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_gives_an_array_or_after_set_output_a_frame_with_its_dtypes(library):
     X = library.DataFrame(PETS)
+    if not hasattr(SimpleImputer().fit(X[["kg"]]), "feature_names_in_"):
+        pytest.skip("scikit-learn 1.6 cannot read the column names of polars 2")
     imputer = RBMImputer(add_indicator=True, **QUICK).fit(X)
     array = imputer.transform(X)
     assert array[0].tolist() == ["cat", 1, 4.0, 0, 0]
