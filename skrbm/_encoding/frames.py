@@ -210,6 +210,18 @@ def frame_library(X: Any) -> Library | None:
     return None
 
 
+def stored_library(name: str) -> Library:
+    """The library that a model was fitted with, perhaps on another machine."""
+    try:
+        import_module(name)
+    except ImportError as error:
+        raise ImportError(
+            f"This model was fitted on a {name} frame, and gives its rows back as one. "
+            f'Install {name} with pip install "skrbm[{name}]".'
+        ) from error
+    return LIBRARIES[name]
+
+
 def is_missing(kind: type) -> bool:
     """Whether this is the type of None, ``pd.NA`` or ``pd.NaT``."""
     return kind.__name__ in ("NoneType", "NAType", "NaTType")

@@ -27,7 +27,7 @@ from skrbm._arrays import (
 from skrbm._encoding.base import Encoding
 from skrbm._encoding.bits import BitEncoding, value_range
 from skrbm._encoding.columns import HOST, Table, read_table
-from skrbm._encoding.frames import LIBRARIES, TEXT, Column, frame_library
+from skrbm._encoding.frames import TEXT, Column, frame_library, stored_library
 from skrbm._encoding.kinds import (
     BERNOULLI,
     CATEGORICAL,
@@ -217,7 +217,7 @@ class TableEncoding(Encoding):
         columns = self._cells(states)
         if self.library is None:
             return np.stack(columns, axis=1, dtype=object)
-        library = LIBRARIES[self.library]
+        library = stored_library(self.library)
         pairs = zip(columns, self.dtypes, strict=True)
         return library.frame(self.names, [library.series(*pair) for pair in pairs])
 
