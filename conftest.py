@@ -8,3 +8,11 @@ os.environ["SCIPY_ARRAY_API"] = "1"
 
 # Looking for doctests imports every module, and this one needs PyTorch.
 collect_ignore = [] if find_spec("torch") else ["skrbm/_torch_kernels.py"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--at-defaults",
+        action="store_true",
+        help="shorten no fit in scikit-learn's check_estimator",
+    )

@@ -1,5 +1,7 @@
 """scikit-learn's own checks, on every estimator, with none excused."""
 
+import re
+
 import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks as checks
@@ -12,17 +14,27 @@ ESTIMATORS = [getattr(skrbm, name)() for name in skrbm.__all__]
 pytestmark = pytest.mark.filterwarnings("ignore:.*is clipped to")
 
 
+#: Checks of names, types, containers and devices, which no amount of training changes.
+#: The others, and any that scikit-learn adds, run at the defaults.
+PLUMBING = re.compile(
+    "array_api|estimator_sparse|dtype|not_an_array|contiguous|readonly_memmap_input"
+    "|n_features_in|is_fitted|returns_self|overwrit|takes_y|y_2d|predict1d|positive_only"
+    "|pickle|pipeline|sample_weights_(list|shape|pandas)"
+)
+
+
 def brief(estimator):
-    """For checks of names, types and devices, which no amount of training changes."""
-    names = {"n_iter"} & set(estimator.get_params())
+    """The estimator with two epochs, and layers whose states are quickly summed."""
+    settings = {"n_iter": 2, "n_components": 8, "hidden_layer_sizes": (8, 6)}
+    settings = {k: x for k, x in settings.items() if hasattr(estimator, k)}
     if hasattr(estimator, "rbm"):
-        names.add("rbm__n_iter")
-    return clone(estimator).set_params(**dict.fromkeys(names, 2))
+        settings["rbm__n_iter"] = 2
+    return clone(estimator).set_params(**settings)
 
 
 @checks.parametrize_with_checks(ESTIMATORS)
-def test_passes_check_estimator(estimator, check):
-    if "array_api" in check.func.__name__:
+def test_passes_check_estimator(estimator, check, pytestconfig):
+    if PLUMBING.search(check.func.__name__) and not pytestconfig.option.at_defaults:
         estimator = brief(estimator)
     check(estimator)
 

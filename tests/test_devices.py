@@ -117,6 +117,18 @@ def test_every_method_answers_on_the_device(library):
         assert estimate == pytest.approx(rbm.log_partition("exact").value, abs=0.1)
 
 
+@pytest.mark.parametrize("library", ["strict", "torch", "cuda", "cupy"])
+@pytest.mark.parametrize(
+    ("case", "n_steps"),  # From 100 steps on, trial runs first choose the path.
+    [("gaussian", 100), ("categorical", 20), ("mixed", 20)],
+)
+def test_every_kind_of_column_anneals_on_the_device(library, case, n_steps):
+    model, X = CASES[case]
+    rbm = fitted(model, converter(library)(X))
+    estimate = rbm.log_partition("reverse_ais", n_steps=n_steps, n_chains=64).value
+    assert estimate == pytest.approx(rbm.log_partition("exact").value, abs=0.2)
+
+
 def test_gpu_reaches_the_likelihood_of_the_cpu():
     X = (DIGITS > 0.5).astype(np.float32)
     on_gpu = converter("cuda")(X)

@@ -53,7 +53,8 @@ def test_samples_show_every_digit_and_are_not_copies(default):
     samples = default.sample(1000, random_state=0)
     names = LogisticRegression().fit(X, Y).predict(samples)
     shares = np.bincount(names, minlength=10) / 1000
-    assert 0 < shares.min() <= shares.max() < 0.25
+    assert 0.02 < shares.min() <= shares.max() < 0.25
+    assert len(np.unique(samples, axis=0)) > 990
     assert np.mean(cdist(samples, X > 0.5, "hamming").min(axis=1) == 0) < 0.01
 
 

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
 
 from skrbm import BernoulliRBM, GaussianRBM
 from skrbm._random import Stream
@@ -58,14 +56,3 @@ def test_sharp_real_clusters_get_the_weights_that_the_model_gives_them():
     p_on = 1 / (1 + np.exp(np.subtract(*rbm.free_energy([on, off]))))
     rows = rbm.sample(2000, n_steps=300, random_state=0)
     assert rbm.transform(rows).mean() == pytest.approx(p_on, abs=0.04)
-
-
-def test_a_digits_model_draws_every_digit_and_copies_none():
-    X, y = load_digits(return_X_y=True)
-    bits = np.random.default_rng(0).random(X.shape) < X / 16
-    rows = BernoulliRBM(random_state=0).fit(X / 16).sample(1000, random_state=0)
-    shares = np.bincount(LogisticRegression().fit(bits, y).predict(rows)) / 1000
-    assert len(shares) == 10
-    assert 0.02 < shares.min() < shares.max() < 0.25
-    assert len(np.unique(rows, axis=0)) > 990
-    assert not {row.tobytes() for row in rows > 0} & {row.tobytes() for row in X > 8}
