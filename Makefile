@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: example test lint doc
+.PHONY: example test lint doc install-check
 
 example: $(VENV)/has-plot
 	MPLBACKEND=agg $(BIN)/python examples/plot_features_in_a_pipeline.py
@@ -19,6 +19,9 @@ lint: $(VENV)/has-lint
 
 doc: $(VENV)/has-doc
 	$(BIN)/sphinx-build -W --keep-going -b html doc doc/_build/html
+
+install-check:
+	PYTHON=$(PYTHON) bash .ci/install-check
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
