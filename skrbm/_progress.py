@@ -14,3 +14,10 @@ def progress(items: Sequence[Item], description: str, verbose: int) -> Iterable[
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=description, leave=False)
+
+
+def print_line(text: str) -> None:
+    """Print above any bar, which a plain `print` would run into."""
+    from tqdm import tqdm
+
+    tqdm.write(text)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._arrays import Array, namespace
+from skrbm._progress import print_line
 from skrbm._training.settings import Settings
 
 #: Gives an epoch's entries of ``history_`` for these parameters. Under early stopping
@@ -88,7 +89,7 @@ class Monitor:
 
     def _print(self, measure: str, value: float) -> None:
         start, self._clock = self._clock, time.perf_counter()
-        print(
+        print_line(
             f"[{self.name}] Iteration {self.n_epochs}, {measure.replace('_', '-')} = "
             f"{value:.2f}, time = {self._clock - start:.2f}s"
         )
