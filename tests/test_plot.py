@@ -83,6 +83,15 @@ def test_filters_are_the_largest_weights_on_a_scale_centred_on_zero(rbm):
     assert display.im_.norm(0) == 0.5
 
 
+@pytest.mark.parametrize(("inches", "step"), [(6, 3), (20, 1)])
+def test_a_heat_map_shows_as_many_names_as_fit(inches, step):
+    names = [f"unit {j}" for j in range(90)]
+    display = FiltersDisplay(np.ones((2, 90)), feature_names=names)
+    ax = display.plot(plt.subplots(figsize=(inches, 3))[1]).ax_
+    assert [text.get_text() for text in ax.get_xticklabels()] == names[::step]
+    assert list(ax.get_xticks()) == list(range(0, 90, step))
+
+
 def test_a_tables_filters_name_its_columns_and_ignore_their_units():
     table = pd.DataFrame(
         {AWKWARD: np.arange(30.0), "pet": np.where(X[:, 0] > 0, "cat", "dog")}

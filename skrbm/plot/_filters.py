@@ -1,5 +1,6 @@
 """The weights of the hidden units."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -11,8 +12,8 @@ from skrbm._arrays import to_numpy
 from skrbm.plot import _canvas
 from skrbm.plot._canvas import ImageShape
 
-#: More names than this cannot be read side by side.
-MAX_NAMES = 60
+#: The width that a column's name needs, in inches.
+NAME_WIDTH = 0.13
 
 
 class FiltersDisplay:
@@ -28,7 +29,7 @@ class FiltersDisplay:
         How to show a row as a picture; None gives a heat map. ``"auto"`` is a square
         if the width is one, from 5 by 5 up.
     feature_names : sequence of str, default=None
-        Labels for the columns of a heat map.
+        Labels for the columns of a heat map. A narrow one shows as many as fit.
 
     Attributes
     ----------
@@ -146,8 +147,11 @@ class FiltersDisplay:
             style = {"aspect": "auto", "interpolation": "nearest"} | style
             self.im_ = ax.imshow(filters, **style)
             ax.set(ylabel="hidden units", yticks=[])
-            if names is not None and len(names) <= MAX_NAMES:
-                _canvas.label_ticks(ax.xaxis, range(len(names)), names, rotation=90)
+            if names is not None:
+                room = ax.bbox.width / ax.figure.dpi / NAME_WIDTH
+                places = range(0, len(names), math.ceil(len(names) / room))
+                shown = [names[j] for j in places]
+                _canvas.label_ticks(ax.xaxis, places, shown, rotation=90)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
