@@ -16,6 +16,8 @@ extensions = [
 templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
+# They would turn default="auto" into default=”auto”.
+smartquotes = False
 
 # The docstrings give each type in words.
 autodoc_typehints = "none"
@@ -36,5 +38,9 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = "skrbm"
 html_show_sourcelink = False
-html_theme_options = {"navigation_with_keys": False}
+html_theme_options = {
+    "navigation_with_keys": False,
+    # The tables of these pages need the width.
+    "secondary_sidebar_items": {"**": ["page-toc"], "performance": [], "results": []},
+}
 html_sidebars = {"index": []}

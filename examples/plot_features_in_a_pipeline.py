@@ -26,7 +26,7 @@ pipeline = Pipeline(
         ("logistic", LogisticRegression(C=10, max_iter=1000)),
     ]
 )
-search = GridSearchCV(pipeline, {"rbm__n_components": [16, 64]}, cv=3)
+search = GridSearchCV(pipeline, {"rbm__n_components": [16, 64]}, cv=2)
 search.fit(X_train, y_train)
 print(f"Best parameters: {search.best_params_}")
 print(f"Test accuracy: {search.score(X_test, y_test):.3f}")
@@ -45,7 +45,9 @@ print(f"Test log-likelihood: {rbm.score(X_test.round()):.1f} nats a digit")
 samples = rbm.sample(64, random_state=0)
 shaded = rbm.inverse_transform(rbm.transform(samples))
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.3), layout="constrained")
+figure, (left, right) = plt.subplots(
+    1, 2, figsize=(8, 4.1), layout="constrained", gridspec_kw={"wspace": 0.08}
+)
 FiltersDisplay.from_estimator(rbm, ax=left)
 SamplesDisplay(shaded).plot(ax=right)
 left.set_title("Filters")

@@ -20,9 +20,16 @@ X = make_blobs(sizes, centers=centers, cluster_std=0.8, random_state=0)[0]
 X = X * [1000, 0.1] + [20_000, 0]
 X_train, X_test = train_test_split(X, test_size=1000, random_state=0)
 
-# Six hidden units have few enough states for the gradient to be summed exactly.
+# Eight hidden units have few enough states for the gradient to be summed exactly.
+# Tight clusters need large weights, so nothing holds those back.
 rbm = GaussianRBM(
-    6, algorithm="exact", learning_rate=0.1, batch_size=50, n_iter=60, random_state=0
+    8,
+    algorithm="exact",
+    learning_rate=0.1,
+    batch_size=100,
+    n_iter=200,
+    weight_decay=0,
+    random_state=0,
 ).fit(X_train)
 print(f"GaussianRBM: {rbm.score(X_test):.2f} nats a test row")
 for n in (1, 4):
@@ -44,5 +51,5 @@ axes[0].scatter(*X_test.T, s=4)
 axes[1].contourf(x0, x1, density, levels=12, cmap="Blues")
 axes[2].scatter(*rbm.sample(1000, random_state=0).T, s=4)
 for ax, title in zip(axes, ["Test rows", "Density", "Samples"], strict=True):
-    ax.set_title(title)
+    ax.set(title=title, xticks=[20_000, 25_000, 30_000])
 plt.show()

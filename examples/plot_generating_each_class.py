@@ -25,7 +25,9 @@ print(f"Test accuracy: {model.score(X_test, y_test):.3f}")
 # %%
 # Each line is drawn with the label clamped to one class. Real digits are beside them.
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4.7), layout="constrained")
+figure, (left, right) = plt.subplots(
+    1, 2, figsize=(9, 4.5), layout="constrained", gridspec_kw={"wspace": 0.08}
+)
 SamplesDisplay.from_estimator(model, n_samples=100, random_state=0, ax=left)
 shown = [i for digit in range(10) for i in (y_test == digit).nonzero()[0][:10]]
 SamplesDisplay(X_test[shown], labels=y_test[shown]).plot(right)

@@ -40,6 +40,6 @@ figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained
 scores = search.cv_results_["mean_test_score"].reshape(len(rates), len(sizes))
 left.semilogx(rates, scores, marker="o", label=[f"{n} hidden units" for n in sizes])
 left.set(xlabel="learning rate", ylabel="held-out log-likelihood")
-left.legend()
+left.legend(loc="lower right")
 HistoryDisplay.from_estimator(best, name="best model", ax=right)
 plt.show()

@@ -50,8 +50,8 @@ for scale, color in ((0.03, "C0"), (0.3, "C1"), (3.0, "C2")):
     rbm = BernoulliRBM.from_parameters(scale * weights, np.zeros(4), np.zeros(3))
     bias = [cd_bias(rbm, data, k) for k in steps]
     bound = [cd_bias_bound(rbm, data, k) for k in steps]
-    ax.semilogy(steps, bias, color=color, marker="o", label=f"weights of size {scale}")
+    ax.semilogy(steps, bias, color=color, marker="o", label=f"weights near ±{scale}")
     ax.semilogy(steps, bound, color=color, linestyle="--")
 ax.set(xlabel="k", ylabel="bias (solid) and bound (dashed)", ylim=(1e-12, 3))
-ax.legend()
+figure.legend(loc="outside upper center", ncols=3, frameon=False)
 plt.show()
