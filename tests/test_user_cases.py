@@ -131,19 +131,7 @@ def two_far_clusters():
     return np.random.default_rng(0).normal(size=(300, 2)) + 12 * y[:, None], y
 
 
-STUCK_CHAINS = pytest.mark.xfail(
-    reason="Chains that cannot cross between modes do not learn their shares.",
-    raises=AssertionError,
-)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "MixedRBM",
-        *(pytest.param(name, marks=STUCK_CHAINS) for name in ["RBMClassifier", *DEEP]),
-    ],
-)
+@each(["MixedRBM", "RBMClassifier", *DEEP])
 def test_samples_fall_in_two_far_clusters_in_the_right_shares(name):
     model = small(name, 16, n_iter=50).fit(*two_far_clusters())
     drawn = without_labels(name, model.sample(300, n_steps=100, random_state=0))

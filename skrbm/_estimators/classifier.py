@@ -252,14 +252,15 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         """Draw rows and their labels, or rows of given classes.
 
         Chains are annealed from independent columns to the model, with the label
-        clamped if it is given, and resampled by their importance weights.
+        clamped, and resampled by their importance weights.
 
         Parameters
         ----------
         n_samples : int, default=1
             The number of rows. It can be left out if `y` is an array.
         y : class, array-like of shape (n_samples,) or None, default=None
-            The class of every row, or of each. None draws the classes too.
+            The class of every row, or of each. None draws the classes too, in
+            their shares of the training rows.
         n_steps : int or "auto", default="auto"
             The number of annealing steps.
         random_state : int, RandomState, Generator or None, default=None

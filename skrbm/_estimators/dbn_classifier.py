@@ -204,7 +204,8 @@ class DBNClassifier(LabeledStack):
         n_samples : int, default=1
             The number of rows. It can be left out if `y` is an array.
         y : class, array-like of shape (n_samples,) or None, default=None
-            The class of every row, or of each. None draws the classes too.
+            The class of every row, or of each. None draws the classes too, in
+            their shares of the training rows.
         n_steps : int or "auto", default="auto"
             The number of annealing steps in the top RBM.
         random_state : int, RandomState, Generator or None, default=None

@@ -133,7 +133,8 @@ class LabeledRBM(StandardizedRBM, NormalizedRBM):
             "batch_size": int(np.clip(n_rows // 20, 32, 100)),
             "learning_rate": rate,
             "n_iter": 2 * n_iter if is_generative else n_iter,
-            "n_gibbs_steps": 5 if is_generative else 1 if n_rows < 1000 else 3,
+            # With a second step come jumps between the classes.
+            "n_gibbs_steps": 5 if is_generative else 2 if n_rows < 1000 else 3,
             "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
         }
 

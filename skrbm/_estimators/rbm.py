@@ -206,7 +206,10 @@ class BaseRBM(EncodedModel, Trainable):
         )
         measure = self._measure(objective, states, rows, validation, settings)
         self._train(objective, states, rows, settings, checkpoint, measure)
-        self._finish(objective, draw_landmarks(objective, states, rows, stream), like)
+        landmarks = draw_landmarks(objective, states, rows, stream)
+        if self.n_iter_ and not streaming:
+            objective.rebalance(landmarks, sums / len(rows), stream)
+        self._finish(objective, landmarks, like)
 
     def _start(
         self,
@@ -226,6 +229,7 @@ class BaseRBM(EncodedModel, Trainable):
             return complete(machine, batch, means, has_gaps, stream)
 
         algorithm = resolve(self.algorithm, algorithms._BY_NAME)
+        algorithm = algorithm._suited_to(machine, settings.optimizer)
         state = algorithm._start(machine, completed_rows(settings.batch_size), stream)
         state["hidden_offset"] = namespace(means).mean(
             machine.mean_hidden(completed_rows(settings.batch_size)), axis=0

@@ -26,6 +26,8 @@ MIN_STEPS, MAX_STEPS = 50, 3200
 MIN_CHAINS, MAX_CHAINS = 64, 512
 #: A forward chain this many nats below every reverse one is in a mode of no weight.
 NEGLIGIBLE = 2.0
+#: Standard deviations of noise by which a start must stand out to show a missed mode.
+NOISE_MARGIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,14 @@ def reverse(
     """Anneal back from the ends of `run` and from `data`; this tends to overshoot.
 
     The ends give the mass of the modes that `run` found. A start in a mode that it
-    missed shows itself by an estimate above that of every forward chain. The mean
-    excess is added, which is too much if forward chains reach that mode more rarely
-    than the starts do, and so errs on the safe side. If there are more rows of `data`
-    than chains for them, evenly spaced ones are used, from the first on.
+    missed shows itself by an estimate above that of every forward chain, by more than
+    the noise between chains from one start. The mean excess is added, which is too
+    much if forward chains reach that mode more rarely than the starts do, and so errs
+    on the safe side. The result is never below the starts' mean estimate, which is
+    the bound of Burda, Grosse and Salakhutdinov (2015).
+
+    If there are more rows of `data` than chains for them, evenly spaced ones are used,
+    from the first on.
     """
     n_own = max(len(run.log_weights) // 2, 1)
     own = runs.resample(run.states, run.log_weights, n_own, stream)
@@ -87,18 +93,18 @@ def reverse(
     by_start = log_weights[n_own:].reshape(-1, n_starts)
     estimates = np.log(len(by_start)) - logsumexp(-by_start, axis=0)
 
-    ceiling = run.log_weights.max()
-    scale = max(estimates.max(), ceiling, found.value)
-    excess = np.maximum(np.exp(estimates - scale) - np.exp(ceiling - scale), 0)
+    noise = math.sqrt(by_start.var(axis=0, ddof=1).mean())
+    ceiling, sure = run.log_weights.max(), estimates - NOISE_MARGIN * noise
+    scale = max(sure.max(), ceiling, found.value)
+    excess = np.maximum(np.exp(sure - scale) - np.exp(ceiling - scale), 0)
     mass = math.exp(found.value - scale)
     total = mass + excess.mean()
     stderr = math.hypot(mass * found.stderr, excess.std() / math.sqrt(n_starts)) / total
-    return LogPartition(
-        float(scale + math.log(total)),
-        float(stderr),
-        "reverse_ais",
-        found.effective_sample_size,
+    value, stderr = max(
+        (scale + math.log(total), stderr),
+        (estimates.mean(), estimates.std() / math.sqrt(n_starts)),
     )
+    return replace(found, value=float(value), stderr=float(stderr))
 
 
 def both_ways(

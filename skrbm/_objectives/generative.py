@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace, to_numpy
+from skrbm._likelihood.balance import bias_correction
 from skrbm._machine import Machine, Phase, average, contrast
 from skrbm._objectives.base import Objective
 from skrbm._objectives.centering import OFFSET_RATE, center_gradient, move_centered
@@ -148,6 +149,20 @@ class Generative(Objective):
         left, values, right = np.linalg.svd(weights[rows] / scale, full_matrices=False)
         weights[rows] = (left * np.minimum(values, MAX_COUPLING)) @ right * scale
         machine.weights[...] = as_like(weights, machine.weights)
+
+    def rebalance(self, landmarks: Array, means: np.ndarray, stream: Stream) -> None:
+        """After a fit to data with these `means`, give its modes their shares."""
+        if not self.has_gaps:  # They could make the means misleading.
+            self._correct_biases(landmarks, means, stream)
+
+    def _correct_biases(
+        self, landmarks: Array, means: np.ndarray, stream: Stream
+    ) -> None:
+        machine = self.machine
+        # The modes of real units would move as well. They have jumps instead.
+        if machine.visible.cardinalities().all() and self.algorithm._rebalances():
+            change = bias_correction(machine, landmarks, means, stream)
+            machine.visible_bias[: len(means)] += as_like(change, machine.weights)
 
     def measures(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)

@@ -7,6 +7,8 @@ A row whose label is a gap has no first term, and log p(v) for its second.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from skrbm._arrays import Array, namespace, outer_sum
 from skrbm._likelihood.labels import LabeledMachine
 from skrbm._machine import Phase, average
@@ -66,6 +68,11 @@ class Labeled(Generative):
             exact = self._conditional_gradients(v, field, errors * weight)
             gradients = self._sum(exact, gradients)
         return gradients, average(h, weight)
+
+    def rebalance(self, landmarks: Array, means: np.ndarray, stream: Stream) -> None:
+        """Move the inputs' biases alone, which leaves p(y | v) as it is."""
+        if self.generative_weight and not self.has_input_gaps:
+            self._correct_biases(landmarks, means[: self.labeled.n_inputs], stream)
 
     def _inputs(self, batch: Array, stream: Stream) -> Array:
         """Complete states of the inputs."""

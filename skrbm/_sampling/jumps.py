@@ -1,17 +1,21 @@
-"""Metropolis jumps between the modes of real units, which Gibbs steps cannot cross.
+"""Metropolis jumps between far-apart modes, which Gibbs steps cannot cross.
 
-A chain is offered the shift from one row's reconstruction to another's. If it is in
-the first row's cluster, that lands it at the like place in the second's. The shift has
-a random sign and does not depend on the chain, so the proposal is symmetric.
+A chain's real units are offered the shift from one row's reconstruction to another's.
+If it is in the first row's cluster, that lands it at the like place in the second's.
+The shift has a random sign and does not depend on the chain, so it is symmetric.
+
+Other units, such as a label, can tell the clusters apart too. So half of the offers
+(all, with no real units) draw those afresh given the second row, which takes Hastings's
+correction.
 """
 
-from skrbm._arrays import Array, device, namespace, zeros
+from skrbm._arrays import Array, device, namespace
 from skrbm._machine import Machine
 from skrbm._random import Stream
-from skrbm.units import Gaussian
+from skrbm.units import Gaussian, Units
 
 
-def can_jump(machine: Machine) -> bool:
+def has_real_units(machine: Machine) -> bool:
     """Whether any visible unit takes every real value."""
     return any(isinstance(block, Gaussian) for block in machine.visible.blocks)
 
@@ -22,12 +26,26 @@ def jump(machine: Machine, v: Array, data_field: Array, stream: Stream) -> Array
     rows = xp.arange(v.shape[0] + 1, device=device(v)) % data_field.shape[0]
     h = xp.take(machine.hidden.mean(data_field), rows, axis=0)
     backwards = stream.uniform(v[:, :1]) < 0.5
-    change = xp.where(backwards, h[:-1, :] - h[1:, :], h[1:, :] - h[:-1, :])
+    old, new = h[:-1, :], h[1:, :]
+    old, new = xp.where(backwards, new, old), xp.where(backwards, old, new)
 
-    shift = zeros(v.shape, v)
+    offers, gain = xp.asarray(v, copy=True), machine.free_energy(v)
+    redraws = stream.uniform(v[:, :1]) < (0.5 if has_real_units(machine) else 1.0)
     for block, columns in zip(layer.blocks, layer.columns, strict=True):
+        weights, own = machine.weights[columns, :].T, v[:, columns]
         if isinstance(block, Gaussian):  # Its mean is linear in its field.
-            shift[:, columns] = block.mean(change @ machine.weights[columns, :].T)
-    gain = machine.free_energy(v) - machine.free_energy(v + shift)
+            offers[:, columns] = own + block.mean((new - old) @ weights)
+            continue
+        back, forth = (x @ weights + machine.visible_bias[columns] for x in (old, new))
+        drawn = block.sample(forth, stream)
+        offers[:, columns] = xp.where(redraws, drawn, own)
+        odds = _log_density(block, own, back) - _log_density(block, drawn, forth)
+        gain += xp.where(redraws[:, 0], odds, xp.zeros_like(odds))
+    gain -= machine.free_energy(offers)
     accepted = xp.log(stream.uniform(gain)) < gain
-    return xp.where(accepted[:, None], v + shift, v)
+    return xp.where(accepted[:, None], offers, v)
+
+
+def _log_density(units: Units, states: Array, field: Array) -> Array:
+    terms = states * field - units.energy(states) - units.log_normalizer(field)
+    return namespace(terms).sum(terms, axis=1)

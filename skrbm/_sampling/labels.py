@@ -46,15 +46,17 @@ def label_votes(
 def sample_classes(
     path: Path, codes: np.ndarray, n_steps: int, stream: Stream, verbose: int = 0
 ) -> tuple[Array, np.ndarray]:
-    """Inputs from p(v | y) for each code, and the codes; a negative one is drawn."""
+    """Inputs from p(v | y) for each code, and the codes.
+
+    A negative code is drawn in the data's shares. The model's own are seldom as good:
+    classes are far-apart modes, whose weights the training chains cannot see.
+    """
     labeled, xp = LabeledMachine(path.machine), namespace(path.base_visible)
-    n_inputs, parts, drawn = labeled.n_inputs, [], codes.copy()
-    visible_mean = path.base_layer.mean(path.base_visible[None, :])[0, :n_inputs]
-    hidden_mean = labeled.hidden.mean(path.base_hidden[None, :])[0, :]
+    n_inputs, (visible_mean, hidden_mean) = labeled.n_inputs, path.means
+    shares = to_numpy(visible_mean[n_inputs:]).astype(float)
+    drawn = stream.generator().choice(len(shares), len(codes), p=shares / shares.sum())
+    codes, parts = np.where(codes < 0, drawn, codes), []
     for k, count in np.transpose(np.unique(codes, return_counts=True)).tolist():
-        own = path if k < 0 else Path(labeled.given(k), visible_mean, hidden_mean)
-        states = annealed.sample(own, count, n_steps, stream, verbose)
-        if k < 0:
-            drawn[codes == k] = to_numpy(xp.argmax(states[:, n_inputs:], axis=1))
-        parts.append(states[:, :n_inputs])
-    return take(xp.concat(parts), np.argsort(np.argsort(codes, kind="stable"))), drawn
+        own = Path(labeled.given(k), visible_mean[:n_inputs], hidden_mean)
+        parts.append(annealed.sample(own, count, n_steps, stream, verbose))
+    return take(xp.concat(parts), np.argsort(np.argsort(codes, kind="stable"))), codes

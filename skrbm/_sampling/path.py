@@ -18,7 +18,8 @@ from skrbm._arrays import Array, affine, as_like, namespace, take, to_numpy, zer
 from skrbm._machine import Machine
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
-from skrbm._sampling.jumps import can_jump, jump
+from skrbm._sampling.jumps import has_real_units, jump
+from skrbm._sampling.mixture import Mixture
 from skrbm._sampling.runs import MOMENTS, BasePath, Run, resample
 from skrbm.units import Softmax
 from skrbm.units._layer import Layer
@@ -77,7 +78,7 @@ class Path(BasePath):
 
     def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
         machine = self.machine
-        if self.landmarks is None or not can_jump(machine):
+        if self.landmarks is None or not has_real_units(machine):
             return gibbs(machine, v, n_steps, stream)
         # Real units' modes sharpen too suddenly for annealing to weigh them well.
         fields = machine.hidden_field(machine.mean_visible(self.landmarks))
@@ -90,7 +91,9 @@ class Path(BasePath):
     def rivals(self) -> Sequence[BasePath]:
         if self.landmarks is None:
             return [self]
-        return [self, AnchoredPath(self.machine, *self.means, self.landmarks)]
+        anchored = AnchoredPath(self.machine, *self.means, self.landmarks)
+        mixture = Mixture(self.machine, self.landmarks)
+        return [self, anchored, mixture] if mixture.fits() else [self, anchored]
 
     @cached_property
     def knots(self) -> np.ndarray:

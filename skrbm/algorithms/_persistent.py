@@ -1,7 +1,8 @@
 """PCD-k: the negative phase comes from chains that last from update to update."""
 
+import copy
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from skrbm._compat import Interval
 from skrbm._machine import Machine, Phase
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
-from skrbm._sampling.jumps import can_jump, jump
+from skrbm._sampling.jumps import has_real_units, jump
 from skrbm.algorithms._base import Algorithm
+from skrbm.optimizers import Adam
+from skrbm.optimizers._base import Optimizer
+
+#: A jump that redraws more units than this is hardly ever accepted.
+MAX_REDRAWN = 512
 
 
 class PersistentContrastiveDivergence(Algorithm):
@@ -20,14 +26,20 @@ class PersistentContrastiveDivergence(Algorithm):
     While the model changes more slowly than the chains mix, they are samples of it
     and the gradient is that of the likelihood.
 
-    With real visible units and more than one step, each chain is also offered one
-    Metropolis jump an update, by the difference between two rows of the batch. That
-    takes chains between far-apart clusters, whose shares are then learnt.
+    With more than one step, each chain is also offered one Metropolis jump an update,
+    from the mode of one row of the batch to that of another. That takes chains between
+    far-apart clusters, whose shares are then learnt. Jumps are offered if there are
+    real columns, and under Adam if there are at most 512 visible units.
 
     Parameters
     ----------
     n_chains : int, default=None
         The number of chains. None is the batch size.
+    rebalance : bool, default=True
+        Whether ``fit`` ends by moving the visible biases so that far-apart modes of
+        bits or categories have the data's shares, which chains that cannot cross
+        between them do not learn. It does so only if the data has no gaps and the
+        gain in likelihood can be verified. The features stay as they are.
 
     Examples
     --------
@@ -40,11 +52,26 @@ class PersistentContrastiveDivergence(Algorithm):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_chains": [Interval(Integral, 1, None, closed="left"), None]
+        "n_chains": [Interval(Integral, 1, None, closed="left"), None],
+        "rebalance": ["boolean"],
     }
 
-    def __init__(self, n_chains: int | None = None):
+    _offers_jumps = False
+
+    def __init__(self, n_chains: int | None = None, *, rebalance: bool = True):
         self.n_chains = n_chains
+        self.rebalance = rebalance
+
+    def _suited_to(self, machine: Machine, optimizer: Optimizer) -> Self:
+        # Adam's steps do not shrink with the gradient, so chains in the wrong shares
+        # drive modes hundreds of nats apart. SGD leaves what rebalancing can mend.
+        drifts = isinstance(optimizer, Adam) and machine.visible.size <= MAX_REDRAWN
+        suited = copy.copy(self)
+        suited._offers_jumps = drifts or has_real_units(machine)
+        return suited
+
+    def _rebalances(self) -> bool:
+        return self.rebalance
 
     def _start(self, machine: Machine, data: Array, stream: Stream) -> dict[str, Array]:
         starts = np.arange(self.n_chains or data.shape[0]) % data.shape[0]
@@ -59,7 +86,7 @@ class PersistentContrastiveDivergence(Algorithm):
         stream: Stream,
     ) -> Phase:
         v = machine.sample_visible(state["chains"], stream)
-        if n_steps > 1 and can_jump(machine):
+        if n_steps > 1 and self._offers_jumps:
             v = jump(machine, v, data_field, stream)
         v = gibbs(machine, v, n_steps - 1, stream)
         field = machine.hidden_field(v)

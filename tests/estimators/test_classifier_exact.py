@@ -12,16 +12,16 @@ from skrbm import RBMClassifier
 V = np.array(list(itertools.product([0.0, 1.0], repeat=4)))
 H = V[:8, 1:]
 CLASSES = np.array(["a", "b", "c"])
+CODES = np.repeat(np.arange(3), [150, 90, 60])
 
 
 @pytest.fixture(scope="module")
 def model():
     rng = np.random.default_rng(0)
-    codes = rng.choice(3, 300, p=[0.5, 0.3, 0.2])
-    X = rng.random((300, 4)) < 0.15 + 0.7 * np.eye(3, 4)[codes]
+    X = rng.random((300, 4)) < 0.15 + 0.7 * np.eye(3, 4)[CODES]
     settings = {"learning_rate": 0.05, "n_iter": 15, "dtype": "float64"}
     model = RBMClassifier(3, unlabeled="?", random_state=0, **settings)
-    return model.fit(X.astype(float), CLASSES[codes])
+    return model.fit(X.astype(float), CLASSES[CODES])
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,8 @@ def test_clamped_samples_follow_each_class(model, table):
         assert chisquare(counts, 2000 * expected).pvalue > 1e-3
 
 
-def test_free_samples_follow_the_joint_distribution(model, table):
+def test_free_samples_have_the_training_shares_of_the_classes(model, table):
     X, y = model.sample(2000, n_steps=500, random_state=0)
     counts = np.bincount(3 * numbers(X) + np.searchsorted(CLASSES, y), minlength=48)
-    assert chisquare(counts, 2000 * table.sum(axis=2).ravel()).pvalue > 1e-3
+    expected = conditional(table.sum(axis=2).T).T * np.bincount(CODES) / len(CODES)
+    assert chisquare(counts, 2000 * expected.ravel()).pvalue > 1e-3

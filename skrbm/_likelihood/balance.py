@@ -1,0 +1,63 @@
+"""The shares of far-apart modes, set right after training.
+
+Chains that cannot cross between modes do not see how heavy each is, so training leaves
+that to chance. Adding θ to the visible biases moves mass between the modes and leaves
+the features as they are. The mean log-likelihood gains
+
+    θ·v̄ − log E[exp(θ·v)]
+
+which is concave, and whose mean over the model can be had by importance sampling.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from skrbm._arrays import Array, to_numpy
+from skrbm._machine import Machine
+from skrbm._random import Stream
+from skrbm._sampling.mixture import Mixture
+from skrbm._sampling.runs import effective_sample_size
+
+N_SAMPLES = 1024
+#: The samples must be worth this share of their number, or the mixture is no guide.
+MIN_WORTH = 0.2
+#: A gain in nats below this could be the samples' noise.
+MIN_GAIN = 0.02
+#: θ lies along the directions in which the landmarks have this variance or more.
+MIN_VARIANCE = 0.25
+#: A penalty on θ², which keeps it finite.
+RIDGE = 0.003
+#: Wider layers are left alone, since the samples would take more memory than the fit.
+MAX_UNITS = 2048
+
+
+def bias_correction(
+    machine: Machine, landmarks: Array, means: np.ndarray, stream: Stream
+) -> np.ndarray:
+    """θ for data with these `means`, or zeros unless it is sure to be a gain.
+
+    Units past those that `means` covers keep their biases.
+    """
+    n_units, nothing = len(means), np.zeros(len(means))
+    if n_units > MAX_UNITS:
+        return nothing
+    mixture = Mixture(machine, landmarks)
+    centers = to_numpy(machine.visible.mean(mixture.fields))[:, :n_units] - means
+    _, spreads, directions = np.linalg.svd(centers, full_matrices=False)
+    directions = directions[spreads**2 >= MIN_VARIANCE * len(centers)]
+    if not len(directions):
+        return nothing
+    v = mixture.start(N_SAMPLES, stream)
+    log_weights = to_numpy(mixture.log_weights(v)).astype(float)
+    places = to_numpy(v)[:, :n_units] @ directions.T - means @ directions.T
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        tilted = log_weights + places @ theta
+        value = logsumexp(tilted) + RIDGE * theta @ theta / 2
+        return value, softmax(tilted) @ places + RIDGE * theta
+
+    best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B")
+    worth = effective_sample_size(log_weights + places @ best.x) / N_SAMPLES
+    is_gain = worth >= MIN_WORTH and logsumexp(log_weights) - best.fun >= MIN_GAIN
+    return best.x @ directions if is_gain else nothing
