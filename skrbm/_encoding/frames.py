@@ -105,8 +105,7 @@ class Pandas(Library):
         return [
             {"categories": d.categories.tolist(), "ordered": d.ordered}
             if d.name == "category"
-            # A sparse dtype cannot be read back from its name, so it comes back dense.
-            else {"name": str(getattr(d, "subtype", d)), "storage": _storage(d)}
+            else {"name": _name(d), "storage": _storage(d)}
             for d in X.dtypes
         ]
 
@@ -229,6 +228,13 @@ def is_missing(kind: type) -> bool:
 
 def _extended(categories: list[Any], cells: np.ndarray) -> list[Any]:
     return list(dict.fromkeys([*categories, *cells.tolist()]))
+
+
+def _name(dtype: Any) -> str:
+    """The text that pandas reads as this dtype. A sparse one has none, so is dense."""
+    if dtype.name == "string":
+        return f"string[{dtype.storage}]"
+    return str(getattr(dtype, "subtype", dtype))
 
 
 def _storage(dtype: Any) -> str | None:

@@ -42,6 +42,7 @@ def pandas_frame():
         "count": pd.array([1, 5, 5, 1], dtype="Int64"),
         "single": np.array([0.5, 4.5, 0.5, 4.5], dtype="float32"),
         "arrow": pd.array(["p", "q", "p", "p"], dtype="string[pyarrow]"),
+        "python": pd.array(["p", "q", "p", "p"], dtype="string[python]"),
     }
     return pd.DataFrame(
         {k: pd.Series(v, dtype=getattr(v, "dtype", None)) for k, v in columns.items()}
@@ -65,7 +66,7 @@ def test_a_pandas_frame_comes_back_with_its_dtypes():
     X = pandas_frame()
     encoding = learn(X)
     kinds = ["categorical"] * 4 + ["bernoulli"] * 3 + ["gaussian"] * 2
-    assert encoding.kinds == [*kinds, "categorical"]
+    assert encoding.kinds == [*kinds, "categorical", "categorical"]
     pd.testing.assert_frame_equal(encoding.output(encode(encoding, X)[1], HOST), X)
 
 
@@ -77,7 +78,7 @@ def test_a_polars_frame_comes_back_with_its_dtypes():
 
 def test_filling_a_pandas_frame_restores_it_under_its_own_index():
     X = pandas_frame().drop(columns=["flag", "bit"]).set_axis([7, 7, 3, 1])
-    encoding, given = learn(X), X.mask(np.eye(4, 8) + np.eye(4, 8, 4) > 0)
+    encoding, given = learn(X), X.mask(np.eye(4, 9) + np.eye(4, 9, 5) > 0)
     values, states = encode(encoding, given)
     assert np.isnan(states).any(axis=1).all()
     filled = encoding.fill(given, values, encode(encoding, X)[1], HOST)
