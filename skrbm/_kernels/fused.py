@@ -7,8 +7,14 @@ would make every step dense, so the weights are kept as
 
 where decay changes `scale`, the v̄ in (v − v̄)(h − h̄)ᵀ changes u, and A gets the rest.
 Without centring, v̄ and h̄ are zero. Every array is padded with zeros by `padded`.
+
+A large machine's visible units are cut into two parts, each with its rows of A. Only
+their inputs to the hidden layer have to be added up, so two threads can take a part
+each, and both do the hidden layer's small share of the work. One thread that takes
+both parts does the same arithmetic, and gets the same result to the last bit.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +23,7 @@ from skrbm._kernels._compile import cast, lean_jit, prefer_wide_vectors, subrout
 from skrbm._kernels._lanes import aligned_empty, dot_tile
 from skrbm._kernels._math import logistic
 from skrbm._kernels._random import key_at, uniform
+from skrbm._kernels._threads import meet
 from skrbm._kernels.products import add_rows, list_entries, transpose_entries
 
 #: The scale is multiplied into A before it falls below this.
@@ -28,6 +35,8 @@ BIAS, STEP, OFFSET = range(3)
 #: The hidden one goes on with its means, u, v̄ᵀW, and the step of v̄ᵀW.
 BATCH_MEAN, RUNNING_MEAN, U, PROJECTION, SHIFT = range(2, 7)
 N_VECTORS = 7
+#: Rows of the table with a number for each row of bits: v·v̄, and one for any use.
+OVERLAP, SPARE = range(2)
 
 
 class Rule(NamedTuple):
@@ -53,15 +62,58 @@ def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
     return array
 
 
-def scratch(rule: Rule, n_visible: int, dtype: Any) -> tuple[Any, ...]:
-    """The arrays that `learn` only writes: v, p, q and two lists of v's entries."""
-    n_rows = rule.batch_size + rule.n_chains
-    v, p = padded(n_rows, n_visible, dtype), padded(n_rows, rule.n_hidden, dtype)
-    lists = [
-        (np.zeros(n + 1, np.intp), np.empty(v.size, np.int32), np.empty(v.size, dtype))
-        for n in (n_rows, v.shape[1])
-    ]
-    return v, p, padded(rule.n_chains + 2, n_visible, dtype), *lists
+class Part(NamedTuple):
+    """Some neighbouring visible units, and the arrays that only they need."""
+
+    number: int
+    start: int
+    n_units: int
+    a: np.ndarray  # their rows of W, on entry and on exit
+    visible: np.ndarray
+    v: np.ndarray  # the bits of the batch, then those of the chains
+    q: np.ndarray  # the products of `Side.h` with A
+    by_row: Any  # the entries of v, in CSR form
+    by_column: Any
+
+    @classmethod
+    def of(cls, rule: Rule, number: int, units: range, dtype: Any) -> "Part":
+        n_rows, n_units = rule.batch_size + rule.n_chains, len(units)
+        v, q = padded(n_rows, n_units, dtype), padded(rule.n_chains + 2, n_units, dtype)
+        lists = [
+            (np.zeros(n + 1, np.intp), np.empty(v.size, "i4"), np.empty(v.size, dtype))
+            for n in (n_rows, v.shape[1])
+        ]
+        a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(3, n_units, dtype)
+        return cls(number, units.start, n_units, a, visible, v, q, *lists)
+
+
+class Side(NamedTuple):
+    """The hidden layer's arrays, of which each thread has its own."""
+
+    hidden: np.ndarray
+    h: np.ndarray  # the chains' states, then h̄, since decay needs Wh̄, then zeros
+    p: np.ndarray  # the means for the batch, then for the chains
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, rule: Rule, dtype: Any) -> "Side":
+        n_rows = rule.batch_size + rule.n_chains
+        heights = N_VECTORS, rule.n_chains + 2, n_rows
+        arrays = (padded(height, rule.n_hidden, dtype) for height in heights)
+        return cls(*arrays, np.zeros((2, n_rows)))  # type: ignore[call-arg]
+
+
+class Inputs(NamedTuple):
+    """Each part's vA and v·v̄, twice: one is written while the other may be read."""
+
+    products: np.ndarray  # (2, n_parts, n_rows, n_hidden)
+    overlaps: np.ndarray  # (2, n_parts, n_rows)
+
+    @classmethod
+    def of(cls, rule: Rule, n_parts: int, dtype: Any) -> "Inputs":
+        shape = 2, n_parts, max(rule.batch_size, rule.n_chains)
+        products = padded(math.prod(shape), rule.n_hidden, dtype)
+        return cls(products.reshape(*shape, -1), np.zeros(shape))
 
 
 @lean_jit
@@ -71,74 +123,110 @@ def learn(
     rates: np.ndarray,
     seed: np.uint64,
     counter: int,
-    a: np.ndarray,
-    visible: np.ndarray,
-    hidden: np.ndarray,
-    h: np.ndarray,
-    v: np.ndarray,
-    p: np.ndarray,
-    q: np.ndarray,
-    by_row: Any,
-    by_column: Any,
+    inputs: Inputs,
+    board: np.ndarray,
+    parts: tuple[Part, Part],
+    n_own: int,
+    side: Side,
 ) -> int:
     """Take a step at each rate, and return the stream's new counter.
 
-    `a` is W on entry and on exit. The bits `v` and their hidden means `p` hold the
-    batch, then the chains. `h` holds the chains' hidden states, then h̄, which rides
-    along because decay needs Wh̄; `q` gets their products with A.
+    This call takes the first `n_own` of the `parts`. If there is another, a second
+    call must take that one at the same time, and they meet at the `board`.
     """
     n_visible, n_hidden, size = data.shape[1], rule.n_hidden, rule.batch_size
-    n_rows, scale = size + rule.n_chains, 1.0
-    starts, columns, values = by_row
-    v_offset, u, probabilities = visible[OFFSET], hidden[U], q[: rule.n_chains]
-    h_offset, needs_offset = h[rule.n_chains], rule.centering and rule.weight_decay > 0
-    _clear(hidden[PROJECTION])
-    for j in range(n_visible):
-        _mix(hidden[PROJECTION], 1.0, np.float64(v_offset[j]), a[j])
+    hidden, h, p, numbers = side
+    n_chains, n_rows, u = rule.n_chains, size + rule.n_chains, hidden[U]
+    has_partner, scale, n_meetings = n_own < inputs.products.shape[1], 1.0, np.intp(1)
+    zero = np.intp(0)  # A bare 0 would compile each callee once more.
+    n_down = n_chains + (rule.centering and rule.weight_decay > 0)
+
+    for k in range(n_own):
+        part = parts[k]
+        v_offset, product = part.visible[OFFSET], inputs.products[1, part.number, 0]
+        _clear(product)
+        for j in range(part.n_units):
+            _mix(product, 1.0, np.float64(v_offset[j]), part.a[j])
+        inputs.overlaps[1, part.number, 0] = _dot(v_offset, v_offset)
+    if has_partner:
+        meet(board, parts[0].number, n_meetings)
+    _add_up(inputs, n_meetings % 2, hidden[PROJECTION : PROJECTION + 1], numbers[SPARE])
+    offset_norm = numbers[SPARE, 0]
 
     for step in range(rates.size):
         # Sweep 0 is the batch's, and each later one is a Gibbs step of the chains.
         for sweep in range(rule.n_gibbs_steps + 1):
             first, last = (size, n_rows) if sweep else (0, size)
-            bits, means = v[first:last], p[first:last]
-            if sweep:
-                _multiply_down(h, rule.n_chains + needs_offset, a, q)
-                _to_means(
-                    probabilities, n_visible, visible[BIAS], scale, h, u, v_offset
-                )
-            counter += 1
-            source = probabilities if sweep else data[step * size :]
-            _draw(source, bits, n_visible, seed, counter)
+            counter, n_meetings = counter + 1, n_meetings + 1
+            for r in range(n_chains if sweep else 0):
+                numbers[SPARE, r] = _dot(h[r], u)
+            for k in range(n_own):
+                part = parts[k]
+                bits, v_offset = part.v[first:last], part.visible[OFFSET]
+                source, left = data[step * size :], part.start
+                if sweep:
+                    source, left, bias = part.q[:n_chains], zero, part.visible[BIAS]
+                    _multiply_down(h, n_down, part.a, part.q)
+                    _to_means(source, bias, scale, numbers[SPARE], v_offset)
+                key = key_at(seed, counter)
+                _draw(source, left, bits, part.n_units, key, part.start, n_visible)
 
-            list_entries(bits, starts[first : last + 1], columns, values)
+                starts, columns, values = part.by_row
+                products = inputs.products[n_meetings % 2, part.number]
+                for r in range(last - first):
+                    _clear(products[r])
+                    inputs.overlaps[n_meetings % 2, part.number, r] = _dot(
+                        bits[r], v_offset
+                    )
+                list_entries(bits, starts[first : last + 1], columns, values)
+                add_rows(starts[first : last + 1], columns, values, part.a, products)
+            if has_partner:
+                meet(board, parts[0].number, n_meetings)
+
+            means, overlaps = p[first:last], numbers[OVERLAP, first:last]
+            _add_up(inputs, n_meetings % 2, means, overlaps)
+            _to_means(means, hidden[BIAS], scale, overlaps, u)
             for r in range(last - first):
-                _clear(means[r])
-            add_rows(starts[first : last + 1], columns, values, a, means)
-            _to_means(means, n_hidden, hidden[BIAS], scale, bits, v_offset, u)
+                _clear(means[r, n_hidden:])
             if sweep > 0 if rule.persistent else sweep < rule.n_gibbs_steps:
                 counter += 1
-                _draw(means, h[: rule.n_chains], n_hidden, seed, counter)
+                key = key_at(seed, counter)
+                _draw(means, zero, h[:n_chains], n_hidden, key, zero, n_hidden)
             if not sweep:
-                _move_offset(rule, means, hidden, h_offset)
+                _move_offset(rule, means, hidden, h[n_chains])
 
         rate = rates[step]
-        _move_biases(
-            rule, rate, scale, visible, hidden, h_offset, q[rule.n_chains], v, p
-        )
+        along_offset = _move_hidden_bias(rule, rate, scale, offset_norm, side)
+        for k in range(n_own):
+            _move_visible_bias(
+                rule, rate, scale, along_offset, numbers[SPARE], parts[k]
+            )
         scale *= 1 - rate * rule.weight_decay
         if abs(scale) < _MIN_SCALE:
-            _fold(a, scale, v_offset, u)
+            _fold(parts, n_own, scale, u)
             scale = 1.0
         for r in range(n_rows):
             _mix(p[r], 1 / scale, 0.0, u)
             _mix(u, 1.0, -1.0, p[r])
-        transpose_entries(
-            starts, columns, values, by_column[0], by_column[1], by_column[2]
-        )
-        add_rows(by_column[0], by_column[1], by_column[2], p, a)
+        for k in range(n_own):
+            starts, columns, values = parts[k].by_row
+            new_starts, rows, new_values = parts[k].by_column
+            transpose_entries(starts, columns, values, new_starts, rows, new_values)
+            add_rows(new_starts, rows, new_values, p, parts[k].a)
 
-    _fold(a, scale, v_offset, u)
+    _fold(parts, n_own, scale, u)
     return counter
+
+
+@subroutine
+def _add_up(inputs: Inputs, turn: int, out: np.ndarray, overlaps: np.ndarray) -> None:
+    """The sums of the parts' products and overlaps, for as many rows as `out` has."""
+    products, n_parts = inputs.products, inputs.products.shape[1]
+    for r in range(out.shape[0]):
+        overlaps[r] = 0
+        for number in range(n_parts):
+            _mix(out[r], 1.0 if number else 0.0, 1.0, products[turn, number, r])
+            overlaps[r] += inputs.overlaps[turn, number, r]
 
 
 @subroutine
@@ -155,55 +243,63 @@ def _move_offset(
 
 
 @subroutine
-def _move_biases(
-    rule: Rule,
-    rate: float,
-    scale: float,
-    visible: np.ndarray,
-    hidden: np.ndarray,
-    h_offset: np.ndarray,
-    a_times_offset: np.ndarray,
-    v: np.ndarray,
-    p: np.ndarray,
-) -> None:
-    """Move all but W, and turn each row of `p` into d = ±rate·(p − h̄)/(phase size).
+def _move_hidden_bias(
+    rule: Rule, rate: float, scale: float, offset_norm: float, side: Side
+) -> float:
+    """Move c, and turn each row of `p` into d = ±rate·(p − h̄)/(phase size).
 
     The step of W is then ΔW = Σ (v − v̄)dᵀ − rate·decay·W. Besides its own step, b
-    gets −ΔW·h̄ and c gets −v̄ᵀΔW, neither of which needs ΔW itself.
+    gets −ΔW·h̄ and c gets −v̄ᵀΔW, neither of which needs ΔW itself. What b gets of each
+    row of v is left in the spare numbers, and what it gets of v̄ is returned.
     """
-    size, shrink = rule.batch_size, rate * rule.weight_decay
-    v_offset, b_step = visible[OFFSET], visible[STEP]
+    hidden, h, p, numbers = side
+    size, shrink, h_offset = rule.batch_size, rate * rule.weight_decay, h[rule.n_chains]
     c_step, shift, target = hidden[STEP], hidden[SHIFT], rule.sparsity_target
     for i in range(rule.n_hidden):
         c_step[i] = rate * rule.sparsity_pull * (target - hidden[BATCH_MEAN, i])
-    _mix(b_step, 0.0, -rate * rule.bias_decay, visible[BIAS])
     _mix(c_step, 1.0, -rate * rule.bias_decay, hidden[BIAS])
     _mix(shift, 0.0, -shrink, hidden[PROJECTION])
-    along_offset, offset_norm = 0.0, _dot(v_offset, v_offset)
+    along_offset = shrink * scale * _dot(hidden[U], h_offset)
     for r in range(size + rule.n_chains):
         weight, d = rate / size if r < size else -rate / rule.n_chains, p[r]
         _mix(d, weight, -weight, h_offset)
         overlap = _dot(d, h_offset)
         along_offset += overlap
-        _mix(b_step, 1.0, weight - overlap, v[r])
+        numbers[SPARE, r] = weight - overlap
         _mix(c_step, 1.0, 1.0, d)
-        _mix(shift, 1.0, _dot(v[r], v_offset) - offset_norm, d)
-    if rule.centering and shrink:
-        along_offset += shrink * scale * _dot(hidden[U], h_offset)
-        _mix(b_step, 1.0, shrink * scale, a_times_offset)
-
-    _mix(b_step, 1.0, along_offset, v_offset)
+        _mix(shift, 1.0, numbers[OVERLAP, r] - offset_norm, d)
     _mix(c_step, 1.0, -1.0, shift)
-    _mix(visible[BIAS], 1.0, 1.0, b_step)
     _mix(hidden[BIAS], 1.0, 1.0, c_step)
     _mix(hidden[PROJECTION], 1.0, 1.0, shift)
+    return along_offset
 
 
 @subroutine
-def _fold(a: np.ndarray, scale: float, v_offset: np.ndarray, u: np.ndarray) -> None:
+def _move_visible_bias(
+    rule: Rule,
+    rate: float,
+    scale: float,
+    along_offset: float,
+    along_rows: np.ndarray,
+    part: Part,
+) -> None:
+    bias, step = part.visible[BIAS], part.visible[STEP]
+    _mix(step, 0.0, -rate * rule.bias_decay, bias)
+    for r in range(along_rows.size):
+        _mix(step, 1.0, along_rows[r], part.v[r])
+    if rule.centering:
+        _mix(step, 1.0, rate * rule.weight_decay * scale, part.q[rule.n_chains])
+    _mix(step, 1.0, along_offset, part.visible[OFFSET])
+    _mix(bias, 1.0, 1.0, step)
+
+
+@subroutine
+def _fold(parts: tuple[Part, Part], n_own: int, scale: float, u: np.ndarray) -> None:
     """Make A equal to W, and u zero."""
-    for j in range(v_offset.size):
-        _mix(a[j], scale, scale * v_offset[j], u)
+    for k in range(n_own):
+        a, v_offset = parts[k].a, parts[k].visible[OFFSET]
+        for j in range(v_offset.size):
+            _mix(a[j], scale, scale * v_offset[j], u)
     _clear(u)
 
 
@@ -221,36 +317,42 @@ def _multiply_down(h: np.ndarray, n_rows: int, a: np.ndarray, out: np.ndarray) -
 @subroutine
 def _to_means(
     products: np.ndarray,
-    n_units: int,
     bias: np.ndarray,
     scale: float,
-    other: np.ndarray,
-    other_factor: np.ndarray,
-    own_factor: np.ndarray,
+    overlaps: np.ndarray,
+    factor: np.ndarray,
 ) -> None:
-    """Turn the `other` layer's `products` with A into this layer's means.
+    """Turn the other layer's `products` with A into this layer's means.
 
-    The two factors are those of v̄uᵀ.
+    Of v̄uᵀ, this layer has the `factor`, and the other's rows have these `overlaps`.
     """
     prefer_wide_vectors()
     for r in range(products.shape[0]):
-        overlap = cast(_dot(other[r], other_factor), bias)
+        overlap = cast(overlaps[r], bias)
         for i in range(products.shape[1]):
-            field = cast(scale, bias) * (products[r, i] + overlap * own_factor[i])
-            mean = logistic(field + bias[i])
-            products[r, i] = mean if np.int32(i) < np.int32(n_units) else cast(0, bias)
+            field = cast(scale, bias) * (products[r, i] + overlap * factor[i])
+            products[r, i] = logistic(field + bias[i])
 
 
 @subroutine
 def _draw(
-    means: np.ndarray, out: np.ndarray, n_units: int, seed: np.uint64, counter: int
+    means: np.ndarray,
+    left: int,
+    out: np.ndarray,
+    n_units: int,
+    key: np.uint64,
+    start: int,
+    width: int,
 ) -> None:
-    """Draw bits into `out`, with the numbers that unpadded rows would get."""
+    """Draw `n_units` bits a row, given the columns of `means` from `left` on.
+
+    They get the numbers of the units from `start` on, in a layer of this `width`.
+    """
     prefer_wide_vectors()
-    key = key_at(seed, counter)
     for r in range(out.shape[0]):
-        for i in range(means.shape[1]):
-            out[r, i] = uniform(key, r * n_units + i) < means[r, i]
+        own = means[r, left:]
+        for i in range(n_units):
+            out[r, i] = uniform(key, r * width + start + i) < own[i]
 
 
 @subroutine

@@ -5,12 +5,10 @@ once for all rows of bits, so one addition does the work of four multiplications
 additions. The other matrix is taken a tile at a time, whose sums fit the first cache.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from skrbm._kernels._compile import cast, lean_jit, prefer_wide_vectors
 from skrbm._kernels._lanes import (
@@ -24,6 +22,7 @@ from skrbm._kernels._lanes import (
     store,
     transpose_tile,
 )
+from skrbm._kernels._threads import thread_limit, together
 
 #: A tile has this many rows, in groups of four, of this many bytes.
 DEPTH, STRIP = 32, 2 * LINE
@@ -65,26 +64,12 @@ def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarra
 
     n_strips = -(-width // strip)
     n_threads = min(bits.size * width // THREAD_WORK, n_strips)
-    if n_threads < 2 or (n_threads := min(n_threads, _thread_limit())) < 2:
+    if n_threads < 2 or (n_threads := min(n_threads, thread_limit())) < 2:
         fill(0, n_strips)
-        return out
-    ends = [n_strips * k // n_threads for k in range(n_threads + 1)]
-    # A new pool each time, since one that was kept would not survive a fork.
-    with ThreadPoolExecutor(n_threads - 1) as pool:
-        others = pool.map(fill, ends[1:-1], ends[2:])
-        fill(0, ends[1])
-        list(others)
+    else:
+        ends = [n_strips * k // n_threads for k in range(n_threads + 1)]
+        together([partial(fill, *own) for own in pairwise(ends)])
     return out
-
-
-@cache
-def _blas_libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _thread_limit() -> int:
-    """As many threads as BLAS may use now, which threadpoolctl and joblib set."""
-    return min((blas.num_threads for blas in _blas_libraries()), default=1)
 
 
 @lean_jit

@@ -11,7 +11,7 @@ which is concave, and whose mean over the model can be had by importance samplin
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from skrbm._arrays import Array, to_numpy
 from skrbm._machine import Machine
@@ -50,12 +50,15 @@ def bias_correction(
         return nothing
     v = mixture.start(N_SAMPLES, stream)
     log_weights = to_numpy(mixture.log_weights(v)).astype(float)
+    if effective_sample_size(log_weights) < MIN_WORTH * N_SAMPLES / len(centers):
+        return nothing  # Not even the heaviest mode is matched.
     places = to_numpy(v)[:, :n_units] @ directions.T - means @ directions.T
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         tilted = log_weights + places @ theta
-        value = logsumexp(tilted) + RIDGE * theta @ theta / 2
-        return value, softmax(tilted) @ places + RIDGE * theta
+        log_total = np.logaddexp.reduce(tilted)
+        slope = np.exp(tilted - log_total) @ places
+        return log_total + RIDGE * theta @ theta / 2, slope + RIDGE * theta
 
     best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B")
     worth = effective_sample_size(log_weights + places @ best.x) / N_SAMPLES

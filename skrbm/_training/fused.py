@@ -1,6 +1,8 @@
 """The learner for binary machines on a CPU: a whole run of batches in one kernel."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +12,7 @@ from skrbm._objectives.centering import OFFSET_RATE
 from skrbm._objectives.generative import SPARSITY_PULL, Generative
 from skrbm._random import Stream
 from skrbm._training.learner import Learner
+from skrbm._training.pacer import Pacer
 from skrbm.algorithms import ContrastiveDivergence, PersistentContrastiveDivergence
 from skrbm.optimizers import SGD
 from skrbm.units import Bernoulli
@@ -20,6 +23,8 @@ CALL_WORK = 2**31
 #: few multiplications that calling it from Python is most of its cost.
 MAX_LOAD = 40
 SMALL_PRODUCT = 2**23
+#: A machine is cut in two for two threads from this many visible units and weights.
+MIN_SPLIT_UNITS, MIN_SPLIT_WEIGHTS = 256, 2**15
 
 
 def _beats_blas(objective: Generative, batch_size: int) -> bool:
@@ -39,9 +44,10 @@ def _step_work(objective: Generative, batch_size: int) -> int:
 class FusedLearner(Learner):
     """CD or PCD with plain SGD, for Bernoulli layers and rows without gaps."""
 
-    # A padded copy of the weights, and the kernel's scratch arrays by number of rows.
-    _weights: Any = None
-    _scratch: dict[int, tuple[Any, ...]] = field(default_factory=dict)
+    # The kernel's arrays, and the rule that they were made for.
+    _rule: Any = None
+    _arrays: Any = None
+    _pacer: Pacer = field(default_factory=Pacer)
 
     @property
     def run_elements(self) -> int:  # type: ignore[override]
@@ -89,44 +95,64 @@ class FusedLearner(Learner):
             sparsity_target=float(target or 0),
             sparsity_pull=0.0 if target is None else SPARSITY_PULL,
         )
-        visible = fused.padded(fused.N_VECTORS, n_visible, dtype)
-        hidden = fused.padded(fused.N_VECTORS, n_hidden, dtype)
-        # One more row for h̄, and another since rows are multiplied in pairs.
-        chains = fused.padded(rule.n_chains + 2, n_hidden, dtype)
-        if self._weights is None:
-            self._weights = fused.padded(visible.shape[1], n_hidden, dtype)
-        if size not in self._scratch:
-            self._scratch[size] = fused.scratch(rule, n_visible, dtype)
-
+        if rule != self._rule:
+            self._rule, self._arrays = rule, None  # Freed before the next are made.
+            self._arrays = _new_arrays(rule, n_visible, dtype)
+        _, parts, (side, *_) = self._arrays
         copies = [
-            (machine.weights, self._weights[:n_visible, :n_hidden]),
-            (machine.visible_bias, visible[fused.BIAS, :n_visible]),
-            (machine.hidden_bias, hidden[fused.BIAS, :n_hidden]),
-            (state["hidden_offset"], hidden[fused.RUNNING_MEAN, :n_hidden]),
+            (machine.hidden_bias, side.hidden[fused.BIAS, :n_hidden]),
+            (state["hidden_offset"], side.hidden[fused.RUNNING_MEAN, :n_hidden]),
         ]
         if persistent:
-            copies.append((state["chains"], chains[:-2, :n_hidden]))
+            copies.append((state["chains"], side.h[:-2, :n_hidden]))
+        for part in parts:
+            own, n = slice(part.start, part.start + part.n_units), part.n_units
+            copies.append((machine.weights[own], part.a[:n, :n_hidden]))
+            copies.append((machine.visible_bias[own], part.visible[fused.BIAS, :n]))
+            if rule.centering:
+                part.visible[fused.OFFSET, :n] = state["visible_offset"][own]
         for original, copy in copies:
             copy[...] = original
-        if rule.centering:
-            visible[fused.OFFSET, :n_visible] = state["visible_offset"]
 
         states, rates = np.ascontiguousarray(states), np.array(rates, dtype=float)
         rates *= self.gradient_scale  # Under plain SGD that is the same.
-        step_work = self._weights.size * (size + rule.n_chains * rule.n_gibbs_steps)
-        n_steps = max(CALL_WORK // step_work, 1)
+        n_steps = max(CALL_WORK // _step_work(objective, size), 1)
         for i in range(0, len(rates), n_steps):
-            stream.counter = fused.learn(
-                rule,
-                states[i * size :],
-                rates[i : i + n_steps],
-                np.uint64(stream.seed),
-                stream.counter,
-                self._weights,
-                visible,
-                hidden,
-                chains,
-                *self._scratch[size],
-            )
+            self._call(states[i * size :], rates[i : i + n_steps], stream)
         for original, copy in copies:
             original[...] = copy
+
+    def _call(self, states: np.ndarray, rates: np.ndarray, stream: Stream) -> None:
+        """One call of the kernel, or two at once."""
+        from skrbm._kernels import _threads, fused
+
+        inputs, parts, sides = self._arrays
+        board, seed = _threads.new_board(), np.uint64(stream.seed)
+        shared = self._rule, states, rates, seed, stream.counter, inputs, board
+        learn, ends = partial(fused.learn, *shared), (parts[0], parts[-1])
+        may_share = len(parts) > 1 and _threads.thread_limit() > 1
+        with self._pacer.turn(len(rates) * self._rule.batch_size, may_share) as shares:
+            if not shares:
+                stream.counter = learn(ends, len(parts), sides[0])
+                return
+            for original, copy in zip(sides[0][:2], sides[1][:2], strict=True):
+                copy[...] = original
+            tasks = [
+                partial(learn, ends, 1, sides[0]),
+                partial(learn, ends[::-1], 1, sides[1]),
+            ]
+            stream.counter = _threads.together(tasks, board)
+
+
+def _new_arrays(rule: Any, n_visible: int, dtype: Any) -> tuple[Any, ...]:
+    from skrbm._kernels import fused
+
+    ends = [0, n_visible]
+    if n_visible >= MIN_SPLIT_UNITS and n_visible * rule.n_hidden >= MIN_SPLIT_WEIGHTS:
+        ends.insert(1, (n_visible + 16) // 32 * 16)
+    parts = [
+        fused.Part.of(rule, number, range(*own), dtype)
+        for number, own in enumerate(pairwise(ends))
+    ]
+    sides = [fused.Side.of(rule, dtype) for _ in parts]
+    return fused.Inputs.of(rule, len(parts), dtype), parts, sides

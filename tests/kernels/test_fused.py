@@ -1,13 +1,18 @@
+import threading
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
+from skrbm._kernels import _threads
 from skrbm._machine import Machine
 from skrbm._objectives.generative import Generative
 from skrbm._random import Stream
 from skrbm._training import fused
 from skrbm._training.fused import FusedLearner
 from skrbm._training.learner import Learner
+from skrbm._training.pacer import Pacer
 from skrbm.algorithms import ContrastiveDivergence, PersistentContrastiveDivergence
 from skrbm.optimizers import SGD, Adam
 from skrbm.units import Bernoulli, Gaussian
@@ -103,6 +108,64 @@ def test_steps_are_the_same_when_decay_wipes_the_weights_out(decay):
 def test_steps_are_the_same_when_a_run_takes_several_calls(monkeypatch):
     monkeypatch.setattr(fused, "CALL_WORK", 80_000)
     assert_same_steps(decay=0.1)
+
+
+@pytest.fixture
+def in_two_parts(monkeypatch):
+    monkeypatch.setattr(fused, "MIN_SPLIT_UNITS", 0)
+    monkeypatch.setattr(fused, "MIN_SPLIT_WEIGHTS", 0)
+
+
+@pytest.mark.usefixtures("in_two_parts")
+@pytest.mark.parametrize("algorithm", [CD(), PCD(n_chains=8)])
+@pytest.mark.parametrize("decay", [0.0, 0.3, 10.0])
+def test_steps_are_the_same_in_two_parts(algorithm, decay):
+    assert_same_steps(algorithm=algorithm, n_gibbs_steps=2, decay=decay)
+
+
+@pytest.mark.usefixtures("in_two_parts")
+@pytest.mark.parametrize("algorithm", [CD(), PCD()])
+def test_a_second_thread_does_not_change_a_single_bit(algorithm, monkeypatch):
+    data, outcomes = np.random.default_rng(0).random((30, 70), np.float32), []
+    for plan in ([False] * 3, [True, False, True]):
+        learner = make_learner(FusedLearner, data[:5], algorithm=algorithm, decay=0.1)
+        stream = Stream(0)
+        for shares in plan:
+            monkeypatch.setattr(Pacer, "turn", lambda *_, s=shares: nullcontext(s))
+            learner.run(data, np.full(6, 0.1), stream)
+        outcomes.append(learner.objective.parameters | learner.objective.state)
+    for name, expected in outcomes[0].items():
+        assert_array_equal(outcomes[1][name], expected)
+
+
+@pytest.mark.usefixtures("in_two_parts")
+def test_an_interruption_does_not_leave_the_second_thread_waiting(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    together, data, n_threads = _threads.together, np.eye(40), threading.active_count()
+    monkeypatch.setattr(Pacer, "turn", lambda *_: nullcontext(True))
+    monkeypatch.setattr(
+        _threads,
+        "together",
+        lambda tasks, board: together([interrupt, tasks[1]], board),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        make_learner(FusedLearner, data[:5]).run(data, np.full(8, 0.1), Stream(0))
+    assert threading.active_count() <= n_threads
+
+
+@pytest.mark.parametrize(
+    ("shared_seconds", "low", "high"), [(0.6, 0.9, 1), (5, 0, 0.03)]
+)
+def test_threads_are_used_only_while_they_pay(shared_seconds, low, high, monkeypatch):
+    now, pacer, choices = [0.0], Pacer(), []
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+    for _ in range(500):
+        with pacer.turn(10, may_share=True) as shares:
+            now[0] += shared_seconds if shares else 1
+        choices.append(shares)
+    assert low < np.mean(choices) < high
 
 
 @pytest.mark.parametrize(

@@ -33,13 +33,13 @@ def test_threads_do_not_change_a_single_bit(monkeypatch):
     arrays = factors(50, 70, 200)
     alone = lookup.product(*arrays)
     monkeypatch.setattr(lookup, "THREAD_WORK", 1)
-    monkeypatch.setattr(lookup, "_thread_limit", lambda: 3)
+    monkeypatch.setattr(lookup, "thread_limit", lambda: 3)
     assert_array_equal(lookup.product(*arrays), alone)
 
 
 def test_the_limit_on_blas_threads_is_obeyed():
     with threadpool_limits(1):
-        assert lookup._thread_limit() == 1
+        assert lookup.thread_limit() == 1
 
 
 @pytest.mark.parametrize("last", [1, 0.5, 2, -1, np.nan])

@@ -1,0 +1,40 @@
+"""Whether a second thread pays, found out as the work goes on.
+
+Threads that keep in step crawl when other programs hold the cores. The result is the
+same on one thread or two, so the clock can choose.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+#: After losing some time to threads, go without them for this many times as long.
+PATIENCE = 20
+#: One turn in this many is taken alone, to keep that pace known.
+TURNS_A_CHECK = 50
+
+
+class Pacer:
+    """Times turns of work, and says of each whether to share it."""
+
+    def __init__(self) -> None:
+        self._pace = 0.0  # Seconds for a unit of work on one thread.
+        self._n_turns = 0
+        self._credit = 0.0  # Seconds that threads have saved lately.
+
+    @contextmanager
+    def turn(self, work: int, may_share: bool) -> Iterator[bool]:
+        self._n_turns += 1
+        # The first turn may include compiling, so the second is taken alone too.
+        is_check = self._n_turns % TURNS_A_CHECK == 2 or self._n_turns == 1
+        shares = may_share and not is_check and self._credit >= 0
+        start = time.perf_counter()
+        yield shares
+        seconds = time.perf_counter() - start
+        if not shares:
+            self._pace = seconds / work
+            if self._credit < 0:
+                self._credit = min(self._credit + seconds / PATIENCE, 0)
+        else:  # A little credit is kept, so that one hiccup does not stop the sharing.
+            alone = self._pace * work
+            self._credit = min(self._credit + alone - seconds, 3 * alone)
