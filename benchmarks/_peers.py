@@ -1,7 +1,8 @@
-"""PCD-1 in each library, behind one signature: (X, n_hidden, batch_size, n_epochs).
+"""PCD in each library, behind one signature: (X, n_hidden, batch_size, n_epochs).
 
 skrbm and scikit-learn run their whole `fit`. The others run bare float32 loops, with
-no validation and no monitoring.
+no validation and no monitoring, and return W, b and c. All but scikit-learn also take a
+tensor on any device, and a number of Gibbs steps `k`.
 """
 
 from importlib.util import find_spec
@@ -15,11 +16,11 @@ from skrbm import BernoulliRBM
 RATE = 0.1  # scikit-learn's default
 
 
-def fit_skrbm(X, n_hidden, batch_size, n_epochs):
+def fit_skrbm(X, n_hidden, batch_size, n_epochs, k=1):
     return BernoulliRBM(
         n_hidden,
         algorithm="pcd",
-        n_gibbs_steps=1,
+        n_gibbs_steps=k,
         learning_rate=RATE,
         batch_size=batch_size,
         n_iter=n_epochs,
@@ -41,33 +42,35 @@ def _torch_start(X, n_hidden, batch_size, n_epochs):
     """The first parameters, and shuffled batches."""
     import torch
 
-    X = torch.from_numpy(X)
-    weights = 0.01 * torch.randn(X.shape[1], n_hidden)
+    X = torch.asarray(X)
+    weights = 0.01 * torch.randn(X.shape[1], n_hidden, device=X.device)
     batches = (
         X[rows]
         for _ in range(n_epochs)
-        for rows in torch.randperm(len(X)).split(batch_size)
+        for rows in torch.randperm(len(X), device=X.device).split(batch_size)
     )
-    return (weights, X.mean(0).logit(1e-4), torch.zeros(n_hidden)), batches
+    return (weights, X.mean(0).logit(1e-4), X.new_zeros(n_hidden)), batches
 
 
-def fit_torch(X, n_hidden, batch_size, n_epochs):
+def fit_torch(X, n_hidden, batch_size, n_epochs, k=1):
     import torch
 
     (W, b, c), batches = _torch_start(X, n_hidden, batch_size, n_epochs)
-    chains = torch.zeros(batch_size, n_hidden)
+    chains = W.new_zeros(batch_size, n_hidden)
     for data in batches:
         positive = torch.sigmoid(data @ W + c)
-        v = torch.bernoulli(torch.sigmoid(chains @ W.T + b))
-        negative = torch.sigmoid(v @ W + c)
-        chains = torch.bernoulli(negative)
+        for _ in range(k):
+            v = torch.bernoulli(torch.sigmoid(chains @ W.T + b))
+            negative = torch.sigmoid(v @ W + c)
+            chains = torch.bernoulli(negative)
         W.addmm_(data.T, positive, alpha=RATE / len(data))
         W.addmm_(v.T, negative, alpha=-RATE / len(v))
         b += RATE * (data.mean(0) - v.mean(0))
         c += RATE * (positive.mean(0) - negative.mean(0))
+    return W, b, c
 
 
-def fit_rbms(X, n_hidden, batch_size, n_epochs):
+def fit_rbms(X, n_hidden, batch_size, n_epochs, k=1):
     import torch
     from rbms.bernoulli_bernoulli.classes import BBRBM
     from rbms.training.pcd import fit_batch_pcd
@@ -76,13 +79,14 @@ def fit_rbms(X, n_hidden, batch_size, n_epochs):
     model = BBRBM(*parameters)
     model.init_grad()
     optimizer = torch.optim.SGD(model.parameters(), lr=RATE, maximize=True)
-    chains = model.init_chains(batch_size)
+    chains, weights = model.init_chains(batch_size), model.vbias.new_ones(batch_size)
     with torch.no_grad():
         for data in batches:
             optimizer.zero_grad(set_to_none=False)
-            batch = data, torch.ones(len(data))
-            chains, _ = fit_batch_pcd(batch, chains, model, 1, beta=1.0)
+            batch = data, weights[: len(data)]
+            chains, _ = fit_batch_pcd(batch, chains, model, k, beta=1.0)
             optimizer.step()
+    return model.weight_matrix, model.vbias, model.hbias
 
 
 def bare_products(X, n_hidden, batch_size, n_epochs):

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 DOC = Path(__file__).parents[1] / "doc"
+PAGES = ["evaluation", "mathematics", "new_unit_type", "scaling", "training"]
 
 
-@pytest.mark.parametrize("page", ["mathematics", "new_unit_type", "scaling"])
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_runs(page):
     result = doctest.testfile(str(DOC / f"{page}.rst"), False, encoding="utf-8")
     assert result.attempted

@@ -123,7 +123,10 @@ def fit_on_cluster(
         ClusterTrainer(client, replicas, shards, rows, settings, checkpoint), measure
     )
     landmarks = each(_landmarks, shards[:1], objective, stream)[0].result()
-    model._finish(objective, np.array(landmarks), like)
+    landmarks = np.array(landmarks)
+    if model.n_iter_ and not streaming:
+        objective.rebalance(landmarks, sums / len(rows), stream)
+    model._finish(objective, landmarks, like)
 
 
 def _client() -> Any:

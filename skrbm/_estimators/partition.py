@@ -19,7 +19,7 @@ from skrbm._machine import Machine
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._training.measures import observe
 
-#: "auto" sums exactly up to this cost, which takes a second or two.
+#: "auto" sums exactly up to this cost, which takes a few seconds.
 EXACT_COST = 2**29
 #: The most rows of X that are looked at to find starting points.
 MAX_START_ROWS = 4096

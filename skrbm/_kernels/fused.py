@@ -138,7 +138,7 @@ def learn(
     hidden, h, p, numbers = side
     n_chains, n_rows, u = rule.n_chains, size + rule.n_chains, hidden[U]
     has_partner, scale, n_meetings = n_own < inputs.products.shape[1], 1.0, np.intp(1)
-    zero = np.intp(0)  # A bare 0 would compile each callee once more.
+    zero = int(np.intp(0))  # A bare 0 would compile each callee once more.
     n_down = n_chains + (rule.centering and rule.weight_decay > 0)
 
     for k in range(n_own):
