@@ -27,7 +27,7 @@ MIN_GAIN = 0.02
 #: θ lies along the directions in which the landmarks have this variance or more.
 MIN_VARIANCE = 0.25
 #: A penalty on θ², which keeps it finite.
-RIDGE = 0.003
+RIDGE = 1e-5
 #: Wider layers are left alone, since the samples would take more memory than the fit.
 MAX_UNITS = 2048
 
