@@ -17,10 +17,13 @@ from sklearn.pipeline import make_pipeline
 
 from skrbm import BernoulliRBM
 
-#: The rule for the "auto" settings was tuned without these.
-UNSEEN = ["nade_connect4", "twenty_plants", "caltech101_silhouettes28"]
-SEEN = ["nade_adult", "nade_dna", "nade_mushrooms", "twenty_nltcs", "twenty_accidents"]
-NAMES = [*SEEN, "nade_nips", "mnist", *UNSEEN, "digits"]
+NAMES = [
+    *(f"nade_{name}" for name in ["adult", "connect4", "dna", "mushrooms", "nips"]),
+    *(f"twenty_{name}" for name in ["accidents", "nltcs", "plants"]),
+    "mnist",
+    "caltech101_silhouettes28",
+    "digits",
+]
 N_STEPS = 1500
 
 

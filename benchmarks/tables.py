@@ -36,7 +36,8 @@ IMPUTED_ROWS = 8200
 MIN_HIDDEN_CELLS = 4000
 
 
-def timed(function, *arguments):
+def cpu_timed(function, *arguments):
+    """The result of a call, and its processor time."""
     start = time.process_time()
     return function(*arguments), time.process_time() - start
 
@@ -134,10 +135,10 @@ def imputation_errors(truth, given, filled):
 
 def compare_imputers(truth, given, settings):
     rbm = RBMImputer(random_state=0, **settings).set_output(transform="pandas")
-    results = {"RBMImputer": timed(rbm.fit_transform, given.rename(columns=str))}
+    results = {"RBMImputer": cpu_timed(rbm.fit_transform, given.rename(columns=str))}
     results["RBMImputer"][0].columns = given.columns
     for peer in (SimpleImputer(), KNNImputer(), IterativeImputer(random_state=0)):
-        results[type(peer).__name__] = timed(through_numbers, peer, given)
+        results[type(peer).__name__] = cpu_timed(through_numbers, peer, given)
     return pd.DataFrame(
         {
             method: imputation_errors(truth, given, filled) | {"seconds": seconds}
@@ -194,8 +195,8 @@ def census_report(train, test, samples):
 def census(folder, **settings):
     """Synthetic census rows, beside real held-out ones."""
     train, test = read_census(folder)
-    rbm, seconds = timed(MixedRBM(random_state=0, **settings).fit, train)
-    samples, sampling = timed(rbm.sample, 6000)
+    rbm, seconds = cpu_timed(MixedRBM(random_state=0, **settings).fit, train)
+    samples, sampling = cpu_timed(rbm.sample, 6000)
     held_out = census_report(train, test, test) | {"accuracy": np.nan}
     real_rows = census_report(train, test, train)["accuracy"]
     rows = {
@@ -226,8 +227,8 @@ def protein(folder, **settings):
     """Connected pair correlations of the Kunitz domain."""
     X = np.load(folder / "pf00014_kunitz.npz")["X"]
     train, test = train_test_split(X, test_size=0.2, random_state=0)
-    rbm, seconds = timed(CategoricalRBM(random_state=0, **settings).fit, train)
-    samples, sampling = timed(rbm.sample, 4000)
+    rbm, seconds = cpu_timed(CategoricalRBM(random_state=0, **settings).fit, train)
+    samples, sampling = cpu_timed(rbm.sample, 4000)
     rows = {
         "samples": protein_report(train, samples)
         | {"fit s": seconds, "sample s": sampling},
@@ -252,7 +253,7 @@ def speed(folder):
             def epoch(estimator, X=X, settings=settings):
                 short, long = (
                     min(
-                        timed(estimator(n_iter=n, **settings).fit, X)[1]
+                        cpu_timed(estimator(n_iter=n, **settings).fit, X)[1]
                         for _ in range(2)
                     )
                     for n in (1, 5)
