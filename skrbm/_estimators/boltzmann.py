@@ -39,8 +39,9 @@ class BoltzmannMachine(BaseBoltzmannMachine):
         chains. ``"auto"`` is exact for at most 12 units.
     n_gibbs_steps : int or "auto", default="auto"
         The number of sweeps an update. Clamped chains take at least 5.
-    optimizer : {"sgd", "adam"} or optimizer instance, default="adam"
+    optimizer : {"sgd", "adam", "auto"} or optimizer instance, default="adam"
         How a gradient becomes a step; see :mod:`skrbm.optimizers`.
+        "auto" is the default of the class that is trained.
     early_stopping : bool or "auto", default=False
         Whether to hold rows out, stop when their likelihood no longer improves, and
         keep the best epoch. ``"auto"`` is as in :class:`BernoulliRBM`.

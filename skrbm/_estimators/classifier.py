@@ -52,8 +52,9 @@ class RBMClassifier(LabelMixin, LabeledRBM):
         The kind of each column, as in :class:`MixedRBM`.
     categories : "auto", list or dict, default="auto"
         The categories of the category columns, as in :class:`MixedRBM`.
-    optimizer : {"sgd", "adam"} or optimizer instance, default="adam"
+    optimizer : {"sgd", "adam", "auto"} or optimizer instance, default="adam"
         How a gradient becomes a step; see :mod:`skrbm.optimizers`.
+        "auto" is the default of the class that is trained.
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
         improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"`` and
@@ -260,7 +261,7 @@ class RBMClassifier(LabelMixin, LabeledRBM):
             The number of rows. It can be left out if `y` is an array.
         y : class, array-like of shape (n_samples,) or None, default=None
             The class of every row, or of each. None draws the classes too, in
-            their shares of the training rows.
+            their weighted shares of the training rows, and not in the model's own.
         n_steps : int or "auto", default="auto"
             The number of annealing steps.
         random_state : int, RandomState, Generator or None, default=None

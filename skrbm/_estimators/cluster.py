@@ -124,8 +124,8 @@ def fit_on_cluster(
     )
     landmarks = each(_landmarks, shards[:1], objective, stream)[0].result()
     landmarks = np.array(landmarks)
-    if model.n_iter_ and not streaming:
-        objective.rebalance(landmarks, sums / len(rows), stream)
+    if not streaming:
+        model._rebalance(objective, landmarks, sums / len(rows), stream)
     model._finish(objective, landmarks, like)
 
 

@@ -29,9 +29,9 @@ class DeepBeliefNetwork(DensityMixin, BaseStack):
     hidden_layer_sizes : sequence of int, default=(256, 128)
         The number of binary units in each hidden layer, from the bottom up.
     rbm : RBM instance, default=None
-        A template, such as ``BernoulliRBM(n_iter=20)``. Every layer takes the training
-        settings that it changes, and keeps its own class's defaults for the rest. A
-        ``learning_rate`` or ``momentum`` brings the template's ``optimizer`` with it.
+        A template, such as ``BernoulliRBM(n_iter=20)``. Every layer takes its training
+        settings. With ``optimizer="auto"`` and no ``learning_rate``, each layer keeps
+        the optimizer of its own class, as it does with no template.
     visible_types : str or dict, default="auto"
         The kind of each column, as in :class:`MixedRBM`.
     categories : "auto", list or dict, default="auto"

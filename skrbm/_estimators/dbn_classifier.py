@@ -33,9 +33,9 @@ class DBNClassifier(LabeledStack):
         The number of binary units in each hidden layer, from the bottom up. The last
         is the hidden layer of the top RBM.
     rbm : RBM instance, default=None
-        A template, such as ``BernoulliRBM(n_iter=20)``. Every layer takes the training
-        settings that it changes, and keeps its own class's defaults for the rest. A
-        ``learning_rate`` or ``momentum`` brings the template's ``optimizer`` with it.
+        A template, such as ``BernoulliRBM(n_iter=20)``. Every layer takes its training
+        settings. With ``optimizer="auto"`` and no ``learning_rate``, each layer keeps
+        the optimizer of its own class, as it does with no template.
     fine_tuning : {"backprop", "cd"}, default="backprop"
         ``"cd"`` trains the top RBM as a joint model of the layer below and the label,
         by the template's algorithm. ``"backprop"`` does so too, and then maximises
@@ -50,8 +50,9 @@ class DBNClassifier(LabeledStack):
         The kind of each column, as in :class:`MixedRBM`.
     categories : "auto", list or dict, default="auto"
         The categories of the category columns, as in :class:`MixedRBM`.
-    optimizer : {"sgd", "adam"} or optimizer instance, default="adam"
+    optimizer : {"sgd", "adam", "auto"} or optimizer instance, default="adam"
         How a gradient becomes a step; see :mod:`skrbm.optimizers`.
+        "auto" is the default of the class that is trained.
     early_stopping : bool or "auto", default="auto"
         Whether to hold labelled rows out, stop when their mean ``log p(y | x)`` no
         longer improves, and keep the best epoch. ``"auto"`` does so if
@@ -205,7 +206,7 @@ class DBNClassifier(LabeledStack):
             The number of rows. It can be left out if `y` is an array.
         y : class, array-like of shape (n_samples,) or None, default=None
             The class of every row, or of each. None draws the classes too, in
-            their shares of the training rows.
+            their weighted shares of the training rows, and not in the model's own.
         n_steps : int or "auto", default="auto"
             The number of annealing steps in the top RBM.
         random_state : int, RandomState, Generator or None, default=None

@@ -34,8 +34,9 @@ batch_size : int or "auto", default="auto"
     The number of rows an update.
 n_iter : int or "auto", default="auto"
     The number of epochs. All of them run unless early stopping is on.
-optimizer : {"sgd", "adam"} or optimizer instance, default="{optimizer}"
+optimizer : {"sgd", "adam", "auto"} or optimizer instance, default="{optimizer}"
     How a gradient becomes a step; see :mod:`skrbm.optimizers`.
+    "auto" is the default of the class that is trained.
 momentum : float, default=0.0
     The share of the last step that SGD adds to the next.
 weight_decay : float or "auto", default="auto"

@@ -207,8 +207,8 @@ class BaseRBM(EncodedModel, Trainable):
         measure = self._measure(objective, states, rows, validation, settings)
         self._train(objective, states, rows, settings, checkpoint, measure)
         landmarks = draw_landmarks(objective, states, rows, stream)
-        if self.n_iter_ and not streaming:
-            objective.rebalance(landmarks, sums / len(rows), stream)
+        if not streaming:
+            self._rebalance(objective, landmarks, sums / len(rows), stream)
         self._finish(objective, landmarks, like)
 
     def _start(
@@ -249,6 +249,18 @@ class BaseRBM(EncodedModel, Trainable):
         )
         objective.constrain()
         return objective
+
+    def _rebalance(
+        self, objective: Generative, landmarks: Array, means: np.ndarray, stream: Stream
+    ) -> None:
+        """Correct the trained machine, and the iterate that training goes on from."""
+        if not self.n_iter_:
+            return
+        bias, iterate = objective.machine.visible_bias, self._checkpoint["iterate"]
+        before = as_like(bias, bias, copy=True)
+        objective.rebalance(landmarks, means, stream)
+        if iterate:
+            iterate["visible_bias"] += bias - before
 
     def _finish(self, objective: Generative, landmarks: Array, like: Array) -> None:
         """Store the trained machine and its chains."""

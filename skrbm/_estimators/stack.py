@@ -1,6 +1,5 @@
 """What the deep models share: a stack of RBMs, trained from the bottom up."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -32,8 +31,6 @@ _TRAINING_SETTINGS = frozenset(BaseRBM._get_param_names()) - {
     "verbose",
     "random_state",
 }
-#: A rate that suits SGD ruins a model under Adam, so layers take all of these or none.
-_STEP_SETTINGS = frozenset({"optimizer", "learning_rate", "momentum"})
 #: What the bottom layer needs in order to read a matrix too, and to read a table.
 _MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 _TABLE_ATTRIBUTES = (*_MATRIX_ATTRIBUTES, "_columns", "visible_types_", "categories_")
@@ -68,7 +65,7 @@ class BaseStack(TableMixin, EncodedModel):
         """
         is_nested = any(name.startswith("rbm__") for name in params)
         if is_nested and params.get("rbm", self.rbm) is None:
-            params["rbm"] = BernoulliRBM()
+            params["rbm"] = BernoulliRBM(optimizer="auto")
         return super().set_params(**params)
 
     # Fitting
@@ -93,16 +90,13 @@ class BaseStack(TableMixin, EncodedModel):
         return [int(n) for n in sizes]
 
     def _training_settings(self, kind: type[BaseRBM]) -> dict[str, Any]:
-        """The defaults of the class `kind`, but for what the template has changed."""
+        """The template's settings, for a layer of the class `kind`."""
         own = kind().get_params(deep=False)
         if self.rbm is not None:
-            given = clone(self.rbm).get_params(deep=False)
-            usual = inspect.signature(type(self.rbm)).parameters
-            names = _TRAINING_SETTINGS & given.keys()
-            changed = {name for name in names if given[name] != usual[name].default}
-            if changed & _STEP_SETTINGS:
-                changed |= _STEP_SETTINGS
-            own |= {name: given[name] for name in changed & names}
+            template = clone(self.rbm)
+            own |= template.get_params(deep=False)
+            if template.learning_rate != "auto":  # SGD's would ruin a model in Adam.
+                own["optimizer"] = template._named_optimizer()
         return {name: own[name] for name in _TRAINING_SETTINGS}
 
     def _new_layer(self, kind: type[RBM], size: int, **own: Any) -> RBM:

@@ -1,5 +1,6 @@
 """The parameters of training, and how an estimator hands them to the loop."""
 
+import inspect
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -34,7 +35,7 @@ class Trainable(Model, metaclass=ABCMeta):
         "learning_rate": [AUTO, Interval(Real, 0, None, closed="neither")],
         "batch_size": [AUTO, Interval(Integral, 1, None, closed="left")],
         "n_iter": [AUTO, Interval(Integral, 0, None, closed="left")],
-        "optimizer": [StrOptions(set(optimizers._BY_NAME)), Optimizer],
+        "optimizer": [AUTO, StrOptions(set(optimizers._BY_NAME)), Optimizer],
         "momentum": [Interval(Real, 0, 1, closed="left")],
         "weight_decay": [AUTO, Interval(Real, 0, None, closed="left")],
         "schedule": [StrOptions(set(SCHEDULES))],
@@ -67,6 +68,11 @@ class Trainable(Model, metaclass=ABCMeta):
     ) -> dict[str, Any]:
         """The five settings that can be "auto", of which the user has `given` some."""
 
+    def _named_optimizer(self) -> str | Optimizer:
+        """`optimizer`, where "auto" stands for this class's default."""
+        default = inspect.signature(type(self)).parameters["optimizer"].default
+        return default if self.optimizer == "auto" else self.optimizer
+
     def _can_hold_out(self, rows: Rows) -> bool:
         """Whether there are rows enough for ``early_stopping="auto"``."""
         return len(rows) >= MIN_ROWS_TO_HOLD_OUT
@@ -92,7 +98,7 @@ class Trainable(Model, metaclass=ABCMeta):
         )
         given = {name: getattr(self, name, "auto") for name in names}
         given = {name: value for name, value in given.items() if value != "auto"}
-        optimizer = resolve(self.optimizer, optimizers._BY_NAME)
+        optimizer = resolve(self._named_optimizer(), optimizers._BY_NAME)
         early_stopping = self.early_stopping
         if streaming:
             earlier = {n: vars(self)[f"{n}_"] for n in names if f"{n}_" in vars(self)}

@@ -1,11 +1,13 @@
 """Threads for kernels: how many may run, and how they keep in step.
 
 Numba's own threads are not used: one of its layers aborts when entered twice, and
-another does not survive a fork. For that reason too, no pool outlives a call.
+another does not survive a fork. For that reason too, no thread outlives a call. They
+are plain threads, since an executor refuses work once the main thread has ended.
 """
 
+import sys
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,10 @@ from threadpoolctl import ThreadpoolController
 
 from skrbm._kernels._lanes import LINE
 
+#: After this many spins a thread offers its core, which the other may be waiting for.
+MAX_SPINS = 2000
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+
 
 @cache
 def _blas_libraries() -> Any:
@@ -29,28 +35,46 @@ def thread_limit() -> int:
     return min((blas.num_threads for blas in _blas_libraries()), default=1)
 
 
-def together(
-    tasks: Sequence[Callable[[], Any]], board: np.ndarray | None = None
-) -> Any:
+def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
     """Run the tasks at once, and return the result of the first, which runs here.
 
-    After an interruption, those that `meet` at `board` stop waiting for each other.
+    After an error or an interruption, those that `meet` at `board` wait no more.
     """
-    with ThreadPoolExecutor(len(tasks)) as pool:
+    errors: list[BaseException] = []
+
+    def give_up(own: int) -> None:
+        if board is not None:
+            board[own, 0] = np.iinfo(board.dtype).max
+
+    def work(own: int) -> None:
         try:
-            others = [pool.submit(task) for task in tasks[1:]]
-            result = tasks[0]()
-        finally:
-            if board is not None:
-                board[0, 0] = np.iinfo(board.dtype).max
-        for other in others:
-            other.result()
+            tasks[own]()
+        except BaseException as error:
+            errors.append(error)
+            give_up(own)
+
+    threads = [threading.Thread(target=work, args=[i]) for i in range(1, len(tasks))]
+    try:
+        for thread in threads:
+            thread.start()
+        result = tasks[0]()
+    finally:
+        give_up(0)
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join()
+    if errors:
+        raise errors[0]
     return result
 
 
 def new_board() -> np.ndarray:
     """Where two threads post how far they are, each on a cache line of its own."""
     return np.zeros((2, 2 * LINE // 8), np.int64)
+
+
+def _call(builder: Any, name: str, result: Any) -> None:
+    kind = ir.FunctionType(result, [])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
 
 @intrinsic
@@ -69,15 +93,18 @@ def meet(typing_context: Any, board: Any, own: Any, count: Any) -> Any:
             for row in (own, builder.xor(own, own.type(1)))
         )
         builder.store_atomic(count, mine, "release", 8)
+        is_x86 = context.codegen().magic_tuple()[0].startswith("x86")
+        spins = cgutils.alloca_once(builder, own.type)
+        builder.store(own.type(0), spins)
         wait, done = (builder.append_basic_block(name) for name in ("wait", "done"))
         builder.branch(wait)
         builder.position_at_end(wait)
-        if context.codegen().magic_tuple()[0].startswith("x86"):
-            nothing = ir.FunctionType(ir.VoidType(), [])
-            name = "llvm.x86.sse2.pause"
-            builder.call(
-                cgutils.get_or_insert_function(builder.module, nothing, name), []
-            )
+        n_spins = builder.add(builder.load(spins), own.type(1))
+        builder.store(n_spins, spins)
+        with builder.if_then(builder.icmp_signed(">", n_spins, own.type(MAX_SPINS))):
+            _call(builder, _YIELD, ir.IntType(32))
+        if is_x86:
+            _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
         posted = builder.load_atomic(theirs, "acquire", 8)
         builder.cbranch(builder.icmp_signed("<", posted, count), wait, done)
         builder.position_at_end(done)

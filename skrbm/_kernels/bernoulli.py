@@ -35,7 +35,8 @@ def sample_bits(field: np.ndarray, stream: Stream) -> np.ndarray:
 def anneal_bits(
     slope: np.ndarray, base: np.ndarray, old: float, new: float, stream: Stream
 ) -> tuple[np.ndarray, np.ndarray]:
-    slope, base = np.ascontiguousarray(slope), np.array(base, slope.dtype)
+    slope = np.ascontiguousarray(slope)
+    base = np.array(np.broadcast_to(base, slope.shape[1:]), slope.dtype)
     gains, bits = np.empty(len(slope), slope.dtype), np.empty_like(slope)
     _anneal_bits(slope, base, float(old), float(new), gains, bits, next_key(stream))
     return gains, bits

@@ -24,6 +24,8 @@ N_ANCHORS = 64
 #: The bounds on a chosen number of steps, and of chains.
 MIN_STEPS, MAX_STEPS = 50, 3200
 MIN_CHAINS, MAX_CHAINS = 64, 512
+#: The size of a run along a shortcut.
+SHORTCUT_CHAINS, SHORTCUT_STEPS = 2048, 10
 #: A forward chain this many nats below every reverse one is in a mode of no weight.
 NEGLIGIBLE = 2.0
 #: Standard deviations of noise by which a start must stand out to show a missed mode.
@@ -132,8 +134,16 @@ def both_ways(
         leader = run.path.refined(run)
         size = following if n_chains else _next_size(low, size, following)
     run = runs.ascend(leader, *size, stream, verbose)
-    high = reverse(run, data, size[1], stream, verbose)
-    return _estimate(run.log_weights, "ais"), high
+    low, high = (
+        _estimate(run.log_weights, "ais"),
+        reverse(run, data, size[1], stream, verbose),
+    )
+    if low.stderr > TARGET_STDERR or disagree(low, high):
+        better = _by_shortcut(run, size[1], stream)
+        if better is not run:
+            low = _estimate(better.log_weights, "ais")
+            high = reverse(better, data, SHORTCUT_STEPS, stream)
+    return low, high
 
 
 def one_way(
@@ -142,7 +152,21 @@ def one_way(
     """The forward estimate of `both_ways` for a given length, without the way back."""
     n_chains, _ = plan(path.machine, n_chains, n_steps)[-1]
     chosen = runs.tuned(path, n_steps, stream, verbose)
-    return forward(chosen, n_chains, n_steps, stream, verbose)
+    run = runs.ascend(chosen, n_chains, n_steps, stream, verbose)
+    if runs.log_mean(run.log_weights)[1] > TARGET_STDERR:
+        run = _by_shortcut(run, n_steps, stream)
+    return _estimate(run.log_weights, "ais")
+
+
+def _by_shortcut(run: Run, n_steps: int, stream: Stream) -> Run:
+    """A run along the shortcut that `run` opens, if that is sure of more mass."""
+    if n_steps < MIN_STEPS:  # Too short to have explored.
+        return run
+    ends = runs.resample(run.states, run.log_weights, len(run.log_weights), stream)
+    path = run.path.shortcut(ends, stream)
+    if path is None:
+        return run
+    return runs.best([run, runs.ascend(path, SHORTCUT_CHAINS, SHORTCUT_STEPS, stream)])
 
 
 def plan(

@@ -35,6 +35,9 @@ def sample(
         if betas[-1] == 1 or effective_sample_size(log_weights) < MIN_WORTH * n_chains:
             v, log_weights = resample(v, log_weights, n_chains, stream), 0 * gain
 
+    if (shortcut := path.shortcut(v, stream)) is not None:
+        v = shortcut.gibbs(v, math.ceil(n_steps / 20), stream)
+
     # Plain Gibbs steps part the copies that resampling made.
     rounds = []
     for _ in progress(range(math.ceil(n_samples / n_chains)), "Sampling", verbose):

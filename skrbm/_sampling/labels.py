@@ -57,6 +57,8 @@ def sample_classes(
     drawn = stream.generator().choice(len(shares), len(codes), p=shares / shares.sum())
     codes, parts = np.where(codes < 0, drawn, codes), []
     for k, count in np.transpose(np.unique(codes, return_counts=True)).tolist():
-        own = Path(labeled.given(k), visible_mean[:n_inputs], hidden_mean)
+        own = Path(
+            labeled.given(k), visible_mean[:n_inputs], hidden_mean, path.landmarks
+        )
         parts.append(annealed.sample(own, count, n_steps, stream, verbose))
     return take(xp.concat(parts), np.argsort(np.argsort(codes, kind="stable"))), codes

@@ -30,6 +30,8 @@ MAX_ANCHORS = 96
 ANCHOR_BLUR = 0.02
 #: The least share of an anchored path's chains that start as a plain path's do.
 BROAD_SHARE = 0.2
+#: How many annealed chains join the landmarks of a shortcut.
+N_END_LANDMARKS = 64
 #: Gibbs steps between the jumps that real units are offered.
 STEPS_A_JUMP = 3
 
@@ -91,9 +93,16 @@ class Path(BasePath):
     def rivals(self) -> Sequence[BasePath]:
         if self.landmarks is None:
             return [self]
-        anchored = AnchoredPath(self.machine, *self.means, self.landmarks)
-        mixture = Mixture(self.machine, self.landmarks)
-        return [self, anchored, mixture] if mixture.fits() else [self, anchored]
+        return [self, AnchoredPath(self.machine, *self.means, self.landmarks)]
+
+    def shortcut(self, v: Array, stream: Stream) -> BasePath | None:
+        if self.landmarks is None:
+            return None
+        # The chains' ends add the modes that they found away from the data.
+        xp, n_ends = namespace(v), min(v.shape[0], N_END_LANDMARKS)
+        ends = self.machine.sample_hidden(v[:n_ends, :], stream)
+        mixture = Mixture(self.machine, xp.concat([self.landmarks, ends]))
+        return mixture if mixture.fits() else None
 
     @cached_property
     def knots(self) -> np.ndarray:

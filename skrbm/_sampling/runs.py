@@ -69,6 +69,13 @@ class BasePath(ABC):
         """This path, and others to the same model that are worth a trial."""
         return [self]
 
+    def shortcut(self, v: Array, stream: Stream) -> "BasePath | None":
+        """A path that weighs the modes of `v` and of the data in a few steps, if any.
+
+        It explores nothing, so it follows a whole run and cannot replace one.
+        """
+        return None
+
     def refined(self, run: "Run") -> Self:
         """This path, slowed down where `run` spread the log weights.
 

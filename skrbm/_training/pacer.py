@@ -17,24 +17,26 @@ TURNS_A_CHECK = 50
 class Pacer:
     """Times turns of work, and says of each whether to share it."""
 
+    #: Seconds that threads have saved lately, in any fit: each `partial_fit` is short.
+    _credit = 0.0
+
     def __init__(self) -> None:
         self._pace = 0.0  # Seconds for a unit of work on one thread.
         self._n_turns = 0
-        self._credit = 0.0  # Seconds that threads have saved lately.
 
     @contextmanager
     def turn(self, work: int, may_share: bool) -> Iterator[bool]:
         self._n_turns += 1
         # The first turn may include compiling, so the second is taken alone too.
         is_check = self._n_turns % TURNS_A_CHECK == 2 or self._n_turns == 1
-        shares = may_share and not is_check and self._credit >= 0
+        shares = may_share and not is_check and Pacer._credit >= 0
         start = time.perf_counter()
         yield shares
         seconds = time.perf_counter() - start
         if not shares:
             self._pace = seconds / work
-            if self._credit < 0:
-                self._credit = min(self._credit + seconds / PATIENCE, 0)
+            if Pacer._credit < 0:
+                Pacer._credit = min(Pacer._credit + seconds / PATIENCE, 0)
         else:  # A little credit is kept, so that one hiccup does not stop the sharing.
             alone = self._pace * work
-            self._credit = min(self._credit + alone - seconds, 3 * alone)
+            Pacer._credit = min(Pacer._credit + alone - seconds, 3 * alone)

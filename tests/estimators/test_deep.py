@@ -141,6 +141,7 @@ def test_a_template_setting_at_its_default_changes_nothing(kind):
     X, y = np.arange(24.0).reshape(12, 2) ** 2, np.arange(12) % 2
     plain = kind((3, 2, 2), random_state=0)
     defaults = {f"rbm__{name}": x for name, x in BernoulliRBM().get_params().items()}
+    del defaults["rbm__optimizer"]
     spelled_out = clone(plain).set_params(**defaults)
     assert_array_equal(spelled_out.fit_transform(X, y), plain.fit_transform(X, y))
 
@@ -148,21 +149,19 @@ def test_a_template_setting_at_its_default_changes_nothing(kind):
 @pytest.mark.parametrize(
     ("template", "optimizers"),
     [
-        (BernoulliRBM(), ["adam", "sgd", "adam"]),
-        (MixedRBM(), ["adam", "sgd", "adam"]),
-        (BernoulliRBM(learning_rate=0.01), ["sgd"] * 3),
-        (BernoulliRBM(momentum=0.5), ["sgd"] * 3),
+        (BernoulliRBM(optimizer="auto", momentum=0.5), ["adam", "sgd", "adam"]),
+        (BernoulliRBM(optimizer="auto", learning_rate=0.01), ["sgd"] * 3),
+        (MixedRBM(optimizer="auto", learning_rate=0.01), ["adam"] * 3),
+        (BernoulliRBM(), ["sgd"] * 3),
         (BernoulliRBM(optimizer=SGD()), ["SGD()"] * 3),
         (BernoulliRBM(optimizer="adam"), ["adam"] * 3),
-        (MixedRBM(learning_rate=0.01), ["adam"] * 3),
     ],
 )
-def test_layers_keep_their_optimizers_unless_the_template_sets_the_steps(
-    template, optimizers
-):
+def test_layers_take_the_templates_optimizer_unless_it_is_auto(template, optimizers):
     X, y = np.arange(24.0).reshape(12, 2), np.arange(12) % 2
     model = classifier((3, 2, 2), rbm=clone(template), rbm__n_iter=1, fine_tuning="cd")
-    assert [str(layer.optimizer) for layer in model.fit(X, y).layers_] == optimizers
+    layers = model.fit(X, y).layers_
+    assert [str(layer._named_optimizer()) for layer in layers] == optimizers
     top = model.set_params(rbm=None, warm_start=True).fit(X, y).layers_[-1]
     assert (top.optimizer, top.learning_rate, top.n_iter) == ("adam", "auto", "auto")
 

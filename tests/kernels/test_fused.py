@@ -155,11 +155,17 @@ def test_an_interruption_does_not_leave_the_second_thread_waiting(monkeypatch):
     assert threading.active_count() <= n_threads
 
 
+def test_a_second_threads_error_is_raised():
+    with pytest.raises(ZeroDivisionError):
+        _threads.together([int, lambda: 1 / 0], _threads.new_board())
+
+
 @pytest.mark.parametrize(
     ("shared_seconds", "low", "high"), [(0.6, 0.9, 1), (5, 0, 0.03)]
 )
 def test_threads_are_used_only_while_they_pay(shared_seconds, low, high, monkeypatch):
     now, pacer, choices = [0.0], Pacer(), []
+    monkeypatch.setattr(Pacer, "_credit", 0.0)
     monkeypatch.setattr("time.perf_counter", lambda: now[0])
     for _ in range(500):
         with pacer.turn(10, may_share=True) as shares:

@@ -84,3 +84,20 @@ def test_rebalancing_raises_the_exact_likelihood_and_keeps_the_features():
         gains.append(balanced.score(held_out) - plain.score(held_out))
     assert min(gains) >= 0
     assert max(gains) > 0.3
+
+
+def test_a_mode_far_from_the_data_is_not_lost_by_the_shortcut():
+    X = noisy_patterns(500)[0]
+    rbm = BernoulliRBM(8, n_iter=30, learning_rate=0.05, random_state=0).fit(X)
+    pattern = np.random.default_rng(9).random(40) < 0.5
+    rbm.components_[0] = 3 * (2 * pattern - 1)
+
+    def log_z(bias):
+        rbm.intercept_hidden_[0] = bias
+        return rbm.log_partition("exact").value
+
+    without = log_z(-2000)
+    exact = log_z(without + np.log(np.e**2 - 1) - log_z(0))
+    assert exact > without + 0.15
+    estimate = rbm.log_partition("ais", n_steps=500, n_chains=128)
+    assert estimate.value == pytest.approx(exact, abs=0.1)
