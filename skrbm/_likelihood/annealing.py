@@ -141,8 +141,8 @@ def both_ways(
     if low.stderr > TARGET_STDERR or disagree(low, high):
         better = _by_shortcut(run, size[1], stream)
         if better is not run:
-            low = _estimate(better.log_weights, "ais")
-            high = reverse(better, data, SHORTCUT_STEPS, stream)
+            low = _widened(_estimate(better.log_weights, "ais"))
+            high = _widened(reverse(better, data, SHORTCUT_STEPS, stream))
     return low, high
 
 
@@ -153,9 +153,14 @@ def one_way(
     n_chains, _ = plan(path.machine, n_chains, n_steps)[-1]
     chosen = runs.tuned(path, n_steps, stream, verbose)
     run = runs.ascend(chosen, n_chains, n_steps, stream, verbose)
-    if runs.log_mean(run.log_weights)[1] > TARGET_STDERR:
-        run = _by_shortcut(run, n_steps, stream)
-    return _estimate(run.log_weights, "ais")
+    low = _estimate(run.log_weights, "ais")
+    better = _by_shortcut(run, n_steps, stream) if low.stderr > TARGET_STDERR else run
+    return low if better is run else _widened(_estimate(better.log_weights, "ais"))
+
+
+def _widened(estimate: LogPartition) -> LogPartition:
+    """A shortcut's weights do not show the little mass that its mixture leaves out."""
+    return replace(estimate, stderr=max(estimate.stderr, TARGET_STDERR))
 
 
 def _by_shortcut(run: Run, n_steps: int, stream: Stream) -> Run:
