@@ -34,6 +34,13 @@ def _beats_blas(objective: Generative, batch_size: int) -> bool:
     return is_small or n_rows * (density + 0.1) <= MAX_LOAD
 
 
+def _is_plain_gibbs(objective: Generative) -> bool:
+    algorithm = objective.algorithm
+    if type(algorithm) is PersistentContrastiveDivergence:
+        return not algorithm._offers_jumps(objective.n_gibbs_steps)
+    return type(algorithm) is ContrastiveDivergence
+
+
 def _step_work(objective: Generative, batch_size: int) -> int:
     n_chains = len(objective.state.get("chains", range(batch_size)))
     n_rows = batch_size + n_chains * objective.n_gibbs_steps
@@ -63,8 +70,7 @@ class FusedLearner(Learner):
         layers = machine.visible, machine.hidden
         return (
             all([type(b) for b in layer.blocks] == [Bernoulli] for layer in layers)
-            and type(objective.algorithm)
-            in (ContrastiveDivergence, PersistentContrastiveDivergence)
+            and _is_plain_gibbs(objective)
             and type(learner.optimizer) is SGD
             and not learner.momentum
             and not objective.has_gaps

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from skrbm._arrays import Array, take
-from skrbm._compat import Interval
+from skrbm._compat import Interval, StrOptions
 from skrbm._machine import Machine, Phase
 from skrbm._random import Stream
 from skrbm._sampling.gibbs import gibbs
@@ -26,15 +26,16 @@ class PersistentContrastiveDivergence(Algorithm):
     While the model changes more slowly than the chains mix, they are samples of it
     and the gradient is that of the likelihood.
 
-    With more than one step, each chain is also offered one Metropolis jump an update,
-    from the mode of one row of the batch to that of another. That takes chains between
-    far-apart clusters, whose shares are then learnt. Jumps are offered if there are
-    real columns, and under Adam if there are at most 512 visible units.
-
     Parameters
     ----------
     n_chains : int, default=None
         The number of chains. None is the batch size.
+    jumps : bool or "auto", default="auto"
+        Whether, with more than one step, each chain is offered a Metropolis jump an
+        update, from the mode of one row of the batch to that of another. That takes
+        chains between far-apart clusters, whose shares are then learnt. ``"auto"``
+        offers them if there are real columns, or under Adam if there are at most 512
+        visible units.
     rebalance : bool, default=True
         Whether ``fit`` ends by moving the visible biases so that far-apart modes of
         bits or categories have the data's shares, which chains that cannot cross
@@ -53,22 +54,31 @@ class PersistentContrastiveDivergence(Algorithm):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_chains": [Interval(Integral, 1, None, closed="left"), None],
+        "jumps": ["boolean", StrOptions({"auto"})],
         "rebalance": ["boolean"],
     }
 
-    _offers_jumps = False
-
-    def __init__(self, n_chains: int | None = None, *, rebalance: bool = True):
+    def __init__(
+        self,
+        n_chains: int | None = None,
+        *,
+        jumps: bool | str = "auto",
+        rebalance: bool = True,
+    ):
         self.n_chains = n_chains
+        self.jumps = jumps
         self.rebalance = rebalance
 
     def _suited_to(self, machine: Machine, optimizer: Optimizer) -> Self:
+        if self.jumps != "auto":
+            return self
         # Adam's steps do not shrink with the gradient, so chains in the wrong shares
         # drive modes hundreds of nats apart. SGD leaves what rebalancing can mend.
         drifts = isinstance(optimizer, Adam) and machine.visible.size <= MAX_REDRAWN
-        suited = copy.copy(self)
-        suited._offers_jumps = drifts or has_real_units(machine)
-        return suited
+        return copy.copy(self).set_params(jumps=drifts or has_real_units(machine))
+
+    def _offers_jumps(self, n_steps: int) -> bool:
+        return n_steps > 1 and self.jumps != "auto" and bool(self.jumps)
 
     def _rebalances(self) -> bool:
         return self.rebalance
@@ -86,7 +96,7 @@ class PersistentContrastiveDivergence(Algorithm):
         stream: Stream,
     ) -> Phase:
         v = machine.sample_visible(state["chains"], stream)
-        if n_steps > 1 and self._offers_jumps:
+        if self._offers_jumps(n_steps):
             v = jump(machine, v, data_field, stream)
         v = gibbs(machine, v, n_steps - 1, stream)
         field = machine.hidden_field(v)

@@ -179,6 +179,7 @@ def test_threads_are_used_only_while_they_pay(shared_seconds, low, high, monkeyp
     [
         {"optimizer": Adam()},
         {"momentum": 0.5},
+        {"algorithm": PCD(jumps=True), "n_gibbs_steps": 2},
         {"hidden": Gaussian()},
         {"has_gaps": True},
     ],
