@@ -10,6 +10,8 @@ import numpy as np
 
 from skrbm._arrays import to_numpy
 from skrbm._training.rows import Rows, States
+from skrbm.algorithms._persistent import MAX_REDRAWN
+from skrbm.optimizers import Adam
 from skrbm.optimizers._base import Optimizer
 
 #: The work of a fit to small data, in multiplications: a few seconds on one core.
@@ -50,12 +52,14 @@ def bit_settings(
     n_gibbs_steps = np.clip(steps_a_row // n_iter - 2, 1, MAX_STEPS)
     # With about as many columns as rows, hidden units would learn single rows by heart.
     crowding = max(12 * (n_visible / max(n_rows, 400)) ** 3, 1)
+    # Adam needs the jumps between modes that come with a second step.
+    least = 2 if isinstance(optimizer, Adam) and n_visible <= MAX_REDRAWN else 1
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
         # A number of epochs should cost no more than it does in scikit-learn.
-        "n_gibbs_steps": 1 if "n_iter" in given else n_gibbs_steps,
+        "n_gibbs_steps": least if "n_iter" in given else max(n_gibbs_steps, least),
         "weight_decay": min(crowding / max(n_rows, 200), 0.06),
     }
 

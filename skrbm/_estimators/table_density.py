@@ -7,6 +7,7 @@ import numpy as np
 
 from skrbm._estimators.density import DensityRBM
 from skrbm._estimators.standardized import StandardizedRBM
+from skrbm.algorithms._persistent import MAX_REDRAWN
 from skrbm.optimizers import SGD
 from skrbm.optimizers._base import Optimizer
 
@@ -33,12 +34,14 @@ class TableRBM(StandardizedRBM, DensityRBM):
             rate *= (1 - self.momentum) * (0.2 if has_reals else 1)
         # A handful of rows has little to teach, and is soon learnt by heart.
         most_epochs = np.clip(n_rows, 20, 100)
-        # Chains over categories mix slowly, and get no jumps to help them.
+        # Chains over categories mix slowly.
         n_gibbs_steps = 3 if has_reals else 8
+        # Jumps between modes come with a second step, and discrete units need them.
+        least = 1 if has_reals or n_visible > MAX_REDRAWN else 2
         return {
             "batch_size": int(np.clip(n_rows // 30, 32, 128)),
             "learning_rate": rate,
             "n_iter": int(np.clip(ROWS_PRESENTED // n_rows, 10, most_epochs)),
-            "n_gibbs_steps": 1 if "n_iter" in given and is_wide else n_gibbs_steps,
+            "n_gibbs_steps": least if "n_iter" in given and is_wide else n_gibbs_steps,
             "weight_decay": min(2 / n_rows, 0.01),
         }
