@@ -42,6 +42,15 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def padded_width(width: int) -> int:
+    """A row length of whole cache lines, and no large power of two.
+
+    Rows that far apart would all compete for the same few places in the caches.
+    """
+    width += -width % 16
+    return width + 16 if width >= 1024 and width % 256 == 0 else width
+
+
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) -> Any:
     """The address of ``array[index]``, which are the first two `values`."""
     array_kind, index_kind = kinds[:2]

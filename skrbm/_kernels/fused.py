@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skrbm._kernels._compile import cast, lean_jit, prefer_wide_vectors, subroutine
-from skrbm._kernels._lanes import aligned_empty, dot_tile
+from skrbm._kernels._lanes import aligned_empty, dot_tile, padded_width
 from skrbm._kernels._math import logistic
 from skrbm._kernels._random import key_at, uniform
 from skrbm._kernels._threads import meet
@@ -57,7 +57,7 @@ class Rule(NamedTuple):
 
 def padded(n_rows: int, width: int, dtype: Any) -> np.ndarray:
     """Zeros whose rows have a multiple of 16 entries, as `dot_tile` needs."""
-    array = aligned_empty((n_rows, width + -width % 16), dtype)
+    array = aligned_empty((n_rows, padded_width(width)), dtype)
     array.fill(0)
     return array
 

@@ -19,6 +19,7 @@ from skrbm._kernels._lanes import (
     load,
     lowest_bit,
     nonzero_mask,
+    padded_width,
     spliced,
     store,
 )
@@ -34,7 +35,7 @@ MIN_LOOKUP_WORK = 2**22
 #: With fewer columns in the result, listing the entries is most of the work.
 MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
-MIN_USES_TO_ALIGN = 16
+MIN_USES_TO_ALIGN = 10
 
 # Bytes that are summed at once, and that are searched for entries at once.
 _STRIP = 8 * LINE
@@ -86,7 +87,7 @@ def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
     n_rows, width = matrix.shape
     if n_picks < MIN_USES_TO_ALIGN * n_rows:
         return matrix
-    copy = aligned_empty((n_rows, width + -width % 16), matrix.dtype)
+    copy = aligned_empty((n_rows, padded_width(width)), matrix.dtype)
     copy[:, :width] = matrix
     return copy
 

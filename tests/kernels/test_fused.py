@@ -84,7 +84,15 @@ def test_steps_are_the_plain_learners(algorithm, n_gibbs_steps, centering, decay
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
     ("n_visible", "n_hidden", "size"),
-    [(1, 1, 1), (16, 16, 2), (64, 128, 4), (150, 170, 7), (3, 300, 10)],
+    [
+        (1, 1, 1),
+        (16, 16, 2),
+        (64, 128, 4),
+        (150, 170, 7),
+        (3, 300, 10),
+        (5, 1024, 2),
+        (1024, 5, 2),
+    ],
 )
 def test_steps_are_the_same_for_any_shape(n_visible, n_hidden, size, dtype):
     assert_same_steps(n_visible, size, dtype, 3, n_hidden=n_hidden, decay=0.01)
