@@ -40,6 +40,7 @@ MIN_USES_TO_ALIGN = 10
 # Bytes that are summed at once, and that are searched for entries at once.
 _STRIP = 8 * LINE
 _MASK_BYTES = 4 * LINE
+_CACHED_BYTES = 3 * 2**17
 
 
 def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
@@ -182,10 +183,14 @@ def add_rows(
     prefer_wide_vectors()
     width, line = out.shape[1], line_length(out)
     step = 8 * line if width >= 8 * line else line if width >= line else 1
-    for done in range(0, width, step):
+    n_rows, n_strips = starts.size - 1, -(-width // step)
+    # A matrix that stays in the cache lets `out` be read in its own order.
+    height = 4 if matrix.size * out.itemsize <= _CACHED_BYTES else max(n_rows, 1)
+    for tile in range(-(-n_rows // height) * n_strips):
+        top, done = tile // n_strips * height, tile % n_strips * step
         # The last strip steps back to fit, and leaves the columns that are done.
         j = min(done, width - step)
-        for i in range(starts.size - 1):
+        for i in range(top, min(top + height, n_rows)):
             entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
             if starts[i] == starts[i + 1]:
                 continue
