@@ -22,8 +22,6 @@ from skrbm.optimizers._schedules import SCHEDULES
 AUTO = StrOptions({"auto"})
 #: `partial_fit` cannot know how many rows will come, and plans for this many.
 STREAMING_ROWS = 10_000
-#: The most weight decay that stiff data is given on that account.
-MAX_STIFF_DECAY = 0.003
 
 
 class Trainable(Model, metaclass=ABCMeta):
@@ -86,8 +84,7 @@ class Trainable(Model, metaclass=ABCMeta):
     ) -> tuple[Settings, Rows, Rows | None]:
         """The settings of this fit, its training rows and its validation rows.
 
-        An "auto" learning rate is divided by `stiffness()`, and an "auto" weight decay
-        grows with it: columns that move together trap chains unless weights stay small.
+        An "auto" learning rate is divided by `stiffness()`.
         """
         names = (
             "learning_rate",
@@ -115,14 +112,8 @@ class Trainable(Model, metaclass=ABCMeta):
         chosen: dict[str, Any] = (
             self._auto_settings(n_rows, n_visible, optimizer, given) | given
         )
-        stiff = (
-            1.0 if {"learning_rate", "weight_decay"} <= given.keys() else stiffness()
-        )
         if "learning_rate" not in given:
-            chosen["learning_rate"] /= stiff
-        if "weight_decay" not in given and stiff > 1:
-            least = min(stiff / n_rows, MAX_STIFF_DECAY)
-            chosen["weight_decay"] = max(chosen["weight_decay"], least)
+            chosen["learning_rate"] /= stiffness()
         settings = Settings(
             learning_rate=float(chosen["learning_rate"]),
             batch_size=int(chosen["batch_size"]),

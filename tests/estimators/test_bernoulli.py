@@ -190,11 +190,9 @@ def test_methods_refuse_an_unfitted_model_and_bad_arguments():
         BernoulliRBM.from_parameters(np.zeros((2, 3)), np.zeros(3), np.zeros(3))
 
 
-def test_columns_that_move_together_get_a_lower_rate_and_more_decay():
+def test_columns_that_move_together_get_a_lower_rate():
     generator = np.random.default_rng(0)
     apart = generator.random((2000, 100)) < 0.5
     together = apart[:, :1] ^ (generator.random(apart.shape) < 0.2)
     loose, stiff = (BernoulliRBM(4, n_iter=0).fit(X) for X in (apart, together))
-    ratio = loose.learning_rate_ / stiff.learning_rate_
-    assert ratio > 3
-    assert stiff.weight_decay_ == pytest.approx(ratio * loose.weight_decay_)
+    assert loose.learning_rate_ > 3 * stiff.learning_rate_
