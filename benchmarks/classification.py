@@ -14,6 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -52,6 +53,16 @@ MODELS = {
 }
 
 
+def digit_samples():
+    """Have nearest neighbours name 50 samples of each digit."""
+    X, y = datasets.load_digits(return_X_y=True)
+    wanted, judge = np.repeat(range(10), 50), KNeighborsClassifier(3).fit(X, y)
+    for objective in ("generative", "hybrid"):
+        model = RBMClassifier(objective=objective, random_state=0).fit(X, y)
+        share = judge.score(*model.sample(y=wanted, random_state=0))
+        print(f"{objective} samples of digits named as asked: {share:.1%}", flush=True)
+
+
 def main():
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("--only", choices=NAMES, nargs="+", default=NAMES)
@@ -73,6 +84,8 @@ def main():
                 f"{-mean['test_neg_log_loss']:9.3f} {mean['fit_time']:14.2f}",
                 flush=True,
             )
+    if "digits" in args.only:
+        digit_samples()
 
 
 if __name__ == "__main__":

@@ -50,15 +50,7 @@ FEW_LABELS = {
 }
 #: The models that are asked for samples, which need persistent chains.
 SAMPLERS = {
-    "sampler": {
-        "objective": "generative",
-        "n_components": 1000,
-        "n_gibbs_steps": 10,
-        "batch_size": 200,
-        "n_iter": 40,
-        "learning_rate": 0.003,
-        "weight_decay": 1e-4,
-    },
+    "sampler": {"objective": "generative"},
     "default": {},
 }
 PARTS = [*SEARCHES, "unlabeled", *SAMPLERS]

@@ -56,9 +56,9 @@ def on_cluster(client, model, X):
 
 
 def score(model, X):
-    """The mean log-likelihood, with log Z exact or from one short run of annealing."""
+    """The mean log-likelihood, with log Z exact or from one run of annealing."""
     method = "exact" if model.n_components <= 16 else "ais"
-    log_z = model.log_partition(method, n_steps=1000, n_chains=64)
+    log_z = model.log_partition(method, n_steps=4000, n_chains=64)
     return model.log_likelihood(X, log_partition=log_z).mean()
 
 

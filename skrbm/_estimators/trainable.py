@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from skrbm import optimizers
 from skrbm._arrays import Array
 from skrbm._compat import Interval, StrOptions
+from skrbm._estimators.auto_bits import MAX_STEPS
 from skrbm._estimators.base import Model
 from skrbm._objectives.base import Objective
 from skrbm._parts import resolve
@@ -22,6 +23,8 @@ from skrbm.optimizers._schedules import SCHEDULES
 AUTO = StrOptions({"auto"})
 #: `partial_fit` cannot know how many rows will come, and plans for this many.
 STREAMING_ROWS = 10_000
+#: The stiffness from which data counts as stiff.
+STIFF = 1.5
 
 
 class Trainable(Model, metaclass=ABCMeta):
@@ -84,7 +87,8 @@ class Trainable(Model, metaclass=ABCMeta):
     ) -> tuple[Settings, Rows, Rows | None]:
         """The settings of this fit, its training rows and its validation rows.
 
-        An "auto" learning rate is divided by `stiffness()`.
+        An "auto" learning rate is divided by `stiffness()`. Chains mix slowly on stiff
+        data, so where the whole budget is "auto" it gets twice the Gibbs steps.
         """
         names = (
             "learning_rate",
@@ -113,7 +117,10 @@ class Trainable(Model, metaclass=ABCMeta):
             self._auto_settings(n_rows, n_visible, optimizer, given) | given
         )
         if "learning_rate" not in given:
-            chosen["learning_rate"] /= stiffness()
+            stiff = stiffness()
+            chosen["learning_rate"] /= stiff
+            if stiff >= STIFF and not given.keys() & {"n_iter", "n_gibbs_steps"}:
+                chosen["n_gibbs_steps"] = min(2 * chosen["n_gibbs_steps"], MAX_STEPS)
         settings = Settings(
             learning_rate=float(chosen["learning_rate"]),
             batch_size=int(chosen["batch_size"]),
