@@ -78,7 +78,7 @@ def reverse(
     the noise between chains from one start. The mean excess is added, which is too
     much if forward chains reach that mode more rarely than the starts do, and so errs
     on the safe side. The result is never below the starts' mean estimate, which is
-    the bound of Burda, Grosse and Salakhutdinov (2015).
+    the bound known as RAISE.
 
     If there are more rows of `data` than chains for them, evenly spaced ones are used,
     from the first on.
@@ -134,10 +134,8 @@ def both_ways(
         leader = run.path.refined(run)
         size = following if n_chains else _next_size(low, size, following)
     run = runs.ascend(leader, *size, stream, verbose)
-    low, high = (
-        _estimate(run.log_weights, "ais"),
-        reverse(run, data, size[1], stream, verbose),
-    )
+    low = _estimate(run.log_weights, "ais")
+    high = reverse(run, data, size[1], stream, verbose)
     if low.stderr > TARGET_STDERR or disagree(low, high):
         better = _by_shortcut(run, size[1], stream)
         if better is not run:
