@@ -33,6 +33,7 @@ def fit(monkeypatch):
     def run(**settings):
         defaults = {
             "algorithm": "cd",
+            "n_gibbs_steps": 1,
             "learning_rate": RATE,
             "weight_decay": DECAY,
             "n_iter": N_STEPS,
