@@ -71,8 +71,9 @@ class Trainable(Model, metaclass=ABCMeta):
 
     def _named_optimizer(self) -> str | Optimizer:
         """`optimizer`, where "auto" stands for this class's default."""
-        default = inspect.signature(type(self)).parameters["optimizer"].default
-        return default if self.optimizer == "auto" else self.optimizer
+        if self.optimizer != "auto":
+            return self.optimizer
+        return inspect.signature(type(self)).parameters["optimizer"].default
 
     def _can_hold_out(self, rows: Rows) -> bool:
         """Whether there are rows enough for ``early_stopping="auto"``."""

@@ -57,17 +57,19 @@ class Mixture(BasePath):
     ) -> tuple[Array, np.ndarray]:
         """One leap for the whole leg: where leaps are taken at all, few are needed."""
         old, new = float(betas[0]), float(betas[-1])
-        gain = (new - old) * to_numpy(self.log_weights(v)).astype(float)
-        return self.leap(v, new, stream), gain
+        log_weights = self.log_weights(v)
+        gain = (new - old) * to_numpy(log_weights).astype(float)
+        return self.leap(v, log_weights, new, stream), gain
 
     def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
         for _ in range(n_steps):
-            v = gibbs(self.machine, self.leap(v, 1.0, stream), 1, stream)
+            v = self.leap(v, self.log_weights(v), 1.0, stream)
+            v = gibbs(self.machine, v, 1, stream)
         return v
 
-    def leap(self, v: Array, beta: float, stream: Stream) -> Array:
+    def leap(self, v: Array, log_weights: Array, beta: float, stream: Stream) -> Array:
         """`v` after each row is offered a new draw, by Metropolis and Hastings."""
         xp, offers = namespace(v), self.start(v.shape[0], stream)
-        gain = beta * (self.log_weights(offers) - self.log_weights(v))
+        gain = beta * (self.log_weights(offers) - log_weights)
         accepted = xp.log(stream.uniform(gain)) < gain
         return xp.where(accepted[:, None], offers, v)
