@@ -37,7 +37,7 @@ class BoltzmannMachine(Density):
 
     With no hidden units it is an Ising model, or stochastic Hopfield network. A row's
     hidden units and missing values are summed out exactly if there are at most 20
-    of them together, and otherwise by mean field. It runs on NumPy only.
+    of them together, and otherwise mode by mode. It runs on NumPy only.
 
     Parameters
     ----------

@@ -182,7 +182,8 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         Returns
         -------
         free_energy : array of shape (n_samples,)
-            In nats: ``p(v) = exp(-free_energy) / Z``. Mean field gives an upper bound.
+            In nats: ``p(v) = exp(-free_energy) / Z``.
+            It is an estimate where the sum over missing values is too large.
         """
         values = self._values(X, "free_energy")
         energies = self._map(values, posterior.free_energy)
@@ -204,7 +205,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         Returns
         -------
         log_likelihood : array of shape (n_samples,)
-            In nats. Mean field gives a lower bound.
+            In nats. It is an estimate where the sum over missing values is too large.
         """
         values = self._values(X, "log_likelihood")
         log_z = self._log_z(log_partition)
@@ -281,7 +282,8 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         X : array-like of shape (n_samples, n_features)
             Rows with missing values.
         n_steps : int or "auto", default="auto"
-            The number of Gibbs steps with the observed cells clamped.
+            The number of Gibbs steps with the observed cells clamped, from a mode
+            that is drawn by its probability. A draw that can be exact takes none.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new draws.
 

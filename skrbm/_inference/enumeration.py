@@ -70,7 +70,7 @@ def exact_phase(model: Any, v: Array = None) -> Phase:
     """
     if not isinstance(model, RBM):
         v = np.full((1, model.visible.size), np.nan) if v is None else v.astype(float)
-        return OverHalves(model.in_float64(), v).phase()
+        return OverHalves(model.astype("float64"), v).phase()
     xp, side = namespace(model.visible.bias), _smaller_side(model)
     moments = _moments(side)
     x_mean, y_mean, products = (moments.pop(name) for name in ("v", "h", "vh"))

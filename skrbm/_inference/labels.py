@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from skrbm._arrays import Array, namespace, take, to_numpy
+from skrbm._arrays import Array, as_like, namespace, take, to_numpy, zeros
 from skrbm._inference import posterior, sampling
 from skrbm._inference.path import path_to
+from skrbm._inference.posterior.modes import NEGLIGIBLE
 from skrbm._models.labeled import LabeledView
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -13,11 +14,31 @@ from skrbm._random import Stream
 BURN_IN = 20
 
 
-def log_joint(model: RBM, v: Array) -> Array:
-    """log Z·p(v, y) of the inputs `v`, for each class."""
-    view = LabeledView(model)
-    energies = [posterior.free_energy(view.given(k), v) for k in range(view.n_classes)]
-    return view.label_bias - namespace(v).stack(energies, axis=1)
+def log_joint(model: RBM, v: Array, min_rivals: int = 1) -> Array:
+    """log Z·p(v, y) of the inputs `v`, for each class.
+
+    Bounds are not equally tight, so where a sum is not exact they serve only for the
+    unlikely classes, and for rows with fewer than `min_rivals` likely ones.
+    """
+    xp, classes = namespace(v), range(model.visible.size - v.shape[1])
+    rows_by_class = (_with_label(model, v, k) for k in classes)
+    bounds = (posterior.free_energy_bound(model, x) for x in rows_by_class)
+    joint = -np.column_stack([*map(to_numpy, bounds)])
+    matters = joint > joint.max(axis=1, keepdims=True) - NEGLIGIBLE
+    partial = to_numpy(xp.any(xp.isnan(v), axis=1))
+    matters &= (partial & (matters.sum(axis=1) >= min_rivals))[:, None]
+    for k in np.flatnonzero(matters.any(axis=0)).tolist():
+        rows = np.flatnonzero(matters[:, k])
+        labeled = _with_label(model, take(v, rows), k)
+        joint[rows, k] = -to_numpy(posterior.free_energy(model, labeled))
+    return as_like(joint, v)
+
+
+def _with_label(model: RBM, v: Array, k: int) -> Array:
+    """Whole rows, so that the label has a say in where their modes are looked for."""
+    label = zeros((v.shape[0], model.visible.size - v.shape[1]), v)
+    label[:, k] = 1
+    return namespace(v).concat([v, label], axis=1)
 
 
 def scores(model: RBM, v: Array) -> Array:
@@ -28,7 +49,7 @@ def scores(model: RBM, v: Array) -> Array:
     field = view.inputs.hidden_field(xp.where(missing, view.inputs.visible.means, v))
     rows = xp.any(missing, axis=1)
     places = xp.clip(xp.cumulative_sum(xp.astype(rows, xp.int64)) - 1, min=0)
-    summed = xp.take(log_joint(model, v[rows]), places, axis=0)
+    summed = xp.take(log_joint(model, v[rows], min_rivals=2), places, axis=0)
     return xp.where(rows[:, None], summed, view.scores(field))
 
 
@@ -39,7 +60,7 @@ def mean_hidden(model: RBM, v: Array) -> Array:
         return view.mean_hidden(view.inputs.hidden_field(v))
     shares = view.label.mean(scores(model, v))
     return sum(
-        shares[:, k : k + 1] * posterior.means(view.given(k), v)[1]
+        shares[:, k : k + 1] * posterior.means(model, _with_label(model, v, k))[1]
         for k in range(view.n_classes)
     )
 
@@ -53,7 +74,7 @@ def votes(model: RBM, v: Array, n_steps: int, stream: Stream) -> Array:
     y = view.label.sample(scores(model, v), stream)
     counts, missing = xp.zeros_like(y), xp.isnan(v)
     if xp.any(missing):
-        states = model.complete(xp.concat([v, y], axis=1), BURN_IN, stream)
+        states = posterior.sample(model, xp.concat([v, y], axis=1), BURN_IN, stream)
         free = xp.concat([missing, y >= 0], axis=1)
         for _ in range(n_steps):
             states = model.gibbs(states, 1, stream, free)

@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import Self
 
-from skrbm._arrays import Array
+from skrbm._arrays import Array, namespace
 from skrbm._models.coupling import Coupling
 from skrbm._models.layer import Layer
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
+
+#: The most chains that are offered to a row as starts, which keeps the cost linear.
+MAX_OFFERS = 128
 
 
 class Model(ABC):
@@ -41,6 +45,10 @@ class Model(ABC):
         if self.data_states is not None:
             arrays["data_states"] = self.data_states
         return arrays
+
+    @abstractmethod
+    def astype(self, dtype: str) -> Self:
+        """The same model in another precision."""
 
     # Learning
 
@@ -86,13 +94,36 @@ class Model(ABC):
     ) -> Array:
         """The rows after `n_steps` sweeps, of every unit or of those in `free`."""
 
+    def complete(
+        self, v: Array, n_steps: int, stream: Stream, chains: Array = None
+    ) -> Array:
+        """`v` with each NaN drawn, by a clamped chain.
+
+        That keeps to the mode in which it starts. So it starts from one of the free
+        `chains`, if there are any, drawn by how likely each makes the observed cells.
+        """
+        xp, layer = namespace(v), self.visible
+        if chains is None:
+            start = self.first_guess(v, stream)
+        else:
+            fields = self.chain_field(chains[: min(chains.shape[0], MAX_OFFERS), :])
+            fits = layer.log_likelihoods(v, fields)
+            picks = xp.argmax(fits - xp.log(-xp.log(stream.uniform(fits))), axis=1)
+            start = layer.sample(xp.take(fields, picks, axis=0), stream)
+        missing = xp.isnan(v)
+        return self.gibbs(xp.where(missing, start, v), n_steps, stream, missing)
+
     @abstractmethod
-    def complete(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        """`v` with each NaN drawn, by a clamped chain from the layer's means."""
+    def first_guess(self, v: Array, stream: Stream) -> Array:
+        """Values from the layer's means, for a chain on the rows `v` to start with."""
 
     @abstractmethod
     def to_chains(self, phase: Phase, stream: Stream) -> Array:
         """The states to keep of chains at these rows, which may be fewer numbers."""
+
+    @abstractmethod
+    def chain_field(self, chains: Array) -> Array:
+        """The visible layer's field at states that `to_chains` gave."""
 
     @abstractmethod
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:

@@ -36,10 +36,8 @@ class GeneralMachine(Model):
         bits = [(Bernoulli(), len(weights))]
         return cls(Layer.of("visible", bits, arrays, like, copy), weights)
 
-    def in_float64(self) -> "GeneralMachine":
-        """The same model, in the precision that exact sums need."""
-        layer = self.visible.replace(bias=self.visible.bias.astype(float))
-        return GeneralMachine(layer, self.coupling.weights.astype(float))
+    def astype(self, dtype: str) -> Self:
+        return self.of(self.arrays(), np.empty(0, dtype))
 
     def field(self, states: Array) -> Array:
         """Each unit's log odds of being on, given all the others."""
@@ -58,14 +56,19 @@ class GeneralMachine(Model):
         sweep_units(v, free, self.coupling.weights, self.visible.bias, n_steps, stream)
         return v
 
-    def complete(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        if not (missing := np.isnan(v)).any():
-            return v
-        start = draw_bits(np.zeros_like(v) + self.visible.means, stream)
-        return self.gibbs(np.where(missing, start, v), n_steps, stream, missing)
+    def first_guess(self, v: Array, stream: Stream) -> Array:
+        return draw_bits(np.zeros_like(v) + self.visible.means, stream)
+
+    def complete(
+        self, v: Array, n_steps: int, stream: Stream, chains: Array = None
+    ) -> Array:
+        return super().complete(v, n_steps, stream, chains) if np.isnan(v).any() else v
 
     def to_chains(self, phase: Phase, stream: Stream) -> Array:
         return phase.visible
+
+    def chain_field(self, chains: Array) -> Array:
+        return self.field(chains)
 
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:
         return self.gibbs(chains, n_steps, stream)

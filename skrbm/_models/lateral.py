@@ -20,11 +20,14 @@ def pair_energy(states: Array, weights: Array, bias: Array) -> Array:
 def sweep_units(
     states: Array, free: Array, weights: Array, bias: Array, n: int, stream: Stream
 ) -> None:
-    """Redraw in place and in order, `n` times, each cell where `free` is true."""
+    """Redraw in place and in order, `n` times, each cell where `free` is true.
+
+    `bias` is one row for all the states, or has their shape.
+    """
     for _ in range(n):
         uniform = stream.uniform(states)
         for unit in range(states.shape[1]):
-            drawn = uniform[:, unit] < sigmoid(states @ weights[unit] + bias[unit])
+            drawn = uniform[:, unit] < sigmoid(states @ weights[unit] + bias[..., unit])
             states[:, unit] = np.where(free[:, unit], drawn, states[:, unit])
 
 

@@ -158,6 +158,13 @@ class Layer:
             if type(block).energy is not Units.energy
         )
 
+    def log_likelihoods(self, x: Array, fields: Array) -> Array:
+        """log p + U of each row's observed cells at each field, (n_rows, n_fields)."""
+        xp = namespace(x)
+        seen = ~xp.isnan(x)
+        terms = xp.where(seen, x, xp.zeros_like(x)) @ fields.T
+        return terms - xp.astype(seen, x.dtype) @ self.log_normalizer(fields).T
+
     def observe(self, data: Array, stream: Stream, has_missing: bool = True) -> Array:
         """The states that training sees: grey values are drawn, and NaN is kept."""
         states = _join([block._observe(x, stream) for block, x in self._split(data)])

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, namespace, zeros
+from skrbm._arrays import Array, as_like, float_like, namespace, zeros
 from skrbm._models.base import Model
 from skrbm._models.coupling import Dense
 from skrbm._models.layer import Layer, UnitTypes
@@ -52,10 +52,14 @@ class RBM(Model):
         states = None if states is None else as_like(states, like)
         return cls(lower, upper, as_like(arrays["weights"], like, copy), states)
 
-    def with_arrays(self, arrays: Mapping[str, Array]) -> Self:
-        """This model with some other `arrays`, in its own dtype."""
+    def with_arrays(self, arrays: Mapping[str, Array], like: Array = None) -> Self:
+        """This model with some other `arrays`, like `like` or in its own dtype."""
         lower, upper = ([(b, b._size) for b in x.blocks] for x in self.layers)
-        return self.of(lower, upper, {**self.arrays(), **arrays}, self.visible.bias)
+        like = self.visible.bias if like is None else like
+        return self.of(lower, upper, {**self.arrays(), **arrays}, like)
+
+    def astype(self, dtype: str) -> Self:
+        return self.with_arrays({}, float_like(self.visible.bias, dtype))
 
     def transposed(self) -> "RBM":
         """The same model with the roles of its layers exchanged."""
@@ -108,14 +112,15 @@ class RBM(Model):
             v = drawn if free is None else namespace(v).where(free, drawn, v)
         return v
 
-    def complete(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        missing = namespace(v).isnan(v)
-        start = namespace(v).where(missing, self.visible.means, v)
-        return self.gibbs(start, n_steps, stream, missing)
+    def first_guess(self, v: Array, stream: Stream) -> Array:
+        return self.visible.means
 
     def to_chains(self, phase: Phase, stream: Stream) -> Array:
         """Hidden states, which is half of the next sweep."""
         return self.hidden.sample(phase.field, stream)
+
+    def chain_field(self, chains: Array) -> Array:
+        return self.visible_field(chains)
 
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:
         return self.gibbs(self.sample_visible(chains, stream), n_steps - 1, stream)

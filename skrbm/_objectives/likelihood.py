@@ -21,7 +21,7 @@ from skrbm.algorithms import Algorithm
 #: The weight of the sparsity target: above the likelihood's, yet stable at a rate of 1.
 SPARSITY_PULL = 5.0
 #: Hidden states of this many training rows are kept, to show where the modes are.
-N_DATA_STATES = 64
+N_DATA_STATES = 512
 
 
 @dataclass
@@ -59,7 +59,8 @@ class Likelihood(Objective):
         v = model.visible.observe(batch, stream, self.has_missing)
         if not self.has_missing:
             return v
-        return model.complete(v, self.n_clamped_steps, stream)
+        chains = self.state.get("chains") if self.algorithm._has_chains else None
+        return model.complete(v, self.n_clamped_steps, stream, chains)
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         """The plain gradient, given the data's phase."""

@@ -48,7 +48,7 @@ def quick_log_likelihood(
 
     def free_energy(indices: np.ndarray) -> Array:
         v = as_like(data.states(indices), model.visible.bias)
-        return posterior.free_energy(model, model.visible.observe(v, stream))
+        return posterior.free_energy_bound(model, model.visible.observe(v, stream))
 
     return -rows.mean(free_energy, width) - log_z
 

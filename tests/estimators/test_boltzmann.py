@@ -100,12 +100,11 @@ def test_without_lateral_weights_it_is_the_rbm():
         assert_allclose(getattr(model, method)(X), getattr(rbm, method)(X), atol=1e-9)
 
 
-def test_mean_field_is_a_close_bound_for_weak_couplings(monkeypatch):
+def test_past_the_limit_answers_are_close_for_weak_couplings(monkeypatch):
     model = model_of(random_network(9, scale=0.3), 4)
     exact, features = model.free_energy(ROWS), model.transform(ROWS)
     monkeypatch.setattr(posterior, "MAX_UNKNOWN", 0)
-    excess = model.free_energy(ROWS) - exact
-    assert np.all((excess > 1e-6) & (excess < 0.1))
+    assert_allclose(model.free_energy(ROWS), exact, atol=0.05)
     assert_allclose(model.transform(ROWS), features, atol=0.02)
 
 

@@ -81,11 +81,13 @@ def test_small_sums_are_exact(name):
 
 
 @pytest.mark.parametrize("name", HIDDEN)
-def test_past_the_limit_the_free_energy_is_a_close_upper_bound(name, monkeypatch):
+def test_past_the_limit_one_mode_is_close_and_its_bound_holds(name, monkeypatch):
     monkeypatch.setattr(posterior, "MAX_WORK", 1)
     machine = make_machine(name)
     got, want = answers(machine, ROWS[1:]), truth(machine, ROWS[1:])
-    assert np.all((want[0] < got[0]) & (got[0] < want[0] + 0.3))
+    bound = posterior.free_energy_bound(machine, ROWS[1:])
+    assert np.all((want[0] < bound) & (bound < want[0] + 0.3))
+    assert_allclose(got[0], want[0], atol=0.1)
     assert_allclose(got[1], want[1], atol=0.15)
     assert_allclose(got[2], want[2], atol=0.15)
 

@@ -1,7 +1,7 @@
 """Rows with missing values, which are summed out.
 
 A row takes the cheapest exact sum that its model allows, if that is within a limit,
-and otherwise mean field. The choice and the answer depend on that row alone.
+and otherwise a mixture of its modes. The choice and the answer depend on it alone.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from skrbm._arrays import Array, namespace, row_blocks, take, to_numpy
 from skrbm._inference.posterior.base import Posterior
 from skrbm._inference.posterior.halves import OverHalves
-from skrbm._inference.posterior.mean_field import ByLayers, ByUnits
+from skrbm._inference.posterior.modes import OverModes
 from skrbm._inference.posterior.sums import HiddenTable, OverHidden, OverMissing
 from skrbm._models.base import Model
 from skrbm._models.general import GeneralMachine
@@ -33,8 +33,13 @@ Cover = Iterator[tuple[np.ndarray, Posterior[Any]]]
 
 
 def free_energy(model: Model, v: Array) -> Array:
-    """−log Σ exp(−E) over all that was not observed, or an upper bound on it."""
+    """−log Σ exp(−E) over all that was not observed."""
     return _by_row(model, v, lambda rows: rows.free_energy())
+
+
+def free_energy_bound(model: Model, v: Array) -> Array:
+    """The same where a sum is exact. Elsewhere an upper bound, which runs no chains."""
+    return _by_row(model, v, lambda rows: rows.bound())
 
 
 def means(model: Model, v: Array) -> tuple[Array, Array]:
@@ -47,9 +52,7 @@ def means(model: Model, v: Array) -> tuple[Array, Array]:
 
 
 def sample(model: Model, v: Array, n_steps: int, stream: Stream) -> Array:
-    """`v` with each NaN drawn: exactly, or else by `n_steps` of clamped Gibbs."""
-    if not isinstance(model, RBM):  # Its exact sum keeps no table to draw from.
-        return model.complete(v, n_steps, stream)
+    """`v` with each NaN drawn: exactly, or by `n_steps` of Gibbs from a drawn mode."""
     return _by_row(model, v, lambda rows: rows.sample(n_steps, stream))
 
 
@@ -65,9 +68,9 @@ def _by_row(model: Any, v: Array, answer: Callable[[Posterior[Any]], Array]) -> 
 
 def _general(model: GeneralMachine, v: Array) -> Cover:
     exact = np.isnan(v).sum(axis=1) <= MAX_UNKNOWN
-    for which, method in ((exact, OverHalves), (~exact, ByUnits)):
-        if len(rows := np.flatnonzero(which)):
-            yield rows, method(model, v[rows])
+    if len(rows := np.flatnonzero(exact)):
+        yield rows, OverHalves(model, v[rows])
+    yield from _over_modes(model, v, np.flatnonzero(~exact))
 
 
 def _restricted(model: RBM, v: Array) -> Cover:
@@ -80,9 +83,9 @@ def _restricted(model: RBM, v: Array) -> Cover:
 
     partial = missing.any(axis=1)
     exact = partial & (np.minimum(over_missing, over_hidden) <= math.log(MAX_WORK))
-    for which, method in ((~partial, Posterior), (partial & ~exact, ByLayers)):
-        if len(rows := np.flatnonzero(which)):
-            yield rows, method(model, take(v, rows))
+    if len(rows := np.flatnonzero(~partial)):
+        yield rows, Posterior(model, take(v, rows))
+    yield from _over_modes(model, v, np.flatnonzero(partial & ~exact))
     if len(rows := np.flatnonzero(exact & (over_missing > over_hidden))):
         table = HiddenTable(model)
         for block in row_blocks(len(rows), table.states.shape[0]):
@@ -95,6 +98,12 @@ def _restricted(model: RBM, v: Array) -> Cover:
         for block in row_blocks(len(alike), count * (visible.size + hidden.size)):
             these = alike[block]
             yield rows[these], OverMissing(model, take(v, rows[these]), radices[these])
+
+
+def _over_modes(model: Model, v: Array, rows: np.ndarray) -> Cover:
+    width = 4 * sum(layer.size for layer in model.layers)  # A row has several modes.
+    for block in row_blocks(len(rows), width):
+        yield rows[block], OverModes(model, take(v, rows[block]))
 
 
 def _log_sizes(layer: Layer) -> np.ndarray:

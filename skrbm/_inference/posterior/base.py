@@ -3,11 +3,19 @@
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from skrbm._arrays import Array, namespace
+import numpy as np
+
+from skrbm._arrays import Array, namespace, to_numpy
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
 SomeModel = TypeVar("SomeModel", bound=Model)
+
+
+def choose(weights: Array, stream: Stream) -> np.ndarray:
+    """The number of one column a row, drawn in proportion to its weight."""
+    mass = np.cumsum(to_numpy(weights), axis=1, dtype=np.float64)
+    return np.sum(mass < stream.uniform(mass[:, :1]) * mass[:, -1:], axis=1)
 
 
 class Posterior(Generic[SomeModel]):
@@ -19,6 +27,10 @@ class Posterior(Generic[SomeModel]):
     def free_energy(self) -> Array:
         """One number a row."""
         return self.model.free_energy(self.v)
+
+    def bound(self) -> Array:
+        """The free energy, or an upper bound on it if that is cheaper."""
+        return self.free_energy()
 
     def means(self) -> tuple[Array, Array]:
         """Of the first layer (only the missing entries count), and of the last."""

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from skrbm._arrays import HOST, row_blocks
-from skrbm._inference.posterior.base import Posterior
+from skrbm._inference.posterior.base import Posterior, choose
 from skrbm._inference.states import digits
 from skrbm._models.general import GeneralMachine
 from skrbm._models.lateral import pair_energy
 from skrbm._models.phase import Phase
+from skrbm._random import Stream
 
 #: Rows share a table while their log weights stay this near it, so none underflows.
 _MAX_SPREAD = 300.0
@@ -54,6 +55,12 @@ class _Table:
         right = self.right * (self.left @ self.table)
         return np.concat([left @ self.halves[0], right @ self.halves[1]], axis=1)
 
+    def sample(self, stream: Stream) -> np.ndarray:
+        """A left half, and a right one given it: (n_rows, k)."""
+        left = choose(self.left * (self.right @ self.table.T), stream)
+        right = choose(self.right * self.table[left], stream)
+        return np.concat([self.halves[0][left], self.halves[1][right]], axis=1)
+
     def products(self) -> np.ndarray:
         """E[ssᵀ] summed over the rows, (k, k)."""
         mass, (left, right) = self.table * (self.left.T @ self.right), self.halves
@@ -77,6 +84,12 @@ class OverHalves(Posterior[GeneralMachine]):
         for rows, units, table in self._tables():
             means[rows[:, None], units] = table.means()
         return means, means
+
+    def sample(self, n_steps: int, stream: Stream) -> np.ndarray:
+        states = self.v.copy()
+        for rows, units, table in self._tables():
+            states[rows[:, None], units] = table.sample(stream)
+        return states
 
     def phase(self) -> Phase:
         """The rows' means, and the covariance about them."""

@@ -1,68 +1,159 @@
-"""Mean field: the best posterior in which all the unknown units are independent.
+"""Mean field: a posterior q in which all the unknown units are independent.
 
-It starts from the data's means, and its free energy is an upper bound.
+q is given by the visible layer's field θ, has the means m, and covers one mode. The
+energies (1 − β)·E_q + β·E lead from it to the true posterior. The means stay near m on
+the way, so a chain that is annealed along them keeps to its mode.
 """
 
-import numpy as np
-from scipy.special import entr, expit
+from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
 
-from skrbm._arrays import Array
-from skrbm._inference.posterior.base import Posterior
+import numpy as np
+from scipy.special import expit
+
+from skrbm._arrays import Array, take, to_numpy
+from skrbm._inference.posterior.base import Posterior, SomeModel
 from skrbm._models.general import GeneralMachine
+from skrbm._models.lateral import sweep_units
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
-#: The count is fixed, since a test of convergence would involve the other rows.
-N_SWEEPS = 30
+#: The most sweeps towards a fixed point.
+MAX_SWEEPS = 30
 
 
-class ByLayers(Posterior[RBM]):
-    """Updates one whole layer, and then the other."""
+class MeanField(Posterior[SomeModel], ABC):
+    """One q for each row of `v`."""
 
-    def hidden_field(self) -> Array:
-        model = self.model
-        field = model.hidden_field(self.filled(model.visible.means))
-        for _ in range(N_SWEEPS):
-            visible = model.mean_visible(model.hidden.mean(field))
-            field = model.hidden_field(self.filled(visible))
-        return field
+    def __init__(self, model: SomeModel, v: Array, field: Array) -> None:
+        super().__init__(model, v)
+        self.field, self.m = field, self.filled(model.visible.mean(field))
+
+    @abstractmethod
+    def sweep(self) -> Array:
+        """The field after an update of every unknown unit."""
+
+    @abstractmethod
+    def anneal(
+        self, rows: np.ndarray, betas: list[float], stream: Stream
+    ) -> tuple[Array, Array]:
+        """Chains from the q of `rows`: their ends, and log weights over its bound."""
+
+    @abstractmethod
+    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+        """Estimates of one row's `means` from its complete `states`, one from each."""
+
+    def rows(self, which: np.ndarray) -> Self:
+        return type(self)(self.model, take(self.v, which), take(self.field, which))
+
+    def settled(self, tolerance: float) -> Self:
+        """The fixed points. A row stops once a sweep moves it by under `tolerance`."""
+        q, rows, done = self, np.arange(self.v.shape[0]), []
+        for _ in range(MAX_SWEEPS):
+            old, q = q, type(self)(self.model, q.v, q.sweep())
+            if not (moving := q.divergence(old) > tolerance).any():
+                break
+            if not moving.all():
+                done.append((rows[~moving], take(q.field, np.flatnonzero(~moving))))
+                q, rows = q.rows(np.flatnonzero(moving)), rows[moving]
+        order, fields = zip(*done, (rows, q.field), strict=True)
+        field = take(self.xp.concat(fields), np.argsort(np.concat(order)))
+        return type(self)(self.model, self.v, field)
+
+    def divergence(self, other: Self, rows: np.ndarray | None = None) -> np.ndarray:
+        """KL(q‖q′) + KL(q′‖q) of the missing cells, with `other` or its `rows`."""
+        m, field = (
+            x if rows is None else take(x, rows) for x in (other.m, other.field)
+        )
+        return to_numpy(self.xp.vecdot(self.m - m, self.field - field))
 
     def free_energy(self) -> Array:
-        model, xp, hidden_field = self.model, self.xp, self.hidden_field()
-        observed, energy = self.observed
-        h = model.hidden.mean(hidden_field)
-        field = model.visible_field(h)
-        summed = model.visible.log_normalizer(field)
-        visible = xp.where(self.missing, summed, observed * field)
-        # The entropy of the hidden units, less their own energy, plus their bias term.
-        hidden = model.hidden.log_normalizer(hidden_field)
-        hidden = hidden - h * (hidden_field - model.hidden.bias)
-        return energy - xp.sum(visible, axis=1) - xp.sum(hidden, axis=1)
+        """An upper bound."""
+        terms = self.m * self.field - self.model.visible.energy(self.m)
+        log_q = self.over_missing(terms) - self.log_normalizer
+        return self.model.free_energy(self.m) + log_q
+
+    def log_densities(self, states: Array) -> Array:
+        """log q(s) + U(s) of the missing cells, (n_rows, n_states)."""
+        field = self.xp.where(self.missing, self.field, self.xp.zeros_like(self.v))
+        return field @ states.T - self.log_normalizer[:, None]
+
+    @cached_property
+    def log_normalizer(self) -> Array:
+        return self.over_missing(self.model.visible.log_normalizer(self.field))
+
+    def over_missing(self, terms: Array) -> Array:
+        return self.xp.vecdot(terms, self.xp.astype(self.missing, terms.dtype))
+
+
+class ByLayers(MeanField[RBM]):
+    """Updates one whole layer, and then the other. Weights have h summed out."""
 
     def means(self) -> tuple[Array, Array]:
-        hidden = self.model.hidden.mean(self.hidden_field())
-        return self.model.mean_visible(hidden), hidden
+        return self.m, self.model.mean_hidden(self.m)
 
-    def sample(self, n_steps: int, stream: Stream) -> Array:
-        layer = self.model.visible
-        field = layer.field_for(self.xp.zeros_like(self.v) + layer.means)
-        v = self.filled(layer.sample(field, stream))
-        return self.model.gibbs(v, n_steps, stream, self.missing)
+    def sweep(self) -> Array:
+        return self.model.visible_field(self.model.mean_hidden(self.m))
+
+    def anneal(
+        self, rows: np.ndarray, betas: list[float], stream: Stream
+    ) -> tuple[Array, Array]:
+        model, xp = self.model, self.xp
+        visible, hidden = model.layers
+        above = model.hidden_field(self.m)
+        below, above, m, missing = (
+            take(x, rows) for x in (self.field, above, self.m, self.missing)
+        )
+        field, gain = below, 0
+        for old, new in pairwise(betas):
+            v = xp.where(missing, visible.sample(field, stream), m)
+            slope = model.hidden_field(v) - above
+            before, after = above + old * slope, above + new * slope
+            terms = hidden.log_normalizer(after) - hidden.log_normalizer(before)
+            gain += xp.sum(terms, axis=1)
+            gain += (new - old) * xp.vecdot(v - m, visible.bias - below)
+            if new < 1:
+                field = model.visible_field(hidden.sample(after, stream))
+                field = below + new * (field - below)
+        return v, gain
+
+    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+        model, field = self.model, self.model.hidden_field(states)
+        visible = model.mean_visible(model.hidden.sample(field, stream))
+        visible = self.xp.where(self.missing[:1, :], visible, states)
+        return visible, model.hidden.mean(field)
 
 
-class ByUnits(Posterior[GeneralMachine]):
+class ByUnits(MeanField[GeneralMachine]):
     """Updates one unit at a time, which never raises the bound."""
 
-    def free_energy(self) -> Array:
-        p = self.means()[0]
-        entropy = np.sum(entr(p) + entr(1 - p), axis=1, where=self.missing)
-        return self.model.free_energy(p) - entropy
-
     def means(self) -> tuple[Array, Array]:
-        layer, weights = self.model.visible, self.model.coupling.weights
-        means = self.filled(layer.means)
-        for _ in range(N_SWEEPS):
-            for unit in np.flatnonzero(self.missing.any(axis=0)):
-                field = means @ weights[unit] + layer.bias[unit]
-                np.copyto(means[:, unit], expit(field), where=self.missing[:, unit])
+        return self.m, self.m
+
+    def sweep(self) -> Array:
+        weights, bias = self.model.coupling.weights, self.model.visible.bias
+        m, field = self.m.copy(), self.field.copy()
+        for unit in np.flatnonzero(self.missing.any(axis=0)):
+            field[:, unit] = own = m @ weights[unit] + bias[unit]
+            np.copyto(m[:, unit], expit(own), where=self.missing[:, unit])
+        return field
+
+    def anneal(
+        self, rows: np.ndarray, betas: list[float], stream: Stream
+    ) -> tuple[Array, Array]:
+        model, q = self.model, self.rows(rows)
+        s = q.filled(model.visible.sample(q.field, stream))
+        gain, centre = np.zeros(len(s)), model.free_energy(q.m)
+        for old, new in pairwise(betas):
+            slope = centre - model.free_energy(s) - np.vecdot(s - q.m, q.field)
+            gain += (new - old) * slope
+            if new < 1:
+                bias = q.field + new * (model.visible.bias - q.field)
+                sweep_units(s, q.missing, new * model.coupling.weights, bias, 1, stream)
+        return s, gain
+
+    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+        means = np.where(self.missing[0], expit(self.model.field(states)), states)
         return means, means

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skrbm._arrays import HOST, Array, as_like, logsumexp, namespace, take, to_numpy
-from skrbm._inference.posterior.base import Posterior
+from skrbm._arrays import HOST, Array, as_like, logsumexp, namespace, take
+from skrbm._inference.posterior.base import Posterior, choose
 from skrbm._inference.states import all_states, digits
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -25,8 +25,7 @@ class _Sum(Posterior[RBM]):
 
     def draw(self, stream: Stream) -> np.ndarray:
         """The number of one state a row."""
-        mass = np.cumsum(to_numpy(self.probabilities()), axis=1, dtype=np.float64)
-        return np.sum(mass < stream.uniform(mass[:, :1]) * mass[:, -1:], axis=1)
+        return choose(self.probabilities(), stream)
 
 
 class OverMissing(_Sum):
