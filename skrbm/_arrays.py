@@ -1,6 +1,6 @@
 """Array API code is the reference; a back end may have a faster form of a function."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -132,6 +132,21 @@ def logsumexp(x: Array, axis: int = -1) -> Array:
     return xp.log(xp.sum(xp.exp(x - top), axis=axis)) + xp.squeeze(top, axis=axis)
 
 
+def principal(x: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """About the top variances of the centred rows `x`, and their directions as columns.
+
+    scikit-learn's ``randomized_svd`` alternates between NumPy's BLAS and SciPy's, whose
+    idle threads then fight over the cores.
+    """
+    shape = x.shape[1], min(rank + 8, *x.shape)
+    axes = np.random.default_rng(0).standard_normal(shape).astype(x.dtype)
+    for _ in range(3):
+        axes = np.linalg.qr(x.T @ (x @ axes))[0]
+    places = x @ axes
+    variances, turn = np.linalg.eigh(places.T @ places / len(x))
+    return np.maximum(variances[::-1][:rank], 0), axes @ turn[:, ::-1][:, :rank]
+
+
 def tunable(reference: Function) -> Function:
     """Run the kernel that the first argument's back end registers for this function.
 
@@ -165,6 +180,12 @@ def affine(x: Array, weights: Array, bias: Array) -> Array:
 def outer_sum(x: Array, y: Array) -> Array:
     """``x.T @ y``, the sum of the rows' outer products; `x` may be mostly zeros."""
     return x.T @ y
+
+
+@tunable
+def side_by_side(like: Array, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of independent `tasks` on such arrays, which threads may share."""
+    return [task() for task in tasks]
 
 
 @tunable

@@ -152,6 +152,10 @@ class Dataset(ABC):
     def n_shards(self) -> int:
         return 1
 
+    def shares(self) -> np.ndarray:
+        """Each shard's share of the rows' weight."""
+        return np.ones(1)
+
     def n_scored(self) -> int:
         """How many rows could give a validation score."""
         return len(self.rows)

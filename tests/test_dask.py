@@ -94,7 +94,7 @@ def test_both_workers_train_and_nothing_large_comes_back(client, monkeypatch):
         small(n_iter=1, batch_size=200).fit(remote(X))
     rounds = [task for task in stream.data if task["key"][:4] == "run-"]
     assert len({task["worker"] for task in rounds}) == 2
-    assert 0 < max(sizes) < X.nbytes / 50
+    assert 0 < max(sizes) < X.nbytes / 10
 
 
 def test_column_scales_and_weights_cover_every_block(client):

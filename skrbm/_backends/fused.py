@@ -70,6 +70,7 @@ class FusedLearner(Learner):
             and _is_plain_gibbs(objective)
             and type(learner.optimizer) is SGD
             and not learner.momentum
+            and objective.whitening is None
             and not objective.has_missing
             and _beats_blas(objective, len(batch))
             and _step_work(objective, len(batch)) <= 4 * CALL_WORK

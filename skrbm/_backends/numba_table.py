@@ -1,7 +1,8 @@
 """Each ``@tunable`` function, beside the Numba kernel that NumPy arrays get."""
 
-from skrbm._arrays import affine, gather_rows, outer_sum
+from skrbm._arrays import affine, gather_rows, outer_sum, side_by_side
 from skrbm._backends.numba_kernels import (
+    _threads,
     bernoulli,
     gather,
     gaussian,
@@ -31,6 +32,7 @@ from skrbm.units import _truncated_gaussian as _truncated
 KERNELS = {
     affine: products.affine,
     outer_sum: products.outer_sum,
+    side_by_side: _threads.side_by_side,
     gather_rows: gather.gather_rows,
     gather_probabilities: gather.gather_probabilities,
     hash_rows: gather.hash_rows,

@@ -14,9 +14,10 @@ from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import RESTRICTED, Constraints
 from skrbm._estimators.reading import check_bits, read_matrix
+from skrbm._inference.known_states import explore
 from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
-from skrbm._objectives.likelihood import N_DATA_STATES, RBMLikelihood
+from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._parts import resolve
 from skrbm._random import RandomStateLike, Stream
 from skrbm._training import auto
@@ -77,7 +78,7 @@ class BernoulliRBM(DensityRBM):
         n_components: int = 256,
         *,
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "pcd",
+        algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
@@ -145,7 +146,7 @@ class BernoulliRBM(DensityRBM):
         model = _explored(
             RBM.of(new._unit_types(), hidden, parameters, like, copy=True)
         )
-        new._keep(model, model.data_states[:N_DATA_STATES, :], like)
+        new._keep(model, None, like)
         return new
 
     @lazy_on_dask
@@ -216,14 +217,9 @@ class BernoulliRBM(DensityRBM):
 
 
 def _explored(model: RBM) -> RBM:
-    """With no data to say where the modes are, look for them with short chains."""
-    weights, stream = model.coupling.weights, Stream(0)
-    xp, shape = namespace(weights), (N_DATA_STATES, weights.shape[0])
-    coins = model.visible.sample(zeros(shape, weights), stream)
-    # Each hidden unit's favourite row finds modes too narrow to hit by chance.
-    favourites = xp.astype(weights.T + model.visible.bias > 0, weights.dtype)
-    v = model.gibbs(xp.concat([coins, favourites]), 20, stream)
-    model.data_states = model.sample_hidden(v, stream)
+    """With no data to say where the modes are, look for them."""
+    model.data_states = explore(model)
+    v = model.sample_visible(model.data_states, Stream(0))
     for layer, x in zip(model.layers, (v, model.data_states), strict=True):
-        layer.means = 0.01 + 0.98 * xp.mean(x, axis=0)
+        layer.means = 0.01 + 0.98 * namespace(x).mean(x, axis=0)
     return model

@@ -117,7 +117,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         visible_types: Any = "auto",
         categories: Any = "auto",
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "pcd",
+        algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",

@@ -27,10 +27,11 @@ categories : "auto", list or dict, default="auto"
 hidden : str or units instance, default="bernoulli"
     The type of the hidden units: ``"bernoulli"``, ``"softmax"``,
     ``"truncated_gaussian"``, or an instance from :mod:`skrbm.units`.
-algorithm : str or algorithm instance, default="pcd"
+algorithm : str or algorithm instance, default="auto"
     Where the model's side of the gradient comes from: ``"cd"`` (contrastive
     divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),
-    ``"exact"``, or an instance from :mod:`skrbm.algorithms`.
+    ``"exact"``, or an instance from :mod:`skrbm.algorithms`. ``"auto"`` is persistent
+    chains, and then annealed ones that give far-apart modes the data's shares.
 n_gibbs_steps : int or "auto", default="auto"
     The number of Gibbs steps an update, the k of CD-k.
 learning_rate : float or "auto", default="auto"

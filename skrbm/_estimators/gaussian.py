@@ -76,7 +76,7 @@ class GaussianRBM(DensityRBM):
         variance: str | float = "learn",
         min_variance: float = 0.01,
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "pcd",
+        algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",

@@ -35,14 +35,10 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
     Parameters
     ----------
     {parameters}
-    algorithm : str or algorithm instance, default="cd"
-        As in :class:`MixedRBM`. Contrastive divergence spends its effort near the
-        data, which is where missing values are filled.
-    n_gibbs_steps : int or "auto", default=1
-        The number of Gibbs steps an update, the k of CD-k.
+    n_gibbs_steps : int or "auto", default=2
+        The number of Gibbs steps an update.
     early_stopping : bool or "auto", default=False
-        As in :class:`MixedRBM`. It judges the likelihood of whole rows, which under
-        contrastive divergence says little about imputation.
+        As in :class:`MixedRBM`. It judges the likelihood of whole rows.
     add_indicator : bool, default=False
         Whether to append, for each column that had missing values in ``fit``, a column
         that is 1 where it has one now.
@@ -91,8 +87,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         categories: Any = "auto",
         add_indicator: bool = False,
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "cd",
-        n_gibbs_steps: int | str = 1,
+        algorithm: str | Algorithm = "auto",
+        n_gibbs_steps: int | str = 2,
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
         n_iter: int | str = "auto",

@@ -63,7 +63,7 @@ class MixedRBM(DensityRBM):
         visible_types: str | Units | Mapping[Any, str | Units] = "auto",
         categories: Any = "auto",
         hidden: str | Units = "bernoulli",
-        algorithm: str | Algorithm = "pcd",
+        algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",

@@ -13,6 +13,7 @@ from skrbm._compat import StrOptions, validate_params
 from skrbm._estimators.parameters import AUTO, COUNT
 from skrbm._inference import ais, enumeration, posterior
 from skrbm._inference.ais import LogPartition
+from skrbm._inference.known_states import known_states
 from skrbm._inference.path import path_to
 from skrbm._models.base import Model
 from skrbm._random import RandomStateLike, Stream, draw_seed
@@ -21,6 +22,8 @@ from skrbm._random import RandomStateLike, Stream, draw_seed
 MAX_START_ROWS = 4096
 #: Clamped Gibbs steps that draw the missing values of such a row.
 START_STEPS = 20
+#: An estimate with a wider error bar, in nats, is too uncertain to pass in silence.
+MAX_STDERR = 1.0
 
 
 @validate_params(
@@ -48,7 +51,7 @@ def log_partition(
     method : {"auto", "exact", "ais", "reverse_ais"}, default="auto"
         - ``"exact"`` sums over the smaller layer, if that has at most 2**25 states,
           or over a ``BoltzmannMachine`` of at most 30 units in all.
-        - ``"ais"`` anneals from independent columns to the model. It tends to
+        - ``"ais"`` anneals from the model's known modes to the model. It tends to
           fall short, which flatters the model's likelihood.
         - ``"reverse_ais"`` anneals back, from the model's own states and from
           data, and tends to overshoot.
@@ -62,21 +65,22 @@ def log_partition(
         The number of forward chains. Half as many again run back. "auto" is 64
         for a large model, and up to some thousands for a small one.
     X : array-like of shape (n_samples, n_features), default=None
-        Rows for reverse chains to start from. None uses the hidden states of 64
-        training rows, which an RBM keeps. A ``BoltzmannMachine`` keeps none, so without
-        X it anneals forward only, by default with 100 chains of 2,000 steps.
+        Rows for reverse chains to start from. None uses the states of 512
+        training rows, which the model keeps.
     random_state : int, RandomState, Generator or None, default=None
         None uses a seed fixed by ``fit``, so that every call agrees.
 
     Returns
     -------
     result : :class:`~skrbm.diagnostics.LogPartition`
-        Its ``value`` and ``stderr`` are in nats, and ``method`` gave them.
+        Its ``value`` and ``stderr`` are in nats, and ``method`` gave them. If a layer
+        is discrete, the value is never under the sum over all the states that were met.
+        Fewer than 8 chains have an infinite ``stderr``.
 
     Warns
     -----
     ConvergenceWarning
-        If ``method="auto"`` and the two directions disagree.
+        If ``method="auto"`` and the two directions disagree, or are very uncertain.
 
     References
     ----------
@@ -105,19 +109,11 @@ def log_partition(
     model = self._model(self._working_like())
     stream = Stream(self._seed if random_state is None else draw_seed(random_state))
     chains, steps = (None if n == "auto" else int(n) for n in (n_chains, n_steps))
-    path = path_to(model)
-    if values is None and model.data_states is None:
-        if method == "reverse_ais":
-            raise ValueError(
-                "Reverse AIS of this model needs rows to start from. Pass X."
-            )
-        return ais.forward(path, chains or 100, steps or 2000, stream, self.verbose)
-    data_stream = stream.spawn()
+    path, data = path_to(model), _starts(self, model, values, stream.spawn())
     if method == "ais" and steps is not None:
-        return ais.one_way(path, chains, steps, stream, self.verbose)
-    data = _starts(self, model, values, data_stream)
+        return ais.one_way(path, data, chains, steps, stream, self.verbose)
     low, high = ais.both_ways(path, data, chains, steps, stream, self.verbose)
-    if method == "auto" and ais.disagree(low, high):
+    if method == "auto" and (ais.disagree(low, high) or low.stderr > MAX_STDERR):
         return _pessimistic(low, high, ais.plan(model, chains, steps)[-1][1])
     return high if method == "reverse_ais" else low
 
@@ -125,7 +121,7 @@ def log_partition(
 def _starts(estimator: Any, model: Model, values: Array, stream: Stream) -> Array:
     """Complete visible states where the data is: of `values`, or of training rows."""
     if values is None:
-        return model.run_chains(model.data_states, 1, stream)
+        return model.run_chains(known_states(model), 1, stream)
     rows = stream.generator().permutation(values.shape[0])[:MAX_START_ROWS]
     v = padded(estimator._states(values, model.visible.bias)(rows), model.visible.size)
     return posterior.sample(

@@ -17,12 +17,18 @@ from skrbm._training.settings import Settings
 from skrbm.algorithms import _BY_NAME
 from skrbm.units import _HIDDEN_BY_NAME
 
+#: The rows of ``h_samples_`` if there are no chains to show.
+N_SHOWN = 64
+
 
 def fitted(estimator: Any, like: Array, copy: bool | None = None) -> RBM:
     """The estimator's model, in arrays like `like`."""
     arrays = estimator._model_arrays()
     hidden = [(estimator._hidden, arrays["hidden_bias"].shape[0])]
-    return RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
+    model = RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
+    algorithm = estimator.algorithm
+    model.weighs_modes = algorithm != "cd" and type(algorithm) is not _BY_NAME["cd"]
+    return model
 
 
 def structure(estimator: Any) -> Iterator[tuple[str, str]]:
@@ -47,13 +53,15 @@ def objective_fields(
         model = RBM.of(estimator._unit_types(), [hidden], {}, like)
     _refuse_unknown_tails(model)
     algorithm = resolve(estimator.algorithm, _BY_NAME)
-    auto.decide_jumps(algorithm, model.visible, settings.optimizer)
+    auto.decide_jumps(algorithm, model.visible, settings)
     return {
         "model": model,
         "algorithm": algorithm,
         "n_gibbs_steps": settings.n_gibbs_steps,
         "centering": estimator.centering,
         "is_new": not resuming,
+        "whitening": settings.whitening,
+        "effort": settings.effort,
         "sparsity_target": estimator.sparsity_target,
         "weight_decay": settings.weight_decay,
     }
@@ -75,7 +83,8 @@ def _refuse_unknown_tails(model: RBM) -> None:
 def keep(estimator: Any, model: RBM, chains: Array, like: Array) -> None:
     """Store a trained model, and show its hidden layer."""
     estimator._arrays, estimator._dtype = model.arrays(), estimator.dtype
-    chains = model.data_states if chains is None else chains
+    if chains is None:
+        chains = model.data_states[: min(model.data_states.shape[0], N_SHOWN), :]
     estimator.h_samples_ = as_like(chains, like, copy=True)
     estimator._hidden = resolve(estimator.hidden, _HIDDEN_BY_NAME)
     estimator.hidden_ = clone(estimator._hidden)

@@ -12,7 +12,9 @@ from scipy.special import logsumexp
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference import annealing
-from skrbm._inference.annealing import BasePath, Run
+from skrbm._inference.anchors import MAX_ANCHORS
+from skrbm._inference.annealing import Run
+from skrbm._inference.known_states import least_log_partition
 from skrbm._inference.path import Path
 from skrbm._models.base import Model
 from skrbm._random import Stream
@@ -23,13 +25,9 @@ TARGET_STDERR = 0.035
 WORK_BUDGET = 7e10
 #: What drawing a unit costs, in multiply-adds.
 UNIT_WORK = 100
-#: About how many hidden units the anchors of a path add.
-N_ANCHORS = 64
 #: The bounds on a chosen number of steps, and of chains.
 MIN_STEPS, MAX_STEPS = 50, 3200
 MIN_CHAINS, MAX_CHAINS = 64, 512
-#: The size of a run along a shortcut.
-SHORTCUT_CHAINS, SHORTCUT_STEPS = 2048, 10
 #: A forward chain this many nats below every reverse one is in a mode of no weight.
 NEGLIGIBLE = 2.0
 #: Standard deviations of noise by which a start must stand out to show a missed mode.
@@ -65,9 +63,9 @@ class LogPartition:
 
 
 def forward(
-    path: BasePath, n_chains: int, n_steps: int, stream: Stream, verbose: int = 0
+    path: Path, n_chains: int, n_steps: int, stream: Stream, verbose: int = 0
 ) -> LogPartition:
-    """Anneal from independent units to the model; this tends to fall short."""
+    """Anneal from the anchors to the model; this tends to fall short."""
     run = annealing.ascend(path, n_chains, n_steps, stream, verbose)
     return _estimate(run.log_weights, "ais")
 
@@ -110,7 +108,10 @@ def reverse(
         (scale + math.log(total), stderr),
         (estimates.mean(), estimates.std() / math.sqrt(n_starts)),
     )
-    return replace(found, value=float(value), stderr=float(stderr))
+    is_known = math.isfinite(found.stderr)
+    return replace(
+        found, value=float(value), stderr=float(stderr) if is_known else math.inf
+    )
 
 
 def both_ways(
@@ -122,64 +123,44 @@ def both_ways(
     verbose: int = 0,
 ) -> tuple[LogPartition, LogPartition]:
     """Forward and reverse estimates, from ever longer runs until they are precise."""
-    data = take(data, np.argsort(to_numpy(path.model.free_energy(data))))
-    *trials, last = plan(path.model, n_chains, n_steps)
-    paths = (
-        path.candidates()
-        if trials
-        else [annealing.tuned(path, last[1], stream, verbose)]
-    )
-    leader, size = paths[0], [*trials, last][0]
-    for following in [*trials, last][1:]:
-        tried = [annealing.ascend(each, *size, stream, verbose) for each in paths]
-        run = annealing.best(tried)
+    starts = take(data, np.argsort(to_numpy(path.model.free_energy(data))))
+    size, *longer = plan(path.model, n_chains, n_steps)
+    if not longer:
+        path = annealing.tuned(path, size[1], stream, verbose)
+    for following in [*longer, None]:
+        run = annealing.ascend(path, *size, stream, verbose)
         low = _estimate(run.log_weights, "ais")
-        if low.stderr <= TARGET_STDERR:
-            high = reverse(run, data, size[1], stream, verbose)
-            if abs(high.value - low.value) <= 3 * TARGET_STDERR:
-                return low, high
-        paths = [each.path.refined(each) for each in tried]
-        leader = run.path.refined(run)
+        if following is None or low.stderr <= TARGET_STDERR:
+            high = reverse(run, starts, size[1], stream, verbose)
+            if following is None or abs(high.value - low.value) <= 3 * TARGET_STDERR:
+                break
+        path = annealing.refined(run)
         size = following if n_chains else _next_size(low, size, following)
-    run = annealing.ascend(leader, *size, stream, verbose)
-    low = _estimate(run.log_weights, "ais")
-    high = reverse(run, data, size[1], stream, verbose)
-    if low.stderr > TARGET_STDERR or disagree(low, high):
-        better = _by_shortcut(run, size[1], stream)
-        if better is not run:
-            low = _widened(_estimate(better.log_weights, "ais"))
-            high = _widened(reverse(better, data, SHORTCUT_STEPS, stream))
-    return low, high
+    least = least_log_partition(path.model, [data, run.states])
+    return at_least(low, least), at_least(high, least)
 
 
 def one_way(
-    path: Path, n_chains: int | None, n_steps: int, stream: Stream, verbose: int = 0
+    path: Path,
+    data: Array,
+    n_chains: int | None,
+    n_steps: int,
+    stream: Stream,
+    verbose: int = 0,
 ) -> LogPartition:
     """The forward estimate of `both_ways` for a given length, without the way back."""
     n_chains, _ = plan(path.model, n_chains, n_steps)[-1]
-    chosen = annealing.tuned(path, n_steps, stream, verbose)
-    run = annealing.ascend(chosen, n_chains, n_steps, stream, verbose)
-    low = _estimate(run.log_weights, "ais")
-    better = _by_shortcut(run, n_steps, stream) if low.stderr > TARGET_STDERR else run
-    return low if better is run else _widened(_estimate(better.log_weights, "ais"))
+    path = annealing.tuned(path, n_steps, stream, verbose)
+    run = annealing.ascend(path, n_chains, n_steps, stream, verbose)
+    least = least_log_partition(path.model, [data, run.states])
+    return at_least(_estimate(run.log_weights, "ais"), least)
 
 
-def _widened(estimate: LogPartition) -> LogPartition:
-    """A shortcut's weights do not show the little mass that its mixture leaves out."""
-    return replace(estimate, stderr=max(estimate.stderr, TARGET_STDERR))
-
-
-def _by_shortcut(run: Run, n_steps: int, stream: Stream) -> Run:
-    """A run along the shortcut that `run` opens, if that is sure of more mass."""
-    if n_steps < MIN_STEPS:  # Too short to have explored.
-        return run
-    ends = annealing.resample(run.states, run.log_weights, len(run.log_weights), stream)
-    path = run.path.shortcut(ends, stream)
-    if path is None:
-        return run
-    return annealing.best(
-        [run, annealing.ascend(path, SHORTCUT_CHAINS, SHORTCUT_STEPS, stream)]
-    )
+def at_least(estimate: LogPartition, bound: float) -> LogPartition:
+    """An estimate under a proven `bound` is raised to it, and was that far wrong."""
+    if (shortfall := bound - estimate.value) <= 0:
+        return estimate
+    return replace(estimate, value=bound, stderr=max(estimate.stderr, shortfall))
 
 
 def plan(
@@ -187,7 +168,7 @@ def plan(
 ) -> list[tuple[int, int]]:
     """The chains and steps of each run, which grow. None asks for a choice."""
     m, n = model.couplings[0].weights.shape
-    n += N_ANCHORS
+    n += MAX_ANCHORS
     n_sweeps = WORK_BUDGET / (2 * m * n + UNIT_WORK * (m + n))
     chains = n_chains or int(np.clip(n_sweeps / MAX_STEPS, MIN_CHAINS, MAX_CHAINS))
     if n_steps is not None:

@@ -1,64 +1,175 @@
-"""The shares of far-apart modes, set right after training.
+"""The last stage of a fit, which gives far-apart modes the data's shares.
 
-Chains that cannot cross between modes do not see how heavy each is, so training leaves
-that to chance. Adding θ to the visible biases moves mass between the modes and leaves
-the features as they are. The mean log-likelihood gains
+Training chains follow the model only in the directions in which they mix. Along the
+slow ones the gradient is blind, and the modes' weights drift by many nats. Annealed
+chains do weigh the modes. Adding θ to the biases adds about θ·φ(v) to log p*(v), where
+φ is the layers' means given v, so the mean log-likelihood gains
 
-    θ·v̄ − log E[exp(θ·v)]
+    θ·E_data[φ] − log E_model[exp(θ·φ)]
 
-which is concave, and whose mean over the model can be had by importance sampling.
+This is concave, and the chains estimate it (Geyer and Thompson, 1992). It is maximised
+over the slow directions alone, since in the others the chains would only add noise.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from skrbm._arrays import to_numpy
-from skrbm._inference.annealing import effective_sample_size
-from skrbm._inference.mixture import Mixture
-from skrbm._models.restricted import RBM
+from skrbm._arrays import Array, as_like, namespace, principal, to_numpy
+from skrbm._inference import annealing
+from skrbm._inference.annealing import Run, effective_sample_size
+from skrbm._inference.path import path_to
+from skrbm._models.base import Model
 from skrbm._random import Stream
 
-N_SAMPLES = 1024
-#: Below this effective sample size, as a share of them, the mixture is no guide.
-MIN_ESS = 0.2
-#: A gain in nats below this could be the samples' noise.
-MIN_GAIN = 0.02
-#: θ lies along the directions in which the data's states have this variance or more.
-MIN_VARIANCE = 0.25
-#: A penalty on θ², which keeps it finite.
-RIDGE = 1e-5
-#: Wider layers are left alone, since the samples would take more memory than the fit.
-MAX_UNITS = 2048
+#: The chains and steps of the first run, and the most steps of any.
+N_CHAINS, FIRST_STEPS, MAX_STEPS = 1024, 8, 1000
+#: What a round costs besides its run, in sweeps of one chain.
+ROUND_SWEEPS = 16 * N_CHAINS
+#: A run is trusted if its steps add no more than this variance to the log weights.
+MAX_VARIANCE = 1.0
+#: The effective sample size at which a run has weighed the modes well enough.
+ENOUGH = 300
+#: After a smaller gain, the biases have moved too little to need another look.
+SMALL_GAIN = 0.1
+#: A last round with fewer effective chains, or with more gain, has settled nothing.
+MIN_ESS, MAX_GAIN = 10, 10.0
+#: A direction is slow if it keeps this correlation over so many Gibbs steps.
+SLOW, LAG = 0.5, 8
+#: Slow directions are looked for among so many principal ones, of so many rows.
+N_PRINCIPAL, N_ROWS = 64, 512
+#: A direction with less variance than this holds no mode.
+MIN_VARIANCE = 0.0025
+#: Where the chains have less than this share of the variance, they missed some mode.
+COVERED = 0.25
+#: The steps towards θ, each from a new linear model and with this penalty on its size.
+N_MOVES, RIDGE = 3, 0.02
 
 
-def bias_correction(model: RBM, means: np.ndarray, stream: Stream) -> np.ndarray:
-    """θ for data with these `means`, or zeros unless it is sure to be a gain.
+class Outcome(NamedTuple):
+    """What a round found."""
 
-    Units past those that `means` covers keep their biases.
+    gain: float  # in nats a row, beyond what noise would give
+    n_effective: float  # the chains' effective sample size, in the new model
+
+    def is_reliable(self) -> bool:
+        return self.n_effective >= MIN_ESS and self.gain <= MAX_GAIN
+
+
+def balance(
+    model: Model, rows: Array, movable: np.ndarray, n_sweeps: float, stream: Stream
+) -> Outcome | None:
+    """Move the biases that are `movable`, in place, to fit the complete `rows`.
+
+    Rounds go on until one finds nothing to mend, or `n_sweeps` are spent. Returns the
+    last one's outcome, or None if there was no need or no time for any.
     """
-    n_units, nothing = len(means), np.zeros(len(means))
-    if n_units > MAX_UNITS:
-        return nothing
-    mixture = Mixture(model, model.data_states)
-    centers = to_numpy(model.visible.mean(mixture.fields))[:, :n_units] - means
-    _, spreads, directions = np.linalg.svd(centers, full_matrices=False)
-    directions = directions[spreads**2 >= MIN_VARIANCE * len(centers)]
-    if not len(directions):
-        return nothing
-    v = mixture.start(N_SAMPLES, stream)
-    log_weights = to_numpy(mixture.log_weights(v)).astype(float)
-    if effective_sample_size(log_weights) < MIN_ESS * N_SAMPLES / len(centers):
-        return nothing  # Not even the heaviest mode is matched.
-    places = to_numpy(v)[:, :n_units] @ directions.T - means @ directions.T
+    n_steps, knots, outcome = FIRST_STEPS, None, None
+    few = rows[: min(rows.shape[0], N_ROWS), :]
+    if (
+        n_sweeps < ROUND_SWEEPS
+        or not _slow_directions(model, few, movable, stream).size
+    ):
+        return None
+    while (n_sweeps := n_sweeps - ROUND_SWEEPS) >= 0:
+        # A long move can raise modes that no chain saw, so one run is kept in hand.
+        left = n_sweeps if outcome else (n_sweeps - ROUND_SWEEPS) / 3
+        n_chains, path = N_CHAINS, path_to(model)
+        if is_longest := left < 2 * n_steps * n_chains + ROUND_SWEEPS:
+            n_steps = int(np.clip(left / n_chains, FIRST_STEPS, MAX_STEPS))
+            n_chains = max(int(left / n_steps), n_chains)
+        path.knots = path.knots if knots is None else knots
+        run = annealing.ascend(path, n_chains, n_steps, stream)
+        n_sweeps -= n_chains * n_steps
+        knots = annealing.rescheduled(run).knots
+        variance, is_longest = (
+            np.sum(run.spreads**2),
+            is_longest or n_steps == MAX_STEPS,
+        )
+        if variance > MAX_VARIANCE and not is_longest:
+            # So short a run would favour the modes that are easy to anneal to.
+            n_steps = min(math.ceil(2 * n_steps * variance / MAX_VARIANCE), MAX_STEPS)
+            continue
+        outcome = _tilt(model, rows, run, movable, stream)
+        if outcome.n_effective < ENOUGH:
+            n_steps = min(2 * n_steps, MAX_STEPS)
+        elif outcome.gain < SMALL_GAIN:
+            break
+    return outcome
+
+
+def _tilt(
+    model: Model, rows: Array, run: Run, movable: np.ndarray, stream: Stream
+) -> Outcome:
+    """Move the biases by what `run` found."""
+    v, half = run.states, N_ROWS // 2
+    # The model's own rows show the directions of the modes that the data lacks.
+    own = annealing.resample(v, run.log_weights, half, stream)
+    pool = namespace(v).concat([rows[: min(rows.shape[0], half), :], own])
+    directions = _slow_directions(model, pool, movable, stream)
+
+    def places() -> np.ndarray:
+        centre = _features(model, rows).mean(axis=0)
+        return ((_features(model, v) - centre) @ directions).astype(float)
+
+    # A mode without chains would be raised without end.
+    spreads, axes = np.linalg.eigh((z := places()).T @ z / len(z))
+    data = _features(model, rows) @ directions @ axes
+    directions = directions @ axes[:, spreads > COVERED * data.var(axis=0)]
+
+    log_weights, gain = run.log_weights, 0.0
+    log_proposals = -to_numpy(model.free_energy(v)) - log_weights
+    for _ in range(N_MOVES if directions.size else 0):
+        z = places()
+        theta = _best_tilt(z, log_weights)
+        tilted = log_weights + z @ theta
+        found = logsumexp(log_weights) - logsumexp(tilted)
+        noise = len(theta) / (2 * effective_sample_size(tilted))
+        if found <= noise:
+            break
+        gain += found - noise
+        _move(model, directions @ theta * (1 - noise / found))  # As James and Stein do.
+        log_weights = -to_numpy(model.free_energy(v)) - log_proposals
+    return Outcome(gain, effective_sample_size(log_weights))
+
+
+def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """The θ that brings the weighted mean of the rows `z` to about zero."""
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        tilted = log_weights + places @ theta
+        tilted = log_weights + z @ theta
         log_total = np.logaddexp.reduce(tilted)
-        slope = np.exp(tilted - log_total) @ places
+        slope = np.exp(tilted - log_total) @ z
         return log_total + RIDGE * theta @ theta / 2, slope + RIDGE * theta
 
-    best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B")
-    share = effective_sample_size(log_weights + places @ best.x) / N_SAMPLES
-    is_gain = share >= MIN_ESS and logsumexp(log_weights) - best.fun >= MIN_GAIN
-    return best.x @ directions if is_gain else nothing
+    log_weights = log_weights - log_weights.max()
+    return minimize(loss, np.zeros(z.shape[1]), jac=True, method="BFGS").x
+
+
+def _slow_directions(
+    model: Model, v: Array, movable: np.ndarray, stream: Stream
+) -> np.ndarray:
+    """As columns, the directions of φ that chains from `v` keep to, of variance 1."""
+    v = model.gibbs(v, 1, stream)
+    early, late = (_features(model, x) for x in (v, model.gibbs(v, LAG, stream)))
+    variances, axes = principal((early - early.mean(axis=0)) * movable, N_PRINCIPAL)
+    varies = variances > MIN_VARIANCE
+    axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
+    moves = (late - early) @ axes
+    losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
+    return axes @ slow[:, losses < 1 - SLOW]
+
+
+def _features(model: Model, v: Array) -> np.ndarray:
+    """φ: each layer's means, side by side."""
+    layers = model.phase(v)[: len(model.layers)]
+    return np.hstack([*map(to_numpy, layers)])
+
+
+def _move(model: Model, change: np.ndarray) -> None:
+    for layer in model.layers:
+        layer.bias += as_like(change[: layer.size], layer.bias)
+        change = change[layer.size :]

@@ -1,90 +1,155 @@
-"""The models on the way from independent units (β = 0) to a given one (β = 1).
+"""The distributions on the way from a mixture (β = 0) to a model (β = 1).
 
-    E_β = (1 − β)·E_0 + β·E
+    p*_β(x, k) = share_k · q_k(x)^(1 − β) · exp(−β·E(x))
 
-E_0 has no weights, and about the same means as the model in both layers, so the
-means hardly move on the way.
+x is the states of all the layers, and q_k is anchor k's independent units. A chain
+carries its k, and redraws it with the other units. So it moves freely between anchors
+that overlap, and keeps to a far-apart mode however light that is on the way.
 """
 
-from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+import math
+from abc import ABC, abstractmethod
+from functools import partial
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from skrbm._arrays import Array, affine, as_like, namespace, take, to_numpy, zeros
-from skrbm._inference.annealing import MOMENTS, BasePath, Run, resample
-from skrbm._inference.jumps import jump
-from skrbm._inference.mixture import Mixture
+from skrbm._arrays import (
+    BLOCK_ELEMENTS,
+    Array,
+    affine,
+    as_like,
+    namespace,
+    on_host,
+    side_by_side,
+    take,
+    to_numpy,
+    zeros,
+)
+from skrbm._inference.anchors import Anchors, at_modes
 from skrbm._models.base import Model
 from skrbm._models.general import GeneralMachine
 from skrbm._models.lateral import pair_energy, sweep_units
+from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Softmax
 
-#: The most states of the data that a path is anchored to.
-MAX_ANCHORS = 96
-#: How far an anchor's means are from its state's, on the way to the overall means.
-ANCHOR_BLUR = 0.02
-#: The least share of an anchored path's chains that start as a plain path's do.
-BROAD_SHARE = 0.2
-#: How many annealed chains join the data's states in the mixture of a shortcut.
-N_END_STATES = 64
-#: Gibbs steps between the jumps that real units are offered.
-STEPS_A_JUMP = 3
+#: The moments of a run at which a schedule is stored.
+MOMENTS = np.linspace(0, 1, 201)
+#: A run is cut into at least this many segments, of at most this many steps.
+MIN_SEGMENTS, MAX_SEGMENT_STEPS = 20, 50
+#: The multiplications in a product from which the chains are worth a second thread.
+MIN_SHARED_WORK = 2**24
 
 
-def path_to(model: Any) -> "Path":
-    """The path from independent units to `model`."""
-    return RestrictedPath(model) if isinstance(model, RBM) else LateralPath(model)
+class Chains(NamedTuple):
+    """One row a chain."""
+
+    rows: Array
+    anchors: Array  # one-hot
 
 
-class Path(BasePath):
-    """Chains on the path, whose visible units start with these `means`."""
+def path_to(model: Any, anchors: Anchors | None = None) -> "Path":
+    """The path to `model`, by default from anchors at its known modes."""
+    kind = RestrictedPath if isinstance(model, RBM) else LateralPath
+    return kind(model, anchors or at_modes(model))
 
-    def __init__(self, model: Model, means: Array) -> None:
-        self.model = model
-        self.base_layer = model.visible.tempered(0.0)
-        self.base_visible = self.base_layer.field_for(means[None, :])[0, :]
-        self.visible_change = model.visible.bias - self.base_visible
+
+class Path(ABC):
+    """A path, with a schedule and with shares that a trial run may refine."""
+
+    def __init__(self, model: Model, anchors: Anchors) -> None:
+        layer, like = model.visible, model.visible.bias
+        self.model, self.first_shares = model, anchors.shares
+        #: β at the `MOMENTS` of a run. The anchors lose their hold only near the end.
+        self.knots = 1 - (1 - MOMENTS) ** 1.5
+        self.choice = Softmax(len(anchors.shares))._bind(len(anchors.shares), like)
+        self.share_out(anchors.shares)
+        #: A real unit's precision at each anchor, over that in the model.
+        self.scales = 1 / (1 + layer.precision() * as_like(anchors.variances, like))
+        wide = layer.rescaled(self.scales)
+        self.fields, self.offsets = _independent(wide, anchors.visible)
+        self.columns = as_like(self.fields.T, like, copy=True)
+
+    def share_out(self, shares: np.ndarray) -> None:
+        self.shares = shares / shares.sum()
+        self.log_shares = as_like(np.log(self.shares), self.model.visible.bias)
+
+    def segments(self, n_steps: int) -> list[np.ndarray]:
+        """A run's values of β, in pieces that each start where the last ended."""
+        betas = np.interp(np.linspace(0, 1, n_steps + 1), MOMENTS, self.knots)
+        n_segments = min(
+            max(MIN_SEGMENTS, math.ceil(n_steps / MAX_SEGMENT_STEPS)), n_steps
+        )
+        ends = np.arange(n_segments + 1) * n_steps // n_segments
+        return [betas[start : stop + 1] for start, stop in pairwise(ends)]
+
+    def start(self, origins: np.ndarray, stream: Stream) -> Chains:
+        """Exact samples at β = 0, of the anchors with these numbers."""
+        layer = self.model.visible.rescaled(take(self.scales, origins))
+        rows = layer.sample(take(self.fields, origins), stream)
+        return Chains(rows, as_like(np.eye(len(self.shares))[origins], rows))
+
+    def end(self, rows: Array, stream: Stream) -> Chains:
+        """Chains at β = 1, where the anchor says nothing about the row."""
+        odds = zeros((rows.shape[0], len(self.shares)), rows) + self.log_shares
+        return Chains(rows, self.choice.sample(odds, stream))
+
+    def anneal(
+        self, chains: Chains, betas: np.ndarray, stream: Stream
+    ) -> tuple[Chains, np.ndarray]:
+        """Take `chains` from the first of `betas` to the last, one Gibbs step at each.
+
+        Returns them and their log importance weights, whose exponentials have the mean
+        Z(last) / Z(first) if the chains were drawn at the first.
+        """
+        tasks = [
+            partial(
+                self._run, Chains(*(x[b, :] for x in chains)), betas, stream.spawn()
+            )
+            for b in self._blocks(chains.rows)
+        ]
+        *parts, gains = zip(*side_by_side(chains.rows, tasks), strict=True)
+        return Chains(*map(namespace(chains.rows).concat, parts)), np.concat(gains)
+
+    def _blocks(self, rows: Array) -> list[slice]:
+        """Blocks that fit the cache, and do not depend on the number of threads."""
+        n_rows, weights = rows.shape[0], self.model.couplings[0].weights
+        n_blocks = 1
+        if on_host(rows) and n_rows * weights.size >= MIN_SHARED_WORK:
+            n_blocks = 2 * max(round(n_rows * sum(weights.shape) / BLOCK_ELEMENTS), 1)
+        ends = np.unique(np.arange(n_blocks + 1) * n_rows // n_blocks).tolist()
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    def _run(
+        self, chains: Chains, betas: np.ndarray, stream: Stream
+    ) -> tuple[Array, Array, np.ndarray]:
+        log_weights = zeros(chains.rows.shape[0], chains.rows)
+        for old, new in pairwise(betas.tolist()):
+            gain, chains = self.step(chains, old, new, stream)
+            log_weights += gain
+        return *chains, to_numpy(log_weights).astype(float)
 
     @abstractmethod
     def step(
-        self, v: Array, old: float, new: float, stream: Stream
-    ) -> tuple[Array, Array]:
-        """The gain in log p* from β = `old` to `new`, and `v` after a sweep there."""
+        self, chains: Chains, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Chains]:
+        """The gain in log p* from β = `old` to `new`, and the chains after a sweep."""
 
-    def base_log_partition(self) -> float:
-        terms = self.base_layer.log_normalizer(self.base_visible[None, :])
-        return float(to_numpy(terms).sum(dtype=float))
+    def fits(self, v: Array) -> Array:
+        """log q_k + U of each row, for each anchor, but for the hidden states' term."""
+        fits, layer = affine(v, self.columns, self.offsets), self.model.visible
+        if layer.has_real_units():
+            xp, is_real = namespace(v), as_like(layer.real(), v)
+            fits -= xp.matmul(layer.energy(v) * is_real, (self.scales - 1).T)
+        return fits
 
-    def start(self, n_chains: int, stream: Stream) -> Array:
-        shape = (n_chains, self.base_layer.size)
-        field = zeros(shape, self.base_visible) + self.base_visible
-        return self.base_layer.sample(field, stream)
-
-    def anneal(
-        self, v: Array, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, np.ndarray]:
-        log_weights = zeros(v.shape[0], v)
-        for old, new in pairwise(betas.tolist()):
-            gain, v = self.step(v, old, new, stream)
-            log_weights += gain
-        return v, to_numpy(log_weights).astype(float)
-
-    def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        return self.model.gibbs(v, n_steps, stream)
-
-    @cached_property
-    def knots(self) -> np.ndarray:
-        # A Gaussian unit changes with the log of its precision, which is mostly early.
-        precision, betas = to_numpy(self.model.visible.precision()), MOMENTS**2
-        times = betas + np.abs(np.log1p(np.outer(betas, precision - 1))).mean(axis=1)
-        return np.interp(MOMENTS, times / times[-1], betas)
+    def choose(self, fits: Array, beta: float, stream: Stream) -> tuple[Array, Array]:
+        """Each chain's next anchor: one-hot, and by its number."""
+        anchors = self.choice.sample((1 - beta) * fits + self.log_shares, stream)
+        return anchors, namespace(fits).argmax(anchors, axis=1)
 
 
 class LateralPath(Path):
@@ -92,148 +157,51 @@ class LateralPath(Path):
 
     model: GeneralMachine
 
-    def __init__(self, model: GeneralMachine) -> None:
-        super().__init__(model, np.clip(model.visible.means, 0.01, 0.99))
-
     def step(
-        self, v: Array, old: float, new: float, stream: Stream
-    ) -> tuple[Array, Array]:
-        weights, change = self.model.coupling.weights, self.visible_change
-        gain, v = (old - new) * pair_energy(v, weights, change), v.copy()
-        free, bias = np.ones(v.shape, dtype=bool), self.base_visible + new * change
-        sweep_units(v, free, new * weights, bias, 1, stream)
-        return gain, v
+        self, chains: Chains, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Chains]:
+        v, fits = chains.rows.copy(), self.fits(chains.rows)
+        weights, bias = self.model.coupling.weights, self.model.visible.bias
+        slope = -pair_energy(v, weights, bias) - np.vecdot(fits, chains.anchors)
+        anchors, k = self.choose(fits, new, stream)
+        field = (new * bias + (1 - new) * self.fields)[k]
+        sweep_units(v, np.ones(v.shape, dtype=bool), new * weights, field, 1, stream)
+        return (new - old) * slope, Chains(v, anchors)
 
 
 class RestrictedPath(Path):
-    """To an RBM, with h summed out. β is one number, or a column with one a chain."""
+    """To an RBM, with h summed out of the weights."""
 
     model: RBM
 
-    def __init__(self, model: RBM) -> None:
-        super().__init__(model, model.visible.means)
-        self.base_hidden = model.hidden.field_for(model.hidden.means[None, :])[0, :]
-        self.hidden_change = model.hidden.bias - self.base_hidden
-
-    def base_log_partition(self) -> float:
-        terms = self.model.hidden.log_normalizer(self.base_hidden[None, :])
-        return super().base_log_partition() + float(to_numpy(terms).sum(dtype=float))
-
-    def gibbs(self, v: Array, n_steps: int, stream: Stream) -> Array:
-        model = self.model
-        if model.data_states is None or not model.visible.has_real_units():
-            return model.gibbs(v, n_steps, stream)
-        # Real units' modes sharpen too suddenly for annealing to weigh them well.
-        fields = model.hidden_field(model.mean_visible(model.data_states))
-        for done in range(0, n_steps, STEPS_A_JUMP):
-            picks = stream.generator().integers(fields.shape[0], size=v.shape[0] + 1)
-            v = jump(model, v, take(fields, picks), stream)
-            v = model.gibbs(v, min(STEPS_A_JUMP, n_steps - done), stream)
-        return v
-
-    def candidates(self) -> Sequence[BasePath]:
-        if self.model.data_states is None:
-            return [self]
-        return [self, AnchoredPath(self.model)]
-
-    def shortcut(self, v: Array, stream: Stream) -> BasePath | None:
-        if (states := self.model.data_states) is None:
-            return None
-        # The chains' ends add the modes that they found away from the data.
-        ends = self.model.sample_hidden(v[: min(v.shape[0], N_END_STATES), :], stream)
-        mixture = Mixture(self.model, namespace(v).concat([states, ends]))
-        return mixture if mixture.fits() else None
+    def __init__(self, model: RBM, anchors: Anchors) -> None:
+        super().__init__(model, anchors)
+        self.hidden_fields, offsets = _independent(model.hidden, anchors.hidden)
+        self.hidden_columns = as_like(self.hidden_fields.T, offsets, copy=True)
+        self.offsets = self.offsets + offsets
 
     def step(
-        self, v: Array, old: float, new: float, stream: Stream
-    ) -> tuple[Array, Array]:
-        gain, field = self.half_step(v, old, new, stream)
-        return gain, self.model.visible.tempered(new).sample(field, stream)
+        self, chains: Chains, old: float, new: float, stream: Stream
+    ) -> tuple[Array, Chains]:
+        model, v, xp = self.model, chains.rows, namespace(chains.rows)
+        base = xp.take(self.hidden_fields, xp.argmax(chains.anchors, axis=1), axis=0)
+        slope, fits = model.hidden_field(v), self.fits(v)
+        slope -= base
+        gain, h = model.hidden.anneal(slope, base, old, new, stream)
+        own = xp.vecdot(v, model.visible.bias) - xp.vecdot(fits, chains.anchors)
+        gain += (new - old) * own
 
-    def half_step(
-        self, v: Array, old: float, new: float, stream: Stream
-    ) -> tuple[Array, Array]:
-        """The gain, and the visible field of an h drawn at `new`."""
-        gain, h = self.model.hidden.anneal(
-            self.slope(v), self.base_hidden, old, new, stream
-        )
-        gain += (new - old) * self.visible_slope(v)
-        return gain, self.visible_field(h, new)
-
-    def slope(self, v: Array) -> Array:
-        """How the hidden field of `v` grows with β: the one product on the way up."""
-        return self.model.coupling.up(v, self.hidden_change)
-
-    def visible_slope(self, v: Array) -> Array:
-        """How the visible layer's own part of log p* grows with β, for each row."""
-        own = self.model.visible.total_energy(v) - self.base_layer.total_energy(v)
-        return v @ self.visible_change - own
-
-    def hidden_field(self, slope: Array, beta: float | Array) -> Array:
-        field = slope * beta
-        field += self.base_hidden
-        return field
-
-    def visible_field(self, h: Array, beta: float | Array) -> Array:
-        field = self.model.coupling.down(h, self.visible_change)
-        field *= beta
-        field += self.base_visible
-        return field
+        fits += affine(h, self.hidden_columns, xp.zeros_like(self.offsets))
+        anchors, k = self.choose(fits, new, stream)
+        field, layer = model.visible_field(h), model.visible
+        field *= new
+        field += xp.take((1 - new) * self.fields, k, axis=0)
+        if layer.has_real_units():
+            layer = layer.rescaled(xp.take(new + (1 - new) * self.scales, k, axis=0))
+        return gain, Chains(layer.sample(field, stream), anchors)
 
 
-class AnchoredPath(RestrictedPath):
-    """A path from a mixture, with a component at each of the model's `data_states`.
-
-    Chains that start broad seldom find a narrow mode, however heavy, and these start
-    inside it. The mixture is one more hidden unit, a softmax, whose weights fade as
-    1 − β. Its first state is the plain path's start, which keeps other modes in reach.
-    """
-
-    def __init__(self, model: RBM) -> None:
-        super().__init__(model)
-        h, base = model.data_states, self.base_visible[None, :]
-        xp = namespace(h)
-        h = take(h, np.unique(to_numpy(h), axis=0, return_index=True)[1])
-        likeliest = np.argsort(to_numpy(model.transposed().free_energy(h)))
-        means = model.mean_visible(take(h, likeliest[:MAX_ANCHORS]))
-        means += ANCHOR_BLUR * (model.visible.means - means)
-        self.anchors = xp.concat([base, self.base_layer.field_for(means)])
-        self.pulls = self.anchors - base
-        self.pull_columns = as_like(self.pulls.T, base, copy=True)
-        normalizers = self.base_layer.log_normalizer(self.anchors)
-        self.offsets = xp.sum(normalizers[:1, :] - normalizers, axis=1)
-        n_anchors = self.anchors.shape[0]
-        self.choice = Softmax(n_anchors)._bind(n_anchors, base)
-        self.share_out(np.ones(n_anchors))
-
-    def share_out(self, masses: np.ndarray) -> None:
-        """Set the components' shares: the broad one's least, and the rest by mass."""
-        self.shares = (1 - BROAD_SHARE) * masses / masses.sum()
-        self.shares[0] += BROAD_SHARE
-        self.log_shares = as_like(np.log(self.shares), self.offsets)
-
-    def start(self, n_chains: int, stream: Stream) -> Array:
-        field = resample(self.anchors, np.log(self.shares), n_chains, stream)
-        return self.base_layer.sample(field, stream)
-
-    def half_step(
-        self, v: Array, old: float, new: float, stream: Stream
-    ) -> tuple[Array, Array]:
-        gain, field = super().half_step(v, old, new, stream)
-        fits = self.fits(v)
-        before, after = ((1 - beta) * fits + self.log_shares for beta in (old, new))
-        change = self.choice.log_normalizer(after) - self.choice.log_normalizer(before)
-        xp, choice = namespace(v), self.choice.sample(after, stream)
-        field += xp.take((1 - new) * self.pulls, xp.argmax(choice, axis=1), axis=0)
-        return gain + xp.sum(change, axis=1), field
-
-    def fits(self, v: Array) -> Array:
-        """The log density of each row under each component, less the broad one's."""
-        return affine(v, self.pull_columns, self.offsets)
-
-    def refined(self, run: Run) -> Self:
-        """Also move the shares towards the mass that `run` found by each anchor."""
-        path = super().refined(run)
-        owners = to_numpy(self.choice.mean(self.fits(run.states) + self.log_shares))
-        path.share_out(softmax(run.log_weights) @ owners + 0.25 / len(self.shares))
-        return path
+def _independent(layer: Layer, means: np.ndarray) -> tuple[Array, Array]:
+    """The fields that give each row of `means`, and minus their log normalisers."""
+    fields = layer.field_for(as_like(means, layer.bias))
+    return fields, -namespace(fields).sum(layer.log_normalizer(fields), axis=1)

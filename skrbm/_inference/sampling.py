@@ -1,46 +1,66 @@
-"""Samples with the modes in the right proportions, by sequential Monte Carlo.
+"""Samples with the modes in the model's own proportions.
 
-Gibbs chains cannot cross between far-apart modes, and annealed chains fall into them
-in the wrong shares. Resampling by the importance weights on the way corrects that.
+Gibbs chains cannot cross between far-apart modes. Annealed chains start in all of
+them, and are drawn by their importance weights, which say how heavy each mode is.
 """
 
 import math
+import warnings
 
 import numpy as np
+from scipy.special import logsumexp
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, namespace
-from skrbm._inference.annealing import BasePath, effective_sample_size, resample, tuned
+from skrbm._inference.annealing import ascend, effective_sample_size, resample, tuned
+from skrbm._inference.path import Path
 from skrbm._progress import progress
 from skrbm._random import Stream
 
-#: The bounds on the number of annealed chains. More samples reuse the chains.
+#: The bounds on the number of chains in a run. More samples reuse the chains.
 MIN_CHAINS, MAX_CHAINS = 200, 2000
 #: Annealing steps by default.
 DEFAULT_STEPS = 1000
-#: Chains are resampled on the way once their effective sample size is below this
-#: share of their number. A higher one would drop modes that are light for a while.
-MIN_ESS = 0.2
+#: Runs are added, up to so many, until the effective sample size is this share of one.
+MAX_RUNS, ENOUGH = 4, 0.25
+#: With a smaller effective sample size, the modes' shares are mostly chance.
+MIN_ESS = 10
 
 
 def sample(
-    path: BasePath, n_samples: int, n_steps: int, stream: Stream, verbose: int = 0
+    path: Path, n_samples: int, n_steps: int, stream: Stream, verbose: int = 0
 ) -> Array:
     """`n_samples` visible states of the model at the end of `path`."""
-    path = tuned(path, n_steps, stream, verbose)
-    n_chains = min(max(n_samples, MIN_CHAINS), MAX_CHAINS)
-    v, log_weights = path.start(n_chains, stream), np.zeros(n_chains)
-    for betas in progress(path.segments(n_steps), "Sampling", verbose):
-        v, gain = path.anneal(v, betas, stream)
-        log_weights += gain
-        if betas[-1] == 1 or effective_sample_size(log_weights) < MIN_ESS * n_chains:
-            v, log_weights = resample(v, log_weights, n_chains, stream), 0 * gain
+    path, xp = tuned(path, n_steps, stream, verbose), namespace(path.fields)
+    n_chains, runs = min(max(n_samples, MIN_CHAINS), MAX_CHAINS), []
+    for _ in range(MAX_RUNS):
+        runs.append(ascend(path, n_chains, n_steps, stream, verbose))
+        log_weights = np.concat([run.log_weights for run in runs])
+        n_effective = effective_sample_size(log_weights)
+        if n_effective >= max(ENOUGH * min(n_samples, n_chains), MIN_ESS):
+            break
+    else:
+        # A few chains are far heavier than the rest. Capping them adds less bias than
+        # it takes noise away (Ionides, 2008), unless they are most of the mass.
+        cap = logsumexp(log_weights) - math.log(len(log_weights)) / 2
+        if (
+            logsumexp(capped := np.minimum(log_weights, cap))
+            > logsumexp(log_weights) - 1
+        ):
+            log_weights, n_effective = capped, effective_sample_size(capped)
+    if n_effective < MIN_ESS:
+        warnings.warn(
+            f"The samples come from about {n_effective:.0f} of {len(log_weights)} "
+            "annealed chains, so the shares of their modes may be wrong. Raise "
+            f"n_steps, say to {10 * n_steps}.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
-    if (shortcut := path.shortcut(v, stream)) is not None:
-        v = shortcut.gibbs(v, math.ceil(n_steps / 20), stream)
-
-    # Plain Gibbs steps part the copies that resampling made.
+    # Plain Gibbs steps part the copies that resampling makes.
+    v = resample(xp.concat([run.states for run in runs]), log_weights, n_chains, stream)
     rounds = []
     for _ in progress(range(math.ceil(n_samples / n_chains)), "Sampling", verbose):
-        v = path.gibbs(v, math.ceil(n_steps / 10), stream)
+        v = path.model.gibbs(v, math.ceil(n_steps / 10), stream)
         rounds.append(v)
-    return namespace(v).concat(rounds)[:n_samples, :]
+    return xp.concat(rounds)[:n_samples, :]

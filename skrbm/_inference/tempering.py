@@ -1,15 +1,55 @@
 """Parallel tempering: chains at every β of a ladder, which swap with their neighbours.
 
-Arrays have one row a chain, rung by rung from β = 0 up to β = 1.
+    E_β = (1 − β)·E_0 + β·E
+
+E_0 has no weights, and about the same means as the model in both layers. Arrays have
+one row a chain, rung by rung from β = 0 up to β = 1.
 """
 
 from skrbm._arrays import Array, device, namespace, zeros
-from skrbm._inference.path import RestrictedPath
+from skrbm._models.layer import Layer
+from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
 
+class Tempered:
+    """An RBM at any β, which is one number or a column with one for each chain."""
+
+    def __init__(self, model: RBM) -> None:
+        self.model = model
+        self.base_layer = self.layer(0.0)
+        self.base_visible, self.base_hidden = (
+            layer.field_for(layer.means[None, :])[0, :]
+            for layer in (self.base_layer, model.hidden)
+        )
+        self.visible_change = model.visible.bias - self.base_visible
+
+    def layer(self, beta: float | Array) -> Layer:
+        """The visible units. Real ones start at variance 1, as broad as the data."""
+        layer = self.model.visible
+        if not layer.has_real_units():
+            return layer
+        return layer.rescaled(beta + (1 - beta) / layer.precision())
+
+    def slope(self, v: Array) -> Array:
+        """How the hidden field of `v` grows with β: the one product on the way up."""
+        return self.model.coupling.up(v, self.model.hidden.bias - self.base_hidden)
+
+    def visible_slope(self, v: Array) -> Array:
+        """How the visible layer's own part of log p* grows with β, for each row."""
+        own = self.model.visible.total_energy(v) - self.base_layer.total_energy(v)
+        return v @ self.visible_change - own
+
+    def hidden_field(self, slope: Array, beta: Array) -> Array:
+        return slope * beta + self.base_hidden
+
+    def sample_visible(self, h: Array, beta: Array, stream: Stream) -> Array:
+        field = self.model.coupling.down(h, self.visible_change) * beta
+        return self.layer(beta).sample(field + self.base_visible, stream)
+
+
 def sweep(
-    path: RestrictedPath, h: Array, betas: Array, stream: Stream
+    path: Tempered, h: Array, betas: Array, stream: Stream
 ) -> tuple[Array, Array, Array]:
     """Draw v given `h` at each chain's β, and offer every neighbouring pair a swap.
 
@@ -22,7 +62,7 @@ def sweep(
     xp, model, n_rungs = namespace(h), path.model, betas.shape[0]
     shape = (n_rungs, h.shape[0] // n_rungs)
     beta = xp.reshape(xp.broadcast_to(betas[:, None], shape), (-1, 1))
-    v = model.visible.tempered(beta).sample(path.visible_field(h, beta), stream)
+    v = path.sample_visible(h, beta, stream)
     slope, visible_slope = path.slope(v), path.visible_slope(v)
 
     def gain(chains: Array, old: Array, new: Array) -> Array:

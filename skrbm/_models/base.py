@@ -26,6 +26,9 @@ class Model(ABC):
     visible: Layer
     #: The states, as `to_chains` gives them, of some training rows: where modes are.
     data_states: Array = None
+    #: False if training has left the weights of far-apart modes to chance. Then the
+    #: mode nearest to the columns' means is a better guess than the heaviest.
+    weighs_modes: bool = True
 
     # Parameters
 
@@ -124,6 +127,10 @@ class Model(ABC):
     @abstractmethod
     def chain_field(self, chains: Array) -> Array:
         """The visible layer's field at states that `to_chains` gave."""
+
+    @abstractmethod
+    def chain_free_energy(self, chains: Array) -> Array:
+        """−log Z·p of such states, with all else summed out."""
 
     @abstractmethod
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:

@@ -34,7 +34,10 @@ class GeneralMachine(Model):
         """The inverse of `arrays`, like `like`."""
         weights = as_like(arrays["weights"], like, copy)
         bits = [(Bernoulli(), len(weights))]
-        return cls(Layer.of("visible", bits, arrays, like, copy), weights)
+        model = cls(Layer.of("visible", bits, arrays, like, copy), weights)
+        if (states := arrays.get("data_states")) is not None:
+            model.data_states = as_like(states, like)
+        return model
 
     def astype(self, dtype: str) -> Self:
         return self.of(self.arrays(), np.empty(0, dtype))
@@ -69,6 +72,9 @@ class GeneralMachine(Model):
 
     def chain_field(self, chains: Array) -> Array:
         return self.field(chains)
+
+    def chain_free_energy(self, chains: Array) -> Array:
+        return self.free_energy(chains)
 
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:
         return self.gibbs(chains, n_steps, stream)

@@ -177,21 +177,19 @@ class Layer:
         pairs = zip(self.blocks, variables, strict=True)
         return _join([block.decode(codes[:, which]) for block, which in pairs])
 
-    def tempered(self, beta: float | Array) -> "Layer":
-        """The layer on the way from broad (0) to itself (1); `beta` may be a column."""
-        if not self.owners:
-            return self
-        return self.replace(blocks=[block._tempered(beta) for block in self.blocks])
+    def rescaled(self, factors: Array) -> "Layer":
+        """The layer with its real units' energies times `factors`, by row and unit."""
+        return self.replace(blocks=[b._rescaled(x) for b, x in self._split(factors)])
 
     def anneal(
         self, slope: Array, base: Array, old: float, new: float, stream: Stream
     ) -> tuple[Array, Array]:
         """Each row's gain in log normaliser from β = `old` to `new`, and a draw there.
 
-        The field at β is ``base + β * slope``.
+        The field at β is ``base + β * slope``, and both have a row for each state.
         """
         parts = zip(self._split(slope), self.columns, strict=True)
-        steps = [b._anneal(x, base[own], old, new, stream) for (b, x), own in parts]
+        steps = [b._anneal(x, base[:, own], old, new, stream) for (b, x), own in parts]
         gains, states = zip(*steps, strict=True)
         return sum(gains), _join(states)
 
@@ -213,6 +211,10 @@ class Layer:
     def unbounded(self) -> np.ndarray:
         """Which columns can be arbitrarily large."""
         return np.concat([np.full(b._size, b.unbounded) for b in self.blocks])
+
+    def real(self) -> np.ndarray:
+        """Which columns are normal, given the other layer."""
+        return np.concat([np.full(b._size, b._is_real) for b in self.blocks])
 
     def is_binary(self) -> bool:
         return all(block._is_bit for block in self.blocks)

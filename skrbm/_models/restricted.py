@@ -56,7 +56,9 @@ class RBM(Model):
         """This model with some other `arrays`, like `like` or in its own dtype."""
         lower, upper = ([(b, b._size) for b in x.blocks] for x in self.layers)
         like = self.visible.bias if like is None else like
-        return self.of(lower, upper, {**self.arrays(), **arrays}, like)
+        model = self.of(lower, upper, {**self.arrays(), **arrays}, like)
+        model.weighs_modes = self.weighs_modes
+        return model
 
     def astype(self, dtype: str) -> Self:
         return self.with_arrays({}, float_like(self.visible.bias, dtype))
@@ -121,6 +123,9 @@ class RBM(Model):
 
     def chain_field(self, chains: Array) -> Array:
         return self.visible_field(chains)
+
+    def chain_free_energy(self, chains: Array) -> Array:
+        return self.transposed().free_energy(chains)
 
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:
         return self.gibbs(self.sample_visible(chains, stream), n_steps - 1, stream)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from skrbm._arrays import Array
 from skrbm._random import Stream
@@ -26,6 +26,8 @@ class Objective(ABC):
     bias_names: set[str]
     #: The chains, and whatever else the algorithm keeps between updates.
     state: dict[str, Array]
+    #: Whether it measures a "reconstruction_error", by which divergence shows.
+    reconstructs: ClassVar[bool] = False
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:  # noqa: B027
         """Take in what needs all the rows; earlier fits have seen `n_seen`."""
@@ -53,6 +55,5 @@ class Objective(ABC):
         """Entries for ``history_`` about the updates since the last call."""
         return {}
 
-    def finish(self, data: Dataset, is_final: bool) -> dict[str, Array]:
-        """Complete the model, and return what that added to its parameters."""
-        return {}
+    def finish(self, data: Dataset, n_rows: int) -> None:  # noqa: B027
+        """Complete the model, after updates on `n_rows`; 0 if more are to come."""

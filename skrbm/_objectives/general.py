@@ -34,8 +34,8 @@ class GeneralLikelihood(Likelihood):
     _squared_errors: list[float] = field(default_factory=list)
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
+        self.stream = spawn()
         if self.is_new:  # Later the means follow the batches, as hidden ones do.
-            self.stream = spawn()
             self._pool_means(data, n_seen)
         self.has_missing = True
 

@@ -8,6 +8,8 @@ A row whose label is missing has no first term, and log p(v) for its second.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from skrbm._arrays import Array, namespace
 from skrbm._models.labeled import LabeledView
 from skrbm._models.phase import Phase
@@ -26,6 +28,7 @@ class Labeled(RBMLikelihood):
     generative_weight: float = 0.0
     has_missing_inputs: bool = False
     has_unlabeled: bool = False
+    reconstructs = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,9 +84,16 @@ class Labeled(RBMLikelihood):
             gradients = self._sum(exact, gradients)
         return self.precondition(gradients, positive.mean(positive.hidden))
 
-    def _n_balanced(self) -> int:
-        """The inputs alone, which leaves p(y | v) as it is."""
-        return self.view.n_inputs if self.generative_weight else 0
+    def _balancing_sweeps(self, n_rows: int) -> float:
+        return super()._balancing_sweeps(n_rows) if self.generative_weight else 0
+
+    def _movable(self) -> np.ndarray:
+        """After training for p(y | v), the fewest biases that change it."""
+        movable, layer = super()._movable(), self.model.visible
+        if self.discriminative:
+            end = None if layer.cardinalities().all() else layer.size
+            movable[self.view.n_inputs : end] = False
+        return movable
 
     def _inputs(self, batch: Array, stream: Stream) -> Array:
         """Complete states of the inputs."""

@@ -1,12 +1,16 @@
 """The log-likelihood, whose gradient is the data's statistics minus the model's."""
 
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, as_like, namespace, to_numpy
-from skrbm._inference.balance import bias_correction
+from skrbm._inference.balance import balance
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -14,6 +18,7 @@ from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure, Objective
+from skrbm._objectives.whitening import Whitener, Whitening
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 from skrbm.algorithms import Algorithm
@@ -22,6 +27,10 @@ from skrbm.algorithms import Algorithm
 SPARSITY_PULL = 5.0
 #: Hidden states of this many training rows are kept, to show where the modes are.
 N_DATA_STATES = 512
+#: The most training rows that the last stage looks at, and the most of their cells.
+MAX_BALANCED_ROWS, MAX_BALANCED_CELLS = 4096, 2**22
+#: The multiplications that it may always spend, and what drawing a unit costs in them.
+MIN_BALANCING_WORK, UNIT_WORK = 1e9, 100
 
 
 @dataclass
@@ -37,6 +46,8 @@ class Likelihood(Objective):
     has_missing: bool = False
     #: Gibbs steps that draw a batch's missing values, with the rest clamped.
     n_clamped_steps: int = 4
+    #: The work of the last stage over that of the updates; None asks the algorithm.
+    effort: float | None = None
     state: dict[str, Array] = field(default_factory=dict)
     #: The numbers for `start` and `finish`.
     stream: Stream = field(init=False)
@@ -89,11 +100,66 @@ class Likelihood(Objective):
     def statistics(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)
 
+    def finish(self, data: Dataset, n_rows: int) -> None:
+        """Note where the data's modes are, and at last give them their shares."""
+        model, n_sweeps = self.model, self._balancing_sweeps(n_rows)
+        n_drawn = min(MAX_BALANCED_CELLS // data.width, MAX_BALANCED_ROWS)
+        states = self._gather_states(data, max(n_drawn * bool(n_sweeps), N_DATA_STATES))
+        model.data_states = as_like(states[:N_DATA_STATES, :], states, copy=True)
+        if not n_sweeps:
+            return
+        # One sweep moves no row along a slow direction.
+        rows = model.run_chains(states, 1, self.stream)
+        outcome = balance(model, rows, self._movable(), n_sweeps, self.stream)
+        if self.effort and outcome and not outcome.is_reliable():
+            warnings.warn(
+                "The fit could not settle the weights of the model's far-apart modes: "
+                f"their last correction was worth {outcome.gain:.1f} nats a row, from "
+                f"about {outcome.n_effective:.0f} annealed chains. Shares in samples "
+                "may be wrong, and likelihoods low. Raise weight_decay or lower "
+                "learning_rate, so that the modes are less sharp.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+    def _gather_states(self, data: Dataset, n_rows: int) -> Array:
+        """Chains at some training rows, from each shard in its share, and shuffled."""
+        counts = np.ceil(n_rows * data.shares()).astype(int).tolist()
+        parts = data.map(partial(self._states_of, n_rows=max(counts)))
+        states = np.concat([x[:n] for x, n in zip(parts, counts, strict=True)])
+        states = self.stream.generator().permutation(states)[:n_rows]
+        return as_like(states, self.model.visible.bias)
+
+    def _states_of(self, data: Data, n_rows: int) -> np.ndarray:
+        phase = self.model.phase(self._draw(data, n_rows))
+        return to_numpy(self.model.to_chains(phase, self.stream))
+
+    def _balancing_sweeps(self, n_rows: int) -> float:
+        """How many sweeps of one chain the last stage may take."""
+        model = self.model
+        effort = self.algorithm._effort(model) if self.effort is None else self.effort
+        if not (effort and n_rows):
+            return 0
+        shape = model.couplings[0].weights.shape
+        least = MIN_BALANCING_WORK / (2 * math.prod(shape) + UNIT_WORK * sum(shape))
+        # The data's phase and the step cost about two sweeps.
+        return max(effort * n_rows * (self.n_gibbs_steps + 2), least)
+
+    def _movable(self) -> np.ndarray:
+        """Which biases the last stage may move. A real unit's would move its modes."""
+        visible, *others = self.model.layers
+        hidden = (np.full(layer.size, bool(self.effort)) for layer in others)
+        return np.concat([~visible.real(), *hidden])
+
+    def _draw(self, data: Data, n_rows: int) -> Array:
+        """Complete states of some training rows."""
+        return self.complete(data.draw(n_rows, self.stream.generator()), self.stream)
+
     def _pool_means(self, data: Dataset, n_seen: int) -> None:
         """Add these rows to the visible means. The blank model's count as one row."""
         layer, n_rows, weight = self.model.visible, len(data.rows), n_seen + 1
         sums, self._n_missing = data.column_sums()
-        self._data_means, self.has_missing = sums / n_rows, bool(self._n_missing.any())
+        self.has_missing = bool(self._n_missing.any())
         totals = to_numpy(layer.means).astype(float) * weight + sums
         layer.means = as_like(
             totals / (weight + (n_rows - self._n_missing)), layer.bias
@@ -108,6 +174,9 @@ class RBMLikelihood(Likelihood):
     sparsity_target: float | None = None
     weight_decay: float = 0.0
     measures_pseudo_likelihood: bool = False
+    whitening: Whitening | None = None
+    _whitener: Whitener | None = None
+    reconstructs = True
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
         self.stream = spawn()
@@ -126,13 +195,15 @@ class RBMLikelihood(Likelihood):
         h = model.mean_hidden(self._draw(data, batch_size))
         if self.is_new or hidden.means.shape != hidden.bias.shape:
             hidden.means = namespace(h).mean(h, axis=0)
+        if self.whitening is not None:
+            self._whitener = Whitener(self.whitening, model)
         self.constrain()
 
     def measure(self, data: Data, seed: int) -> Measure:
         probes = measures.probe_rows(data, data.rows, seed)
         # About a tenth of an epoch's sweeps go to log Z.
         n_sweeps = len(data.rows) * (self.n_gibbs_steps + 1) // 10
-        n_steps = int(np.clip(n_sweeps // measures.N_CHAINS, 100, 2000))
+        n_steps = int(np.clip(n_sweeps // measures.N_CHAINS, 25, 2000))
 
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
             model, entries = self.model.with_arrays(parameters), {}
@@ -167,36 +238,17 @@ class RBMLikelihood(Likelihood):
             gradients["hidden_bias"] += SPARSITY_PULL * (self.sparsity_target - mean)
         return gradients
 
-    def finish(self, data: Dataset, is_final: bool) -> dict[str, Array]:
-        """Note where the data's modes are, and at last give them their shares."""
-        model, layer = self.model, self.model.visible
-        model.data_states = as_like(
-            data.first(self._data_states), layer.bias, copy=True
-        )
-        n_units = self._n_balanced() if is_final and self.algorithm._rebalances() else 0
-        # Missing values could make the means misleading. The modes of real units
-        # would move as well, so they have jumps instead.
-        if (
-            not (n_units and layer.cardinalities().all())
-            or self._n_missing[:n_units].any()
-        ):
-            return {}
-        change = bias_correction(model, self._data_means[:n_units], self.stream)
-        before = as_like(layer.bias, layer.bias, copy=True)
-        layer.bias[:n_units] += as_like(change, layer.bias)
-        return {layer.bias_name: layer.bias - before}
+    def move(self, steps: dict[str, Array]) -> None:
+        if self._whitener is not None:
+            self._whitener.apply(steps)
+        super().move(steps)
+
+    def constrain(self) -> None:
+        super().constrain()
+        if self._whitener is not None:
+            rows = self.model.mean_visible(self.state["chains"])
+            self._whitener.follow(self.model.mean_hidden(rows))
 
     def hidden_chains(self) -> Array:
         """The hidden states of the persistent chains, if the algorithm has such."""
         return self.state["chains"] if self.algorithm._has_chains else None
-
-    def _n_balanced(self) -> int:
-        """How many of the first visible units have their biases rebalanced."""
-        return self.model.visible.size
-
-    def _draw(self, data: Data, n_rows: int) -> Array:
-        """Complete states of some training rows."""
-        return self.complete(data.draw(n_rows, self.stream.generator()), self.stream)
-
-    def _data_states(self, data: Data) -> Array:
-        return self.model.sample_hidden(self._draw(data, N_DATA_STATES), self.stream)

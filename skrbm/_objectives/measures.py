@@ -7,6 +7,7 @@ import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace
 from skrbm._inference import ais, enumeration, posterior
+from skrbm._inference.anchors import broad
 from skrbm._inference.path import path_to
 from skrbm._models.base import Model
 from skrbm._models.restricted import RBM
@@ -44,7 +45,9 @@ def quick_log_likelihood(
     if enumeration.is_cheap(model, 4 * n_steps * N_CHAINS * width):
         log_z = enumeration.exact_log_partition(model)
     else:
-        log_z = ais.forward(path_to(model), N_CHAINS, n_steps, stream).value
+        log_z = ais.forward(
+            path_to(model, broad(model)), N_CHAINS, n_steps, stream
+        ).value
 
     def free_energy(indices: np.ndarray) -> Array:
         v = as_like(data.states(indices), model.visible.bias)

@@ -8,16 +8,18 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skrbm._arrays import to_numpy
 from skrbm._models.layer import Layer
+from skrbm._objectives.whitening import BIT_VARIANCE, Spectrum, Whitening
 from skrbm._rows import Data, Dataset
 from skrbm._training.settings import Settings
 from skrbm.algorithms import Algorithm
-from skrbm.optimizers import Optimizer
+from skrbm.optimizers import SGD, Optimizer
 
 #: The settings that a rule gives.
 NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
@@ -27,10 +29,20 @@ MIN_ROWS_TO_HOLD_OUT = 2000
 STREAMING_ROWS = 10_000
 #: An automatic batch is made large enough to give each Dask worker this many rows.
 MIN_WORKER_BATCH = 8
+#: The work of the last stage under ``algorithm="auto"``, over that of the updates.
+EFFORT = 1.5
+#: "auto" early stopping goes back to an epoch only if the held-out rows favour it by so
+#: many nats in all. On less, it would pick an early one by chance.
+EVIDENCE = 2.0
+#: The modes' drift, which the last stage undoes, moves a density's validation score by
+#: up to this share of all that it has gained.
+SLACK = 0.25
 #: A jump that redraws more units than this is hardly ever accepted.
 MAX_REDRAWN = 512
 #: A general machine's gradient is exact up to this many units: it is about as fast.
 MAX_EXACT_UNITS = 12
+#: A larger one has a tiny rate anyway, and may be about to be refused for its size.
+MAX_MEASURED_UNITS = 2**15
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,16 @@ class Problem:
     optimizer: Optimizer
     parameters: Mapping[str, Any]  # the estimator's
     given: Mapping[str, Any]  # those of `NAMES` that are decided already
+    streaming: bool
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether this is a whole fit whose algorithm was left to be chosen."""
+        return self.parameters.get("algorithm") == "auto" and not self.streaming
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return self.data.first(Spectrum.of)
 
     @property
     def rate(self) -> float:
@@ -76,13 +98,17 @@ def plan(
     training = data.hold_out(parameters["validation_fraction"]) if stops else data
 
     n_rows = STREAMING_ROWS if streaming else len(training.rows)
-    chosen = rule(Problem(data, n_rows, *columns, optimizer, parameters, given)) | given
+    problem = Problem(data, n_rows, *columns, optimizer, parameters, given, streaming)
+    chosen = rule(problem) | given
     if (n_shards := data.n_shards) > 1:
         least = MIN_WORKER_BATCH if parameters["batch_size"] == "auto" else 1
         chosen["batch_size"] = max(chosen["batch_size"] // n_shards, least) * n_shards
     if isinstance(averaging := optimizer.averaging, str):
         # Early stopping must judge a model before the rate has decayed.
         averaging = 0.1 if stops else 0.0
+    is_density = problem.is_automatic and "objective" not in parameters
+    is_lenient = parameters["early_stopping"] == "auto"
+    n_held = len(data.rows) - len(training.rows)
     settings = Settings(
         learning_rate=float(chosen["learning_rate"]),
         batch_size=int(chosen["batch_size"]),
@@ -97,6 +123,12 @@ def plan(
         tol=parameters["tol"],
         averaging=averaging,
         streaming=streaming,
+        whitening=chosen.get("whitening"),
+        jumps=chosen.get("jumps", False),
+        effort=EFFORT if problem.is_automatic else None,
+        noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
+        slack=SLACK if is_lenient and is_density else 0.0,
+        may_slow_down="learning_rate" not in given,
     )
     return settings, training
 
@@ -108,11 +140,20 @@ def named_optimizer(estimator: Any) -> str | Optimizer:
     return inspect.signature(type(estimator)).parameters["optimizer"].default
 
 
-def decide_jumps(algorithm: Algorithm, visible: Layer, optimizer: Optimizer) -> None:
+def decide_jumps(algorithm: Algorithm, visible: Layer, settings: Settings) -> None:
     """Turn ``jumps="auto"`` on or off, if `algorithm` has that."""
     if algorithm.get_params(deep=False).get("jumps") == "auto":
-        wanted = visible.has_real_units() or _drifts(optimizer, visible.size)
-        algorithm.set_params(jumps=wanted)
+        wanted = visible.has_real_units() or _drifts(settings.optimizer, visible.size)
+        algorithm.set_params(jumps=wanted or settings.jumps)
+
+
+def _drifts(optimizer: Optimizer, n_visible: int) -> bool:
+    """Whether discrete units need jumps, which come with a second Gibbs step.
+
+    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
+    modes hundreds of nats apart, which is more than the last stage can mend.
+    """
+    return optimizer.adaptive and n_visible <= MAX_REDRAWN
 
 
 def general_algorithm(n_units: int) -> str:
@@ -120,80 +161,83 @@ def general_algorithm(n_units: int) -> str:
     return "exact" if n_units <= MAX_EXACT_UNITS else "pcd"
 
 
-def _drifts(optimizer: Optimizer, n_visible: int) -> bool:
-    """Whether discrete units need jumps, which come with a second Gibbs step.
-
-    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
-    modes hundreds of nats apart. Plain steps leave what rebalancing can mend.
-    """
-    return optimizer.adaptive and n_visible <= MAX_REDRAWN
-
-
 # BernoulliRBM
 
-#: The work of a fit to small data, in multiplications: a few seconds on one core.
-MIN_WORK = 6.5e10
-#: Below this many rows the work falls in proportion.
-FEW_ROWS = 1400
-#: The work of a fit to large data, in Gibbs steps a row, and the most an update.
-STEPS_A_ROW, MAX_STEPS = 40, 30
+#: The rate times the variance of the rows, in the direction where that is greatest.
+STEP = 0.3
+#: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
+BATCH = 128
+#: With a smaller batch, whitening would cost more than the rest of an update.
+MIN_WHITENED_BATCH = 32
+#: Without whitening, the top direction may take a step so many times as long.
+PLAIN_EXCESS = 3
+#: The updates that a fit should have.
+N_UPDATES = 2000
 #: Drawing a unit costs about as much as this many multiplications.
 UNIT_COST = 60
-#: The most rows whose covariance is measured.
-N_COVARIANCE_ROWS = 256
-#: From this relative curvature on, chains mix slowly and get twice the steps.
-HIGH_CURVATURE = 1.5
+#: The multiplications of all the updates: up to a limit so many for each pair of a
+#: column and a row, and beyond it so many sweeps a row.
+WORK_A_CELL, WORK_LIMIT, SWEEPS_A_ROW = 1e5, 2.8e11, 120
+#: Modes can be far apart only if some direction has this variance, and are little more
+#: than patterns if the principal directions leave less than this one.
+FAR_APART, SIMPLE = 1.2, 3.0
+#: The variance of a hidden unit's field, under the prior on the weights.
+FIELD_VARIANCE = 12
+#: The most Gibbs steps an update, and the bounds on the epochs.
+MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 8, 20, 200
 
 
 def bits(problem: Problem) -> dict[str, Any]:
-    """Fix how far to learn, and spend the rest of a budget on Gibbs steps."""
-    n_rows, n_visible, given = problem.n_rows, problem.data.width, problem.given
-    n_hidden, momentum = (problem.parameters[k] for k in ("n_components", "momentum"))
-    batch_size = given.get("batch_size") or int(
-        max(np.clip(n_rows // 64, 8, 32), min(n_rows // 800, 64))
+    """Spend a budget, bound the step by the curvature, and the weights by a prior."""
+    n_rows, spectrum, given = problem.n_rows, problem.spectrum, problem.given
+    n_sweeps = _budget(problem)
+    # An update costs its Gibbs steps and two more, for each row of the batch.
+    enough = max(N_UPDATES * BATCH, MIN_EPOCHS * n_rows)
+    n_iter = int(np.clip(min(n_sweeps / 4, enough) / n_rows, 1, MAX_EPOCHS))
+    n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, enough) - 2, 2, MAX_STEPS))
+    n_presented = given.get("n_iter", n_iter) * n_rows
+    batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
+    batch_size = given.get("batch_size", batch_size)
+    whitens = (
+        problem.is_automatic
+        and problem.parameters["centering"]
+        and not problem.optimizer.adaptive
+        and "learning_rate" not in given
+        and batch_size >= MIN_WHITENED_BATCH
     )
-    # Short and hot: a high rate also drives persistent chains between modes.
-    rate = 6 * problem.optimizer.typical_learning_rate * (1 - momentum)
-    rate *= (min(batch_size, 64) / 32) ** 0.75 * min(256 / n_hidden, 1) ** 0.5
-    step_work = (n_visible + UNIT_COST) * (n_hidden + UNIT_COST)
-    steps_a_row = max(MIN_WORK / (step_work * max(n_rows, FEW_ROWS)), STEPS_A_ROW)
-    # Small data gets epochs for 1,500 updates, and more if long chains leave work over.
-    for_small_data = max(1500 * batch_size // n_rows, steps_a_row // (MAX_STEPS + 2))
-    n_iter = max(np.clip(80_000 // n_rows, 8, 20), min(for_small_data, 100))
-    # The data's phase and the update cost about two steps. A number of epochs should
-    # cost no more than it does in scikit-learn.
-    n_steps = 1 if "n_iter" in given else min(steps_a_row // n_iter - 2, MAX_STEPS)
-    n_steps = max(n_steps, 2 if _drifts(problem.optimizer, n_visible) else 1)
-    if "learning_rate" not in given:
-        curvature = float(np.mean(problem.data.map(relative_curvature)))
-        rate /= curvature
-        if curvature >= HIGH_CURVATURE and "n_iter" not in given:
-            n_steps = min(2 * n_steps, MAX_STEPS)
-    # With about as many columns as rows, hidden units would learn single rows by heart.
-    crowding = max(12 * (n_visible / max(n_rows, 400)) ** 3, 1)
+    if "n_iter" in given:  # An epoch should cost less than in scikit-learn.
+        n_steps = 2 if whitens or _drifts(problem.optimizer, problem.data.width) else 1
+
+    step = STEP * problem.rate / SGD.typical_learning_rate
+    step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
+    step *= min(batch_size / BATCH, 1) ** 0.5
+    # Chains freeze as the weights grow. So a longer fit takes shorter steps.
+    step *= min(enough / max(n_presented, 1), 1) ** 0.75
+    top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
+    ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE)
+    # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
+    # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
+    precision = max(spectrum.residual / 4, spectrum.total / FIELD_VARIANCE, 1)
+    # A jump is of use between far-apart modes, and is accepted if they are simple.
+    jumps = spectrum.top > FAR_APART and spectrum.residual < SIMPLE
     return {
         "batch_size": batch_size,
-        "learning_rate": rate,
+        "learning_rate": step / top,
         "n_iter": n_iter,
         "n_gibbs_steps": n_steps,
-        "weight_decay": min(crowding / max(n_rows, 200), 0.06),
+        "weight_decay": precision / n_rows,
+        "whitening": Whitening(spectrum, ceiling, top / ceiling) if whitens else None,
+        "jumps": jumps and problem.is_automatic,
     }
 
 
-def relative_curvature(data: Data) -> float:
-    """What to divide the rate by, for columns that move together as in dense images.
-
-    The likelihood's curvature grows with the data's largest variance in any direction.
-    """
-    n_rows = int(np.clip(2**21 // data.width, 16, N_COVARIANCE_ROWS))
-    x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype(float)
-    observed = ~np.isnan(x)
-    means = np.sum(x, axis=0, where=observed) / np.maximum(observed.sum(axis=0), 1)
-    x = np.where(observed, x - means, 0.0)
-    gram = x @ x.T if n_rows < data.width else x.T @ x
-    # Few rows of many independent columns give trace / n_rows by chance.
-    variance = (np.linalg.eigvalsh(gram)[-1] - np.trace(gram) / n_rows) / n_rows
-    return max(round(float(variance) / 1.8, 1), 1.0)
+def _budget(problem: Problem) -> float:
+    """The work of all the updates, in sweeps of one chain."""
+    width, n_rows = problem.data.width + UNIT_COST, problem.n_rows
+    work = min(WORK_A_CELL * width * n_rows, WORK_LIMIT)
+    sweep_work = width * (problem.parameters["n_components"] + UNIT_COST)
+    n_sweeps = max(work / sweep_work, SWEEPS_A_ROW * n_rows)
+    return n_sweeps if problem.is_automatic else n_sweeps / 2
 
 
 # The other estimators
@@ -202,6 +246,8 @@ def relative_curvature(data: Data) -> float:
 ROWS_PRESENTED = 250_000
 #: Past this many columns, the matrix products dominate the cost of an update.
 WIDE = 64
+#: Fewer rows than this often lie near a line by chance.
+MIN_ROWS_TO_CORRELATE = 5
 
 
 def tables(problem: Problem) -> dict[str, Any]:
@@ -214,18 +260,38 @@ def tables(problem: Problem) -> dict[str, Any]:
     else:  # Real units do not saturate, so a plain step overshoots much sooner.
         rate *= (1 - problem.parameters["momentum"]) * (0.2 if has_reals else 1)
     # A handful of rows has little to teach, and is soon learnt by heart.
-    most_epochs = np.clip(n_rows, 20, 100)
+    n_iter = int(np.clip(ROWS_PRESENTED // n_rows, 10, np.clip(n_rows, 20, 100)))
+    batch_size = int(np.clip(n_rows // 30, 32, 128))
+    if has_reals and "n_iter" not in problem.given and n_iter * n_rows < 32 * N_UPDATES:
+        # But a clear relation between columns takes as many updates in any table.
+        wanted = N_UPDATES / 2 * problem.data.first(_signal) ** 4
+        n_iter = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
     n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
     if "n_iter" in problem.given and problem.n_columns > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
         n_steps = 1 if has_reals or problem.data.width > MAX_REDRAWN else 2
     return {
-        "batch_size": int(np.clip(n_rows // 30, 32, 128)),
+        "batch_size": batch_size,
         "learning_rate": rate,
-        "n_iter": int(np.clip(ROWS_PRESENTED // n_rows, 10, most_epochs)),
+        "n_iter": n_iter,
         "n_gibbs_steps": n_steps,
         "weight_decay": min(2 / n_rows, 0.01),
     }
+
+
+def _signal(data: Data) -> float:
+    """The share of the squared correlations between real columns that is not chance.
+
+    It is one less the shrinkage of Schäfer and Strimmer (2005).
+    """
+    n_rows = len(data.rows)
+    x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype(float)
+    x = np.nan_to_num(x[:, ~(np.isnan(x) | (x == 0) | (x == 1)).all(axis=0)][:, :WIDE])
+    x /= np.linalg.norm(x, axis=0)
+    squares = (x.T @ x)[np.triu_indices(x.shape[1], 1)] ** 2
+    if n_rows < MIN_ROWS_TO_CORRELATE or not squares.any():
+        return 0.0
+    return max(1 - np.sum((1 - squares) ** 2) / (n_rows - 1) / squares.sum(), 0)
 
 
 def labels(problem: Problem) -> dict[str, Any]:
@@ -266,9 +332,11 @@ def general(problem: Problem) -> dict[str, Any]:
     batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 50, 32, 128)))
     n_updates = int(np.clip(2 * n_rows, 200, 3000))
     # A unit's field sums all its weights, so with more units each is smaller.
-    rate = min(
-        min(1000 / n_units**1.2, 100) * problem.optimizer.typical_learning_rate, 2
-    )
+    typical = problem.optimizer.typical_learning_rate
+    rate = min(min(1000 / n_units**1.2, 100) * typical, 2)
+    if n_units <= MAX_MEASURED_UNITS:
+        # The curvature along a coupling is the product of two variances of the rows.
+        rate = min(rate, 10 * typical / max(problem.spectrum.top, BIT_VARIANCE) ** 2)
     return {
         "batch_size": batch_size,
         "learning_rate": rate * (1 - problem.parameters["momentum"]),

@@ -47,6 +47,9 @@ class Cluster(Dataset):
     def n_shards(self) -> int:
         return len(self.shards)
 
+    def shares(self) -> np.ndarray:
+        return self.rows.weights / self.rows.weights.sum()
+
     def submit(self, function: Any, *args: Any) -> Any:
         return self.client.submit(function, *args, pure=False)
 
@@ -134,7 +137,7 @@ class Rounds:
             work = _Round(replica.objective, settings, state, span)
             futures.append(data.submit(work.run, *own))
         self._collect(futures)
-        shares = (data.rows.weights / data.rows.weights.sum()).tolist()
+        shares = data.shares().tolist()
         for name, x in self.objective.parameters.items():
             each = (replica.objective.parameters[name] for replica in self.replicas)
             x[...] = sum(share * y for share, y in zip(shares, each, strict=True))

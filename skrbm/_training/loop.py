@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from skrbm._arrays import assign, copy_arrays
+from skrbm._arrays import Array, assign, copy_arrays
 from skrbm._objectives.base import Objective
 from skrbm._progress import progress
 from skrbm._rows import Data, Dataset, Rows
 from skrbm._training.cluster import Rounds
-from skrbm._training.monitor import History, Monitor
+from skrbm._training.monitor import History, Monitor, overflowed
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 from skrbm._training.updates import Updates
+
+#: How often a fit whose rate was chosen for it may go back and slow down.
+MAX_RETREATS = 8
 
 
 def train(
@@ -29,42 +32,76 @@ def train(
     objective.prepare(data, state.n_rows, state.spawn)
     state.keep_optimizer(settings.optimizer, settings.momentum)
     settings = _scheduled(settings, data.rows, state)
-    updates: Updates | Rounds
-    if isinstance(data, Data):
-        objective.start(data, settings.n_chains, state.algorithm)
-        updates = Updates(objective, data, settings, state)
-    else:  # Each worker starts a replica, and runs `Updates` on it.
-        updates = Rounds(objective, data, settings, state)
-    monitor = Monitor(name, settings, updates.measure(), verbose)
+    updates = _start(objective, data, settings, state)
+    measure, parameters = updates.measure(), objective.parameters
+    is_watched = objective.reconstructs and not settings.streaming
+    monitor = Monitor(
+        name, settings, measure(parameters) if is_watched else {}, verbose
+    )
 
     # What is judged and kept: the parameters, or their running average.
-    result = parameters = objective.parameters
-    if settings.averaging:
-        result = copy_arrays(parameters)
-        if settings.streaming:
-            assign(parameters, state.iterate)
+    result = copy_arrays(parameters) if settings.averaging else parameters
+    if settings.averaging and settings.streaming:
+        assign(parameters, state.iterate)
 
+    n_retreats = MAX_RETREATS if is_watched and settings.may_slow_down else 0
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
             rate = {"learning_rate": float(settings.rates(state.n_updates, 1)[0])}
-            for _ in range(settings.n_passes):
-                for n_new in updates.epoch():
-                    if settings.averaging:
-                        n_done = state.n_updates - settings.first_update
-                        share = n_new / max(settings.averaging * n_done, n_new)
-                        for key, x in parameters.items():
-                            result[key] += share * (x - result[key])
-            if monitor.record(result, rate | objective.statistics()):
+            before = copy_arrays(result) if n_retreats else {}
+            _epoch(updates, parameters, result)
+            if not n_retreats:
+                monitor.refuse_overflow(result)
+            entries = {} if n_retreats and overflowed(result) else measure(result)
+            statistics = objective.statistics()
+            if n_retreats and (not entries or monitor.has_diverged(entries)):
+                # Back to where the epoch began, with new chains and half the rate.
+                settings = replace(settings, learning_rate=settings.learning_rate / 2)
+                state.optimizer, state.optimizer_start = {}, state.n_updates
+                state.algorithm, n_retreats = {}, n_retreats - 1
+                assign(parameters, before)
+                assign(result, before)
+                updates, entries = (
+                    _start(objective, data, settings, state),
+                    measure(result),
+                )
+            if monitor.record(result, entries | rate | statistics):
                 break
+    monitor.warn_if_failed()
 
     state.algorithm = objective.state
     state.iterate = copy_arrays(parameters) if settings.averaging else {}
     assign(parameters, monitor.best_parameters or result)
-    is_final = monitor.n_epochs > 0 and not settings.streaming
-    for key, change in objective.finish(data, is_final).items():
-        if state.iterate:  # Training goes on from there.
-            state.iterate[key] += change
+    before = copy_arrays({k: parameters[k] for k in objective.bias_names})
+    objective.finish(
+        data, 0 if settings.streaming else monitor.n_epochs * len(data.rows)
+    )
+    for key in before.keys() & state.iterate.keys():  # Training goes on from there.
+        state.iterate[key] += parameters[key] - before[key]
     return monitor.history
+
+
+def _start(
+    objective: Objective, data: Dataset, settings: Settings, state: TrainingState
+) -> Updates | Rounds:
+    if not isinstance(data, Data):  # Each worker starts a replica, and runs `Updates`.
+        return Rounds(objective, data, settings, state)
+    objective.start(data, settings.n_chains, state.algorithm)
+    return Updates(objective, data, settings, state)
+
+
+def _epoch(
+    updates: Updates | Rounds, parameters: dict[str, Array], average: dict[str, Array]
+) -> None:
+    """Make an epoch's updates, and keep the running `average` if there is one."""
+    settings, state = updates.settings, updates.state
+    for _ in range(settings.n_passes):
+        for n_new in updates.epoch():
+            if settings.averaging:
+                n_done = state.n_updates - settings.first_update
+                share = n_new / max(settings.averaging * n_done, n_new)
+                for key, x in parameters.items():
+                    average[key] += share * (x - average[key])
 
 
 def _scheduled(settings: Settings, rows: Rows, state: TrainingState) -> Settings:

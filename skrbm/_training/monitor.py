@@ -2,12 +2,13 @@
 
 import math
 import time
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, copy_arrays, namespace
-from skrbm._objectives.base import Measure
 from skrbm._progress import print_line
 from skrbm._training.settings import Settings
 
@@ -16,6 +17,7 @@ History = dict[str, list[Any]]
 
 #: No sound model has a parameter this large, and products of such overflow float32.
 _DIVERGED = 1e12
+_ERROR = "reconstruction_error"
 
 
 def joined(first: History, second: History) -> History:
@@ -33,27 +35,51 @@ def joined(first: History, second: History) -> History:
     }
 
 
+def overflowed(parameters: dict[str, Array]) -> str | None:
+    """The name of a parameter that has blown up, if any has."""
+    for name, x in parameters.items():
+        if not namespace(x).all(namespace(x).abs(x) < _DIVERGED):
+            return name
+    return None
+
+
 class Monitor:
     """Keeps the history and, under early stopping, the best parameters so far."""
 
     def __init__(
-        self, name: str, settings: Settings, measure: Measure, verbose: int = 0
+        self, name: str, settings: Settings, first: dict[str, Any], verbose: int = 0
     ) -> None:
         self.name = name
         self.settings = settings
-        self.measure = measure
+        self._first_error: float | None = first.get(_ERROR)
         self.verbose = verbose
         self.history: History = {}
         self.n_epochs = 0
         self.best_parameters: dict[str, Array] | None = None
-        self._best_score = -math.inf
         self._epochs_without_gain = 0
         self._clock = time.perf_counter()
 
+    def has_diverged(self, entries: dict[str, Any]) -> bool:
+        """Whether an epoch's rows are reconstructed far worse than they once were."""
+        if _ERROR not in entries or self._first_error is None:
+            return False
+        least = min([self._first_error, *self.history.get(_ERROR, [])])
+        return not entries[_ERROR] <= 2 * least + self._first_error / 4
+
+    def warn_if_failed(self) -> None:
+        """Say so if the fit has ended far worse than it began."""
+        errors, first = self.history.get(_ERROR), self._first_error
+        if errors and first and not self.best_parameters and errors[-1] > 2 * first:
+            warnings.warn(
+                f"Training diverged: the reconstruction error rose from {first:.3g} to "
+                f"{errors[-1]:.3g} at a learning rate of "
+                f"{self.settings.learning_rate:g}. Lower learning_rate.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
     def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
         """Note the end of an epoch, and return whether training should stop."""
-        self._refuse_divergence(parameters)
-        entries = self.measure(parameters) | entries
         for name, value in entries.items():
             self.history.setdefault(name, []).append(value)
         self.n_epochs += 1
@@ -62,22 +88,25 @@ class Monitor:
         if not self.settings.early_stopping:
             return False
 
-        score = entries["validation_score"]
-        gained = score > self._best_score + self.settings.tol
+        score, scores = entries["validation_score"], self.history["validation_score"]
+        best = max(scores[:-1], default=-math.inf)
+        if (
+            len(scores) > 1
+        ):  # Unless it is clearly worse, the later epoch is the better.
+            best -= self.settings.noise + self.settings.slack * (best - scores[0])
+        gained = score > best + self.settings.tol
         self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1
-        if score > self._best_score:
-            self._best_score, self.best_parameters = score, copy_arrays(parameters)
+        if score > best:
+            self.best_parameters = copy_arrays(parameters)
         return self._epochs_without_gain >= self.settings.n_iter_no_change
 
-    def _refuse_divergence(self, parameters: dict[str, Array]) -> None:
-        for name, x in parameters.items():
-            xp = namespace(x)
-            if not xp.all(xp.abs(x) < _DIVERGED):
-                raise ValueError(
-                    f"Training diverged in epoch {self.n_epochs + 1}: {name!r} blew up "
-                    f"at a learning rate of {self.settings.learning_rate:g}. Lower "
-                    'learning_rate, or leave it at "auto".'
-                )
+    def refuse_overflow(self, parameters: dict[str, Array]) -> None:
+        if name := overflowed(parameters):
+            raise ValueError(
+                f"Training diverged in epoch {self.n_epochs + 1}: {name!r} blew up at "
+                f"a learning rate of {self.settings.learning_rate:g}. Lower "
+                'learning_rate, or leave it at "auto".'
+            )
 
     def _print(self, measure: str, value: float) -> None:
         start, self._clock = self._clock, time.perf_counter()

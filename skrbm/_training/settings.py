@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skrbm._objectives.whitening import Whitening
 from skrbm.optimizers import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
 
@@ -27,6 +28,18 @@ class Settings:
     averaging: float
     #: One pass of `partial_fit`, which cannot know how many more will come.
     streaming: bool
+    #: What multiplies the steps, if anything.
+    whitening: Whitening | None = None
+    #: Whether the rows call for jumps between modes, whatever the optimizer.
+    jumps: bool = False
+    #: The work of the last stage over that of the updates; None asks the algorithm.
+    effort: float | None = None
+    #: A validation score is as good as the best if it is under it by no more than this
+    #: `noise`, plus this share of the best one's gain over the first.
+    noise: float = 0.0
+    slack: float = 0.0
+    #: Whether the rate was chosen, and so may be lowered.
+    may_slow_down: bool = False
 
     # `train` sets the rest, from the training state.
     #: How many chains to start: a whole batch, even if the rows are fewer.

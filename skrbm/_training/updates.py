@@ -16,6 +16,8 @@ from skrbm._training.state import TrainingState
 
 #: A learner gets batches in runs of at most this many.
 RUN_BATCHES = 64
+#: The features' variances are measured between runs, and can grow fast.
+WHITENED_RUN_BATCHES = 16
 
 
 def _fastest(learner: Learner, batch: Array) -> Learner:
@@ -45,7 +47,8 @@ class Updates:
         )
         self.learner = _fastest(plain, batch)
         affordable = max(self.learner.run_elements // math.prod(batch.shape), 1)
-        self.run_size = settings.batch_size * min(affordable, RUN_BATCHES)
+        most = WHITENED_RUN_BATCHES if settings.whitening else RUN_BATCHES
+        self.run_size = settings.batch_size * min(affordable, most)
 
     def measure(self) -> Measure:
         return self.learner.objective.measure(self.data, self.state.seed)

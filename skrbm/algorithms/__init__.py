@@ -16,6 +16,7 @@ __all__ = [
 ]
 
 _BY_NAME: dict[str, type[Algorithm]] = {
+    "auto": PersistentContrastiveDivergence,
     "cd": ContrastiveDivergence,
     "pcd": PersistentContrastiveDivergence,
     "pt": ParallelTempering,

@@ -74,9 +74,9 @@ class Algorithm(Part, metaclass=ABCMeta):
             ``model.phase(rows)``.
         """
 
-    def _rebalances(self) -> bool:
-        """Whether a fit should end by setting the shares of far-apart modes right."""
-        return False
+    def _effort(self, model: Model) -> float:
+        """The work of the fit's last stage, as a share of that of its updates."""
+        return 0.0
 
     def _measures(self, state: State) -> dict[str, object]:
         """Entries for ``history_`` about the updates since the last call."""

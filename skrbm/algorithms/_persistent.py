@@ -32,10 +32,10 @@ class PersistentContrastiveDivergence(Algorithm):
         offers them if there are real columns, or under an ``adaptive`` optimizer such
         as Adam if there are at most 512 visible units.
     rebalance : bool, default=True
-        Whether ``fit`` ends by moving the visible biases so that far-apart modes of
-        bits or categories have the data's shares, which chains that cannot cross
-        between them do not learn. It does so only if the data has no missing values
-        and the gain in likelihood can be verified. The features stay as they are.
+        Whether a fit to bits or categories ends with a short form of the last stage of
+        ``algorithm="auto"``, in about a tenth of the time of its updates. That moves
+        the visible biases so that far-apart modes have the data's shares, which chains
+        that cannot cross between them do not learn. The features stay as they are.
 
     References
     ----------
@@ -73,8 +73,8 @@ class PersistentContrastiveDivergence(Algorithm):
     def _offers_jumps(self, n_steps: int) -> bool:
         return n_steps > 1 and self.jumps != "auto" and bool(self.jumps)
 
-    def _rebalances(self) -> bool:
-        return self.rebalance
+    def _effort(self, model: Model) -> float:
+        return 0.1 if self.rebalance and model.visible.cardinalities().all() else 0.0
 
     def start(self, model: Model, rows: Array, stream: Stream) -> State:
         starts = take(rows, np.arange(self.n_chains or rows.shape[0]) % rows.shape[0])

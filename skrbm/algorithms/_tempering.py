@@ -7,8 +7,7 @@ import numpy as np
 
 from skrbm._arrays import Array, namespace, take, to_numpy, zeros
 from skrbm._compat import Interval
-from skrbm._inference.path import RestrictedPath
-from skrbm._inference.tempering import sweep
+from skrbm._inference.tempering import Tempered, sweep
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
@@ -81,7 +80,7 @@ class ParallelTempering(Algorithm):
         self, model: Model, positive: Phase, state: State, n_steps: int, stream: Stream
     ) -> Phase:
         xp, n_chains = namespace(positive.visible), state["chains"].shape[0]
-        path = RestrictedPath(cast(RBM, model))
+        path = Tempered(cast(RBM, model))
         betas = xp.cumulative_sum(xp.exp(state["log_spacings"]), include_initial=True)
         betas = betas / betas[-1]
         h = xp.concat([state["hot_chains"], state["chains"]])

@@ -13,7 +13,7 @@ from skrbm._random import Stream
 
 #: A subclass that changes one of these formulas inherits none of the shortcuts.
 _FORMULAS = ("log_normalizer", "mean", "sample", "energy", "decode")
-_SHORTCUTS = ("_is_bit", "_is_real", "_observe", "_tempered", "_anneal")
+_SHORTCUTS = ("_is_bit", "_is_real", "_observe", "_rescaled", "_anneal")
 
 
 class Units(Part, metaclass=ABCMeta):
@@ -136,8 +136,8 @@ class Units(Part, metaclass=ABCMeta):
         """The states that training sees for these data."""
         return data
 
-    def _tempered(self, beta: float | Array) -> Self:
-        """These units with their energy moved from a broad one (0) to their own (1)."""
+    def _rescaled(self, factors: Array) -> Self:
+        """These units with their energy times `factors`, if they are real."""
         return self
 
     def _anneal(

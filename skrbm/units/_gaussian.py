@@ -103,11 +103,10 @@ class Gaussian(Units):
         hidden.variance = 1.0 if self.variance == "learn" else self.variance
         return hidden
 
-    def _tempered(self, beta: float | Array) -> Self:
-        # Columns are standardised, so variance 1 is as broad as the data.
-        tempered = copy.copy(self)
-        tempered.parameters_ = {"precision": 1 + beta * (self._precision() - 1)}
-        return tempered
+    def _rescaled(self, factors: Array) -> Self:
+        scaled = copy.copy(self)
+        scaled.parameters_ = {"precision": factors * self._precision()}
+        return scaled
 
     def _move(self, name: str, step: Array) -> None:
         if name != "precision":  # One that a subclass has added.

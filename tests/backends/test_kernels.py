@@ -107,6 +107,7 @@ def test_normal_draws_are_the_references(shape, dtype):
 def test_annealing_steps_are_the_references(betas, layout, dtype):
     slope = layout(10 * normal((7, 45), dtype))
     base = normal(slope.shape[1], dtype, 1)
+    base = base * np.linspace(1, 2, len(slope), dtype=dtype)[:, None]
     gains, bits = anneal_bits(slope, base, *betas, Stream(5))
     expected = anneal_bits.__wrapped__(slope, base, *betas, Stream(5))
     assert_close(gains, expected[0], 100)

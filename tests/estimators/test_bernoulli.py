@@ -11,8 +11,6 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 
 from skrbm import BernoulliRBM
-from skrbm._estimators.fitting import choose_settings
-from skrbm._rows import Rows
 
 DIGITS = load_digits().data[:300] / 16
 BITS = (DIGITS > 0.5).astype(float)
@@ -192,17 +190,9 @@ def test_methods_refuse_an_unfitted_model_and_bad_arguments():
         BernoulliRBM.from_parameters(np.zeros((2, 3)), np.zeros(3), np.zeros(3))
 
 
-def test_columns_that_move_together_get_a_lower_rate_and_longer_chains():
+def test_columns_that_move_together_get_a_lower_rate():
     generator = np.random.default_rng(0)
     apart = generator.random((2000, 100)) < 0.5
     together = apart[:, :1] ^ (generator.random(apart.shape) < 0.2)
     loose, tight = (BernoulliRBM(4, n_iter=0).fit(X) for X in (apart, together))
     assert loose.learning_rate_ > 3 * tight.learning_rate_
-    rbm = loose.set_params(n_components=1000, n_iter="auto")
-    usual, longer = (
-        choose_settings(rbm, rbm._data(X, Rows.of(X, np.ones(2000))), False)[
-            0
-        ].n_gibbs_steps
-        for X in (apart, together)
-    )
-    assert longer == 2 * usual

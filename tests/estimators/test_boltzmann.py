@@ -119,8 +119,8 @@ def test_reverse_annealing_from_rows_finds_it_too():
     X = model.sample(64, n_steps=50, random_state=0)
     estimate = model.log_partition("reverse_ais", n_steps=200, n_chains=200, X=X)
     assert abs(estimate.value - model.log_partition().value) < 4 * estimate.stderr < 0.2
-    with pytest.raises(ValueError, match="Pass X"):
-        model.log_partition("reverse_ais")
+    alone = model.log_partition("reverse_ais", n_steps=200, n_chains=200)
+    assert abs(alone.value - model.log_partition().value) < 4 * alone.stderr < 0.3
 
 
 def test_samplers_draw_the_enumerated_distribution():

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
@@ -73,27 +74,43 @@ def test_forward_estimate_is_the_one_that_auto_checks(large):
 
 
 def test_disagreement_warns_names_the_cure_and_does_not_flatter():
-    X = np.random.default_rng(0).integers(0, 2, (40, 60))
-    rbm = universal_rbm(X)
-    forward = rbm.log_partition("ais", n_steps=20)
-    with pytest.warns(ConvergenceWarning, match=r"log_partition\(n_steps=200\)"):
-        result = rbm.log_partition(n_steps=20)
-    assert result.method == "reverse_ais"
-    assert result.value - 2 * result.stderr == pytest.approx(forward.value)
-    assert rbm.log_likelihood(X, log_partition=result).mean() < -np.log(40)
+    rbm = random_rbm(60, 60, 3.0)
+    forward = rbm.log_partition("ais", n_steps=2)
+    with pytest.warns(ConvergenceWarning, match=r"log_partition\(n_steps=20\)"):
+        result = rbm.log_partition(n_steps=2)
+    assert result.value >= forward.value
+    assert result.stderr >= (result.value - forward.value) / 2
 
 
-def test_rows_of_x_reveal_a_mode_that_the_model_does_not_remember():
+def test_a_mode_that_the_model_does_not_remember_is_found():
     rbm = BernoulliRBM(1, random_state=0).fit(np.full((2, 100), 0.5))
     narrow = narrow_rbm()
     for name in ("components_", "intercept_visible_", "intercept_hidden_"):
         setattr(rbm, name, getattr(narrow, name))
     rbm._arrays["data_states"][:] = 0
     rbm._arrays["hidden_means"][:] = 1e-6
-    exact, X = rbm.log_partition().value, np.ones((1, 100))
-    X[0, :3] = np.nan
-    assert rbm.log_partition("reverse_ais", n_steps=50).value < exact - 9
-    assert rbm.log_partition("reverse_ais", n_steps=50, X=X).value > exact
+    exact = rbm.log_partition().value
+    assert rbm.log_partition("ais", n_steps=50).value == pytest.approx(exact, abs=0.2)
+
+
+@pytest.mark.parametrize("method", ["ais", "reverse_ais"])
+@pytest.mark.parametrize("n_chains", [1, 2, 8])
+def test_log_z_is_never_under_the_sum_over_known_rows(method, n_chains):
+    X = np.random.default_rng(0).integers(0, 2, (200, 60))
+    rbm = universal_rbm(X)  # More modes than anchors.
+    estimate = rbm.log_partition(method, n_steps=3, n_chains=n_chains)
+    assert estimate.value >= logsumexp(-rbm.free_energy(X)) - 1e-6
+
+
+@pytest.mark.parametrize("n_chains", [2, 8, 32])
+def test_error_bars_of_few_chains_cover_the_exact_sum(n_chains):
+    rbm = random_rbm(12, 60, 0.5)
+    exact = rbm.log_partition().value
+    runs = [
+        rbm.log_partition("ais", n_steps=5, n_chains=n_chains, random_state=seed)
+        for seed in range(20)
+    ]
+    assert sum(abs(run.value - exact) > 3 * run.stderr for run in runs) <= 1
 
 
 @pytest.mark.parametrize("method", ["ais", "reverse_ais"])

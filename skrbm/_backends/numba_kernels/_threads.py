@@ -8,7 +8,7 @@ are plain threads, since an executor refuses work once the main thread has ended
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,18 @@ MAX_SPINS = 2000
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
+# BLAS's limit is the whole process's, so only one caller at a time may lower it.
+_LOWERING = threading.Lock()
+
+
 @cache
-def _blas_libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def thread_limit() -> int:
     """As many threads as BLAS may use now, which threadpoolctl and joblib set."""
-    return min((blas.num_threads for blas in _blas_libraries()), default=1)
+    return min((blas.num_threads for blas in _blas().lib_controllers), default=1)
 
 
 def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
@@ -65,6 +69,25 @@ def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
     if errors:
         raise errors[0]
     return result
+
+
+def side_by_side(like: Any, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The tasks share BLAS's threads out, and so each gets one."""
+    results: list[Any] = [None] * len(tasks)
+    n_threads, settings = min(len(tasks), thread_limit()), np.geterr()
+    if n_threads < 2 or not _LOWERING.acquire(blocking=False):
+        return [task() for task in tasks]
+
+    def work(first: int) -> None:
+        with np.errstate(**settings):  # A new thread would have the defaults.
+            results[first::n_threads] = [task() for task in tasks[first::n_threads]]
+
+    try:
+        with _blas().limit(limits=1):
+            together([partial(work, first) for first in range(n_threads)])
+    finally:
+        _LOWERING.release()
+    return results
 
 
 def new_board() -> np.ndarray:

@@ -35,8 +35,7 @@ def sample_bits(field: np.ndarray, stream: Stream) -> np.ndarray:
 def anneal_bits(
     slope: np.ndarray, base: np.ndarray, old: float, new: float, stream: Stream
 ) -> tuple[np.ndarray, np.ndarray]:
-    slope = np.ascontiguousarray(slope)
-    base = np.array(np.broadcast_to(base, slope.shape[1:]), slope.dtype)
+    slope, base = np.ascontiguousarray(slope), np.ascontiguousarray(base, slope.dtype)
     gains, bits = np.empty(len(slope), slope.dtype), np.empty_like(slope)
     _anneal_bits(slope, base, float(old), float(new), gains, bits, next_key(stream))
     return gains, bits
@@ -85,8 +84,8 @@ def _anneal_bits(
     for r in range(slope.shape[0]):
         gain = zero
         for i in range(width):
-            before = base[i] + cast(old, base) * slope[r, i]
-            after = base[i] + cast(new, base) * slope[r, i]
+            before = base[r, i] + cast(old, base) * slope[r, i]
+            after = base[r, i] + cast(new, base) * slope[r, i]
             old_tail, tail = exp(-abs(before)), exp(-abs(after))
             gain += _difference(before, after, old_tail, tail)
             share = one if after > zero else tail

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import Array, namespace, take, to_numpy, zeros
+from skrbm._arrays import Array, namespace, take, to_numpy
+from skrbm._inference.known_states import known_states
 from skrbm._inference.posterior.mean_field import MeanField
 from skrbm._models.base import Model
-from skrbm._random import Stream
 
 #: The most starts for a row.
 MAX_STARTS = 64
@@ -22,8 +22,6 @@ SAME_MODE = 1.0
 #: The divergence between sweeps at which mean field stops. Most later starts only
 #: confirm the first one's mode, which takes less precision.
 TOLERANCE, LATER_TOLERANCE = 1e-4, 3e-3
-#: A model that keeps no states of its data gets the ends of such chains.
-N_CHAINS, N_STEPS = 256, 10
 
 
 class _Starts:
@@ -31,7 +29,7 @@ class _Starts:
 
     def __init__(self, model: Model, v: Array) -> None:
         xp, layer = namespace(v), model.visible
-        self.fields = model.chain_field(_known_states(model))
+        self.fields = model.chain_field(known_states(model))
         self.means = layer.mean(self.fields)
         self.fit = to_numpy(layer.log_likelihoods(v, self.fields))
         terms = self.means * self.fields - layer.log_normalizer(self.fields)
@@ -60,7 +58,7 @@ def find_modes(
     start = family(model, v, layer.field_for(xp.zeros_like(v) + layer.means))
     ends: list[tuple[np.ndarray, MeanField[Any]]] = []
     owners, fields = [], []
-    for _ in range(MAX_STARTS):
+    for _ in range(MAX_STARTS if model.weighs_modes else 1):
         end = start.settled(LATER_TOLERANCE if ends else TOLERANCE)
         is_new = np.ones(len(rows), dtype=bool)
         for its_rows, other in ends:
@@ -80,11 +78,3 @@ def find_modes(
     order = np.argsort(rows := np.concat(owners), kind="stable")
     modes = family(model, take(v, rows[order]), take(xp.concat(fields), order))
     return modes, rows[order]
-
-
-def _known_states(model: Model) -> Array:
-    if model.data_states is not None:
-        return model.data_states
-    layer, stream = model.visible, Stream(0)
-    v = layer.sample(zeros((N_CHAINS, layer.size), layer.bias), stream)
-    return model.to_chains(model.phase(model.gibbs(v, N_STEPS, stream)), stream)

@@ -1,4 +1,4 @@
-"""Far-apart modes: the mixture that weighs them, and fits that balance them."""
+"""Far-apart modes: jumps between them, and fits that balance them."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,11 @@ from numpy.testing import assert_array_equal
 from scipy.special import logsumexp, softmax
 
 from skrbm import BernoulliRBM, CategoricalRBM
-from skrbm._inference.annealing import ascend, log_mean
 from skrbm._inference.jumps import jump
-from skrbm._inference.mixture import Mixture
 from skrbm._random import Stream
 from skrbm.algorithms import PersistentContrastiveDivergence
 from skrbm.units import Bernoulli, Gaussian, Softmax
-from tests.brute_force import case, every_pair, layer_of, rbm_of
+from tests.brute_force import layer_of, rbm_of
 
 SHARES = np.array([0.1, 0.2, 0.7])
 
@@ -22,18 +20,6 @@ def noisy_patterns(n_rows=1000, seed=0):
     patterns = np.random.default_rng(0).random((3, 40)) < 0.5
     which = generator.choice(3, n_rows, p=SHARES)
     return patterns[which] ^ (generator.random((n_rows, 40)) < 0.03), patterns
-
-
-@every_pair
-def test_the_mixture_anneals_to_the_machine(pair):
-    truth, stream = case(pair), Stream(0)
-    machine = truth.path().model
-    v = truth.path().gibbs(truth.path().start(16, stream), 3, stream)
-    mixture = Mixture(machine, machine.sample_hidden(v, stream))
-    run = ascend(mixture, 4000, 20, stream)
-    value, stderr = log_mean(run.log_weights)
-    assert value == pytest.approx(truth.log_z, abs=4 * stderr + 0.01)
-    truth.assert_visible_distribution(mixture.gibbs(run.states, 10, stream), 4000)
 
 
 def test_jumps_that_redraw_a_label_keep_the_distribution():
@@ -84,7 +70,7 @@ def test_rebalancing_raises_the_exact_likelihood_and_keeps_the_features():
     assert max(gains) > 0.3
 
 
-def test_a_mode_far_from_the_data_is_not_lost_by_the_shortcut():
+def test_a_mode_far_from_the_data_is_found():
     X = noisy_patterns(500)[0]
     rbm = BernoulliRBM(8, n_iter=30, learning_rate=0.05, random_state=0).fit(X)
     pattern = np.random.default_rng(9).random(40) < 0.5

@@ -1,0 +1,92 @@
+"""Where annealing starts: sets of independent units, one at each cluster of states.
+
+Chains that start broad seldom find a narrow mode, however heavy, and fall into the
+others in the wrong shares. Chains that start inside the modes have only to weigh them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skrbm._arrays import Array, namespace, take, to_numpy
+from skrbm._inference.known_states import explore
+from skrbm._models.base import Model
+
+MAX_ANCHORS = 64
+#: The share of the first anchor, which is broad and keeps unknown modes in reach.
+BROAD_SHARE = 0.1
+#: The most modes away from the data that get states of their own among its states.
+MAX_STRAYS = 64
+#: Each cluster's means include so many rows of the overall means.
+BLUR = 0.5
+#: Means within this squared distance need no anchors of their own.
+SAME_STATE = 0.01
+N_LLOYD_STEPS = 3
+
+
+class Anchors(NamedTuple):
+    """One row an anchor."""
+
+    shares: np.ndarray
+    visible: np.ndarray  # the means of the first layer
+    hidden: np.ndarray  # and of the last
+    variances: np.ndarray  # of the visible means within the cluster
+
+
+def broad(model: Model) -> Anchors:
+    """One anchor, with the means of the data and the variance of a scaled column."""
+    v, h = (to_numpy(model.layers[i].means)[None, :] for i in (0, -1))
+    variances = np.maximum(1 - 1 / to_numpy(model.visible.precision()), 0)
+    return Anchors(np.ones(1), v, h, variances[None, :])
+
+
+def at_modes(model: Model) -> Anchors:
+    """The broad anchor, and others in the shares of the states that the model keeps."""
+    wide = broad(model)
+    means = model.visible.mean(model.chain_field(_states(model)))
+    v, h = to_numpy(means), to_numpy(model.phase(means).hidden)
+    members = _clusters(np.hstack([v, h]), MAX_ANCHORS - 1)
+    counts = members.sum(axis=1, keepdims=True)
+
+    def blurred(x: np.ndarray, overall: np.ndarray) -> np.ndarray:
+        return (members @ x + BLUR * overall) / (counts + BLUR)
+
+    centres = blurred(v, wide.visible)
+    squares = blurred(v**2, wide.visible**2 + wide.variances)
+    shares = (counts[:, 0] + 1) / (counts + 1).sum()
+    return Anchors(
+        np.r_[BROAD_SHARE, (1 - BROAD_SHARE) * shares],
+        np.r_[wide.visible, centres],
+        np.r_[wide.hidden, blurred(h, wide.hidden)],
+        np.r_[wide.variances, np.maximum(squares - centres**2, 0)],
+    )
+
+
+def _states(model: Model) -> Array:
+    """The data's states, and any others that are as likely as a typical one of them."""
+    found, kept = explore(model), model.data_states
+    if kept is None:
+        return found
+    typical = np.median(to_numpy(model.chain_free_energy(kept)))
+    energies = to_numpy(model.chain_free_energy(found))
+    strays = np.argsort(energies)[: min(np.sum(energies < typical), MAX_STRAYS)]
+    return namespace(kept).concat([kept, take(found, strays)])
+
+
+def _clusters(x: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Which rows are in each cluster, (n_clusters, n_rows), with no empty one."""
+    # This is k-means++. `KMeans` would start OpenMP, which does not survive a fork.
+    x, generator = x - x.mean(axis=0), np.random.default_rng(0)
+    products = x @ x.T
+    gaps = np.add.outer(*[products.diagonal()] * 2) - 2 * products
+    seeds, nearest = [0], gaps[0]
+    while len(seeds) < n_clusters and nearest.max() > SAME_STATE:
+        seeds.append(int(np.argmax(nearest / generator.exponential(size=len(x)))))
+        nearest = np.minimum(nearest, gaps[seeds[-1]])
+    members = np.eye(len(x), dtype=x.dtype)[seeds]
+    for _ in range(N_LLOYD_STEPS):
+        weights = members / members.sum(axis=1, keepdims=True)
+        fits = weights @ products
+        owners = np.argmax(fits - np.vecdot(fits, weights)[:, None] / 2, axis=0)
+        members = (np.unique(owners)[:, None] == owners).astype(x.dtype)
+    return members

@@ -1,0 +1,70 @@
+"""States that a model is known to favour, and the least log Z that they prove."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp
+
+from skrbm._arrays import Array, as_like, namespace, take, to_numpy, zeros
+from skrbm._models.base import Model
+from skrbm._random import Stream
+
+#: Chains that start at random, and the most that start at a unit's favourite row.
+N_RANDOM, MAX_FAVOURITES = 128, 1024
+N_STEPS = 20
+
+
+def explore(model: Model) -> Array:
+    """Where short chains end that know nothing of the data, as `to_chains` gives it.
+
+    They start from mostly low to mostly high states, and at the row that each unit
+    favours, which finds modes too narrow to hit by chance.
+    """
+    layer, stream = model.visible, Stream(0)
+    slopes = as_like(np.linspace(-3, 3, N_RANDOM)[:, None], layer.bias)
+    weights = model.couplings[0].weights
+    pulls = weights[:, : min(weights.shape[1], MAX_FAVOURITES)].T + layer.bias
+    xp = namespace(weights)
+    favourites = xp.where(as_like(layer.unbounded(), pulls) > 0, pulls, 100 * pulls)
+    fields = xp.concat([zeros(layer.size, weights) + slopes, favourites])
+    v = model.gibbs(layer.sample(fields, stream), N_STEPS, stream)
+    return model.to_chains(model.phase(v), stream)
+
+
+def known_states(model: Model) -> Array:
+    """The states that it keeps of its data, or else those that `explore` finds."""
+    return explore(model) if model.data_states is None else model.data_states
+
+
+def distinct(x: Array) -> Array:
+    """The rows of `x`, each once."""
+    cells = np.ascontiguousarray(to_numpy(x))
+    keys = cells.view(f"V{cells[0].nbytes}")[:, 0]
+    return take(x, np.sort(np.unique(keys, return_index=True)[1]))
+
+
+def least_log_partition(model: Model, rows: Sequence[Array]) -> float:
+    """log Σ exp(−F) over distinct states of a discrete layer, which Z cannot be under.
+
+    The states are these `rows`, those that `explore` finds, and their neighbours.
+    """
+    model, stream = model.astype("float64"), Stream(0)
+    like = model.visible.bias
+    xp, found = namespace(like), as_like(explore(model), like)
+    v = xp.concat(
+        [*(as_like(x, like) for x in rows), model.run_chains(found, 1, stream)]
+    )
+    chains = xp.concat([found, model.to_chains(model.phase(v), stream)])
+    # A field that is 100 times as strong gives the likeliest state.
+    peaks = model.visible.sample(100 * model.chain_field(chains), stream)
+    sides = [
+        (model.layers[0], model.free_energy, xp.concat([v, peaks])),
+        (model.layers[-1], model.chain_free_energy, chains),
+    ]
+    sums = [
+        logsumexp(-to_numpy(free_energy(distinct(x))))
+        for layer, free_energy, x in sides
+        if math.isfinite(layer.n_bits())
+    ]
+    return float(max(sums, default=-math.inf))

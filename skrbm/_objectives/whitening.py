@@ -1,0 +1,111 @@
+"""Steps that are as long, in each direction, as the curvature there allows.
+
+The likelihood's curvature along a change of the weights is about the product of two
+variances: the rows' in its visible direction, and the features' in its hidden one. One
+rate for all must suit the few directions in which many units move together, and then
+learns the rest far too slowly. So the weights' step Δ becomes
+
+    boost · S (I − U·diag(d)·Uᵀ) S · Δ · (I − V·diag(e)·Vᵀ)
+
+where S evens out the columns' variances, U and V are the layers' top principal
+directions, and d and e bring their variances down to a ceiling. This is a natural
+gradient in Kronecker factors (Martens and Grosse, 2015), of low rank.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skrbm._arrays import Array, as_like, principal, to_numpy, zeros
+from skrbm._models.base import Model
+from skrbm._rows import Data
+
+#: The most rows that are measured, and the most of their cells.
+MAX_ROWS, MAX_CELLS = 2048, 2**22
+#: The number of principal directions of the rows, and of the features.
+RANK, HIDDEN_RANK = 32, 16
+#: The variance of a fair bit, and what is added to a column's before dividing by it.
+BIT_VARIANCE, BLUR = 0.25, 0.05
+#: The ceiling on the features' variance in any direction.
+HIDDEN_CEILING = 1.2
+
+
+class Spectrum(NamedTuple):
+    """The second moments of some training rows."""
+
+    top: float  # the greatest variance in any direction
+    total: float  # the sum of the columns' variances
+    residual: float  # the total variance of new rows outside the principal directions
+    scales: np.ndarray  # S
+    variances: np.ndarray  # of the scaled rows, along each of the
+    directions: np.ndarray  # (n_units, RANK)
+
+    @classmethod
+    def of(cls, data: Data) -> Self:
+        n_rows = min(max(MAX_CELLS // data.width, 16), MAX_ROWS, max(len(data.rows), 2))
+        x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype(float)
+        observed = ~np.isnan(x)
+        means = np.sum(x, axis=0, where=observed) / np.maximum(observed.sum(axis=0), 1)
+        x = np.where(observed, x - means, 0.0)
+        seen, unseen = x[::2], x[1::2]
+        explained = unseen @ principal(seen, RANK)[1]
+        residual = (np.sum(unseen**2) - np.sum(explained**2)) / len(unseen)
+        scales = np.sqrt((BIT_VARIANCE + BLUR) / (means * (1 - means) + BLUR))
+        top, total = float(principal(x, 1)[0][0]), float(np.sum(x**2) / len(x))
+        variances, directions = principal(x * scales, RANK)
+        return cls(
+            top, total, float(residual), scales, variances, directions.astype("f")
+        )
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """What a fit's settings fix: the visible side's ceiling, and the `boost`."""
+
+    spectrum: Spectrum
+    ceiling: float
+    boost: float
+
+
+class Whitener:
+    """Applies a `Whitening` to the steps of one model."""
+
+    def __init__(self, whitening: Whitening, model: Model) -> None:
+        spectrum, ceiling, like = (
+            whitening.spectrum,
+            whitening.ceiling,
+            model.visible.bias,
+        )
+        over, scales = spectrum.variances > ceiling, spectrum.scales[:, None]
+        left = scales * spectrum.directions[:, over]
+        right = (1 - ceiling / spectrum.variances[over, None]) * left.T
+        self.model, self.boost = model, whitening.boost
+        #: The visible side is diag(`gains`) − `left` @ `right`.
+        self.gains, self.left, self.right = (
+            as_like(x, like) for x in (self.boost * scales**2, left, self.boost * right)
+        )
+        #: The hidden side is I − `hidden` @ `hidden`.T.
+        n_hidden = model.layers[-1].size
+        self.hidden = zeros((n_hidden, min(n_hidden, HIDDEN_RANK)), like)
+
+    def follow(self, features: Array) -> None:
+        """Measure the hidden side again, in place, on the chains' `features`."""
+        # About the data's means, so that chains in the wrong place count too.
+        x = to_numpy(features - self.model.layers[-1].means)
+        if np.isfinite(x).all():  # If not, the loop reports it.
+            variances, axes = principal(x, HIDDEN_RANK)
+            dampings = 1 - HIDDEN_CEILING / np.maximum(variances, HIDDEN_CEILING)
+            self.hidden[:, : len(dampings)] = as_like(axes * dampings**0.5, features)
+
+    def apply(self, steps: dict[str, Array]) -> None:
+        """Change the `steps` in place."""
+        weights = steps["weights"]
+        b, c = (steps[layer.bias_name] for layer in self.model.layers)
+        for step in (weights, c[None, :]):
+            step -= (step @ self.hidden) @ self.hidden.T
+        for step in (weights, b[:, None]):
+            along = self.left @ (self.right @ step)
+            step *= self.gains
+            step -= along
+        c *= self.boost

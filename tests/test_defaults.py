@@ -1,0 +1,165 @@
+"""The defaults on the kinds of data that mislead RBMs."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_digits, load_wine
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from skrbm import (
+    BernoulliRBM,
+    BoltzmannMachine,
+    GaussianRBM,
+    MixedRBM,
+    RBMClassifier,
+    RBMImputer,
+)
+from skrbm._training import auto
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
+def independent(train, held):
+    means = (train.sum(axis=0) + 0.5) / (len(train) + 1)
+    return np.log(np.where(held, means, 1 - means)).sum(axis=1).mean()
+
+
+def score(model, X):
+    log_z = model.log_partition("ais", n_steps=100, n_chains=512)
+    return model.log_likelihood(X, log_partition=log_z).mean()
+
+
+def repeated_bits():
+    rates = np.array([0.15, 0.4, 0.6, 0.8])
+    bits = np.random.default_rng(0).random((1000, 4)) < rates
+    entropy = -np.sum(rates * np.log(rates) + (1 - rates) * np.log1p(-rates))
+    return np.repeat(bits, 12, axis=1), entropy
+
+
+@pytest.mark.parametrize("model", [BernoulliRBM(64), BoltzmannMachine(4)], ids=repr)
+def test_repeated_columns_cost_little_more_than_their_entropy(model):
+    X, entropy = repeated_bits()
+    assert score(model.set_params(random_state=0).fit(X), X) > -entropy - 1.5
+
+
+def test_many_more_epochs_do_no_harm():
+    X = np.repeat(load_digits().data[:700, 16:48] > 8, 3, axis=1)
+    usual = BernoulliRBM(32, n_iter=60, random_state=0).fit(X[:500])
+    longer = BernoulliRBM(32, n_iter=600, random_state=0).fit(X[:500])
+    assert score(longer, X[500:]) > 1.05 * score(usual, X[500:])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_clusters_with_structure_get_their_shares(seed):
+    pixels, digits = load_digits(return_X_y=True)
+    rows = np.r_[np.flatnonzero(digits == 0)[:60], np.flatnonzero(digits == 1)[:180]]
+    X, is_one = np.repeat(pixels[rows] > 8, 2, axis=1), digits[rows] == 1
+    rbm = BernoulliRBM(32, random_state=seed).fit(np.tile(X, (4, 1)))
+    drawn = rbm.sample(1000, n_steps=200, random_state=0)
+    share = LogisticRegression().fit(X, is_one).predict(drawn).mean()
+    assert share == pytest.approx(is_one.mean(), abs=0.1)
+
+
+def test_wide_sparse_rows_give_useful_features():
+    generator = np.random.default_rng(0)
+    y = generator.integers(3, size=500)
+    own = 100 * y[:, None] + generator.integers(100, size=(500, 8))
+    words = np.c_[generator.integers(3000, size=(500, 12)), own].ravel()
+    X = sparse.csr_array((words >= 0, words, np.arange(0, 10_001, 20)), (500, 3000))
+    H = BernoulliRBM(16, n_iter=100, random_state=0).fit(X[:350]).transform(X)
+    assert LogisticRegression().fit(H[:350], y[:350]).score(H[350:], y[350:]) > 0.9
+
+
+def test_a_few_wide_rows_of_noise_are_not_learnt_by_heart():
+    X = np.random.default_rng(0).random((215, 800)) < 0.4
+    rbm = BernoulliRBM(64, random_state=0).fit(X[:15])
+    assert score(rbm, X[15:]) > 1.05 * independent(X[:15], X[15:])
+
+
+def test_a_tiny_table_gets_more_updates_only_for_a_clear_relation():
+    x, noise = np.linspace(0, 11, 12), np.random.default_rng(0).normal(size=(12, 4))
+    imputer = RBMImputer(random_state=0).fit(np.c_[x, 5 - 3 * x])
+    filled = imputer.transform([[2, np.nan], [9, np.nan]])[:, 1]
+    assert filled == pytest.approx([-1, -22], abs=1.5)
+    assert RBMImputer(random_state=0).fit(noise).n_iter_ < imputer.n_iter_ / 10
+
+
+def far_rows(share, n_rows):
+    generator = np.random.default_rng(0)
+    far = generator.random(n_rows) < share
+    return generator.normal(size=(n_rows, 3)) + 6 * far[:, None], far
+
+
+def test_a_row_without_its_telling_cells_is_drawn_from_every_cluster():
+    X, far = far_rows(0.25, 800)
+    rbm = RBMImputer(64, random_state=0).fit(np.c_[X, np.arange(800) % 2]).rbm_
+    drawn = rbm.sample_conditional(
+        np.tile([np.nan] * 3 + [1], (600, 1)), random_state=0
+    )
+    assert np.mean(drawn[:, 0] > 3) == pytest.approx(far.mean(), abs=0.08)
+
+
+def test_rows_given_a_rare_class_are_like_that_class():
+    X, rare = far_rows(0.03, 1900)
+    rbm = MixedRBM(64, random_state=0).fit(np.c_[X, rare])
+    drawn = rbm.sample_conditional(
+        np.tile([np.nan] * 3 + [1], (300, 1)), random_state=0
+    )
+    assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=0.1)
+
+
+def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():
+    X = np.c_[far_rows(0.25, 800)[0], np.arange(800) % 2]
+    rbm = MixedRBM(64, algorithm="cd", n_iter=30, random_state=0).fit(X)
+    filled = rbm.impute([[np.nan] * 3 + [1]])[0, :3]
+    assert filled == pytest.approx(0, abs=1)  # The cluster nearest to the means.
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_weak_signal_is_learnt_as_well_as_by_logistic_regression(seed):
+    generator = np.random.default_rng(seed)
+    X = generator.normal(size=(12_000, 12))
+    odds = 0.15 * X @ generator.normal(size=(12, 3))
+    y = np.argmax(odds + generator.gumbel(size=odds.shape), axis=1)
+    linear, own = (
+        model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+        for model in (LogisticRegression(), RBMClassifier(64, random_state=seed))
+    )
+    assert own > linear - 0.01
+
+
+def test_a_rate_that_ruins_the_model_is_named():
+    with pytest.warns(ConvergenceWarning, match="rate of 1000. Lower learning_rate"):
+        GaussianRBM(8, learning_rate=1e3, algorithm="cd").fit(load_wine().data)
+
+
+def test_a_chosen_rate_that_diverges_is_lowered(monkeypatch):
+    X = load_wine().data
+    model = GaussianRBM(16, optimizer="sgd", algorithm="cd", random_state=0)
+    usual = model.fit(X).history_["reconstruction_error"][-1]
+
+    def reckless(problem):
+        return auto.tables(problem) | {"learning_rate": 30.0}
+
+    monkeypatch.setattr(GaussianRBM, "_auto_rule", staticmethod(reckless))
+    history = model.fit(X).history_
+    assert history["learning_rate"][10] < 30 / 8
+    assert history["reconstruction_error"][-1] < 1.5 * usual
+
+
+def test_modes_that_cannot_be_settled_are_reported():
+    X = np.repeat(np.random.default_rng(0).random((600, 12)) < 0.5, 10, axis=1)
+    model = BernoulliRBM(64, learning_rate=5, weight_decay=0, n_iter=60, random_state=0)
+    with pytest.warns(ConvergenceWarning) as said:
+        model.fit(X)
+    assert any("Raise weight_decay" in str(x.message) for x in said)
+
+
+def test_samples_from_a_few_chains_are_reported():
+    weights = np.random.default_rng(0).normal(0, 3, (60, 60))
+    rbm = BernoulliRBM.from_parameters(
+        weights, -weights.sum(0) / 2, -weights.sum(1) / 2
+    )
+    with pytest.warns(ConvergenceWarning, match="Raise n_steps, say to 20"):
+        rbm.sample(100, n_steps=2, random_state=0)
