@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
 from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, MixedRBM
 from skrbm._estimators.partition import _starts
 from skrbm._inference import ais
+from skrbm._inference.anchors import broad
 from skrbm._inference.path import path_to
 from skrbm._random import Stream
 from skrbm.diagnostics import universal_rbm
@@ -102,6 +103,7 @@ def main():
         data = _starts(model, path.model, None, Stream(1))
         low, high = ais.both_ways(path, data, None, None, Stream(0))
         seconds = time.process_time() - start
+        path = path_to(path.model, broad(path.model))
         plain = ais.forward(path, 100, 1000, Stream(0)).value - exact
         outcomes.append(
             {

@@ -8,6 +8,7 @@ from _common import load_bits, parser
 from sklearn.datasets import load_digits
 
 from skrbm import BernoulliRBM
+from skrbm._inference.anchors import broad
 from skrbm._inference.annealing import ascend
 from skrbm._inference.path import path_to
 from skrbm._random import Stream
@@ -32,7 +33,8 @@ def bare_products(weights):
 
 def report_ratios(name, rbm):
     """The least time of each path, over the least time of the products."""
-    paths = path_to(rbm._model(rbm._working_like())).candidates()
+    model = rbm._model(rbm._working_like())
+    paths = path_to(model, broad(model)), path_to(model)
     calls = [(bare_products, paths[0].model.coupling.weights)]
     calls += [(ascend, path, N_CHAINS, N_STEPS, Stream(0)) for path in paths]
     times = [[seconds(*call)[0] for call in calls] for _ in range(N_REPEATS)]

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from _common import load_bits, load_mnist, parser, timed
 from joblib import Memory
+from robustness import cluster_error
 
 from skrbm import BernoulliRBM, CategoricalRBM
 from skrbm._estimators.partition import _starts
@@ -126,7 +127,7 @@ def scores(model, X, n_steps):
 
 def run(name, categorical, args):
     label = f"{name}, {'CategoricalRBM' if categorical else 'BernoulliRBM'}"
-    _, _, valid, test = load(args.data, name, categorical)
+    _, train, valid, test = load(args.data, name, categorical)
     fitted = partial(Memory(args.cache, verbose=0).cache(fit), args.data, name)
     results = {}
     for candidate in (CATEGORICAL_CANDIDATES if categorical else CANDIDATES)[name]:
@@ -142,11 +143,12 @@ def run(name, categorical, args):
 
     best = max(results, key=results.get)
     seconds, model = fitted(categorical, best, with_validation_rows=name == SILHOUETTES)
+    error = cluster_error(model, train)
     for n_steps in LENGTHS[1:]:
         forward, reverse = scores(model, test, n_steps)
         print(
             f"{label}: test {forward:.3f} by AIS and {reverse:.3f} by reverse AIS, "
-            f"{n_steps} steps; fit {seconds:.0f} s",
+            f"{n_steps} steps; fit {seconds:.0f} s; clusters' shares off by {error:.2f}",
             flush=True,
         )
         if abs(forward - reverse) < (0.5 if name in ("mnist", SILHOUETTES) else 0.2):

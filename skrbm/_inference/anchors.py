@@ -12,13 +12,13 @@ from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference.known_states import explore
 from skrbm._models.base import Model
 
-MAX_ANCHORS = 64
+MAX_ANCHORS = 48
 #: The share of the first anchor, which is broad and keeps unknown modes in reach.
 BROAD_SHARE = 0.1
 #: The most modes away from the data that get states of their own among its states.
 MAX_STRAYS = 64
 #: Each cluster's means include so many rows of the overall means.
-BLUR = 0.5
+BLUR = 0.05
 #: Means within this squared distance need no anchors of their own.
 SAME_STATE = 0.01
 N_LLOYD_STEPS = 3
@@ -63,11 +63,11 @@ def at_modes(model: Model) -> Anchors:
 
 
 def _states(model: Model) -> Array:
-    """The data's states, and any others that are as likely as a typical one of them."""
+    """The data's states, and any others that are as likely as the likelier of them."""
     found, kept = explore(model), model.data_states
     if kept is None:
         return found
-    typical = np.median(to_numpy(model.chain_free_energy(kept)))
+    typical = np.quantile(to_numpy(model.chain_free_energy(kept)), 0.25)
     energies = to_numpy(model.chain_free_energy(found))
     strays = np.argsort(energies)[: min(np.sum(energies < typical), MAX_STRAYS)]
     return namespace(kept).concat([kept, take(found, strays)])

@@ -41,6 +41,8 @@ MIN_ESS, MAX_GAIN = 10, 10.0
 SLOW, LAG = 0.5, 8
 #: Slow directions are looked for among so many principal ones, of so many rows.
 N_PRINCIPAL, N_ROWS = 64, 512
+#: The most that are moved along. With more, θ follows the chains' chance.
+MAX_DIRECTIONS = 24
 #: A direction with less variance than this holds no mode.
 MIN_VARIANCE = 0.0025
 #: Where the chains have less than this share of the variance, they missed some mode.
@@ -160,7 +162,7 @@ def _slow_directions(
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
-    return axes @ slow[:, losses < 1 - SLOW]
+    return axes @ slow[:, losses < 1 - SLOW][:, :MAX_DIRECTIONS]
 
 
 def _features(model: Model, v: Array) -> np.ndarray:

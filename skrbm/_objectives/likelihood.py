@@ -201,9 +201,9 @@ class RBMLikelihood(Likelihood):
 
     def measure(self, data: Data, seed: int) -> Measure:
         probes = measures.probe_rows(data, data.rows, seed)
-        # About a tenth of an epoch's sweeps go to log Z.
-        n_sweeps = len(data.rows) * (self.n_gibbs_steps + 1) // 10
-        n_steps = int(np.clip(n_sweeps // measures.N_CHAINS, 25, 2000))
+        # About a twentieth of an epoch's sweeps go to log Z.
+        n_sweeps = len(data.rows) * (self.n_gibbs_steps + 1) // 20
+        n_steps = int(np.clip(n_sweeps // measures.N_CHAINS, 20, 2000))
 
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
             model, entries = self.model.with_arrays(parameters), {}

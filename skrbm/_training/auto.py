@@ -30,7 +30,7 @@ STREAMING_ROWS = 10_000
 #: An automatic batch is made large enough to give each Dask worker this many rows.
 MIN_WORKER_BATCH = 8
 #: The work of the last stage under ``algorithm="auto"``, over that of the updates.
-EFFORT = 1.5
+EFFORT = 1.1
 #: "auto" early stopping goes back to an epoch only if the held-out rows favour it by so
 #: many nats in all. On less, it would pick an early one by chance.
 EVIDENCE = 2.0
@@ -164,13 +164,13 @@ def general_algorithm(n_units: int) -> str:
 # BernoulliRBM
 
 #: The rate times the variance of the rows, in the direction where that is greatest.
-STEP = 0.3
+STEP = 0.23
 #: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
 MIN_WHITENED_BATCH = 32
 #: Without whitening, the top direction may take a step so many times as long.
-PLAIN_EXCESS = 3
+PLAIN_EXCESS = 4
 #: The updates that a fit should have.
 N_UPDATES = 2000
 #: Drawing a unit costs about as much as this many multiplications.
@@ -214,10 +214,11 @@ def bits(problem: Problem) -> dict[str, Any]:
     # Chains freeze as the weights grow. So a longer fit takes shorter steps.
     step *= min(enough / max(n_presented, 1), 1) ** 0.75
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
-    ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE)
     # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
     # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
     precision = max(spectrum.residual / 4, spectrum.total / FIELD_VARIANCE, 1)
+    # The decay adds to the curvature in every direction.
+    ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE, 4 * precision / n_rows)
     # A jump is of use between far-apart modes, and is accepted if they are simple.
     jumps = spectrum.top > FAR_APART and spectrum.residual < SIMPLE
     return {
