@@ -148,7 +148,7 @@ def run(name, categorical, args):
         forward, reverse = scores(model, test, n_steps)
         print(
             f"{label}: test {forward:.3f} by AIS and {reverse:.3f} by reverse AIS, "
-            f"{n_steps} steps; fit {seconds:.0f} s; clusters' shares off by {error:.2f}",
+            f"{n_steps} steps; fit {seconds:.0f} s; shares off by {error:.2f}",
             flush=True,
         )
         if abs(forward - reverse) < (0.5 if name in ("mnist", SILHOUETTES) else 0.2):

@@ -77,7 +77,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
         for size in sizes:
             if self.layers_:
                 data = passed_up(self.layers_[-1], data)
-            self._add_layer(size, data)
+            self._add_layer(size, data, is_top=len(self.layers_) == len(sizes) - 1)
         return self
 
     def transform(self, X: Any) -> Array:

@@ -82,7 +82,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
     ) -> Any:
         """Draw rows from the model.
 
-        Chains are annealed from independent columns to the model and resampled by
+        Chains are annealed from the known modes to the model and resampled by
         their importance weights, which puts the modes in the right proportions.
 
         Parameters
@@ -101,8 +101,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
 
         References
         ----------
-        P. Del Moral, A. Doucet and A. Jasra (2006). Sequential Monte Carlo samplers.
-        Journal of the Royal Statistical Society B 68(3).
+        R. Neal (2001). Annealed importance sampling. Statistics and Computing 11(2).
         """
         check_is_fitted(self)
         v = sampling.sample(

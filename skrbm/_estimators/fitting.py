@@ -1,5 +1,6 @@
 """The steps of a fit that come before and after `train`, for every estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 from skrbm._arrays import Array, float_like
@@ -29,10 +30,14 @@ def begin(estimator: Any, streaming: bool) -> bool:
     return True
 
 
-def fit_model(estimator: Any, data: Dataset, resuming: bool, streaming: bool) -> None:
+def fit_model(
+    estimator: Any, data: Dataset, resuming: bool, streaming: bool, is_top: bool = True
+) -> None:
     """Train an estimator's one model, new or fitted, and show the result."""
     working = float_like(data.like, estimator.dtype)
     settings, data = choose_settings(estimator, data, streaming)
+    if not is_top:  # In a stack, the layers above give the modes their weights.
+        settings = replace(settings, effort=0.0)
     objective = estimator._objective(data, settings, working, resuming)
     train_and_record(estimator, objective, data, settings, working, resuming)
     estimator._publish(objective, data.like)

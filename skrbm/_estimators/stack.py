@@ -118,11 +118,11 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         states = self._states(values, working)
         return Data(rows, self._codec.n_units, float_like(values), states)
 
-    def _add_layer(self, size: int, data: Data) -> None:
+    def _add_layer(self, size: int, data: Data, is_top: bool = False) -> None:
         """Train one more RBM, on the `data` that the last one passes up."""
         is_plain = bool(self.layers_) or self._codec.is_all_bits
         layer = self._new_layer(BernoulliRBM if is_plain else MixedRBM, size)
-        fit_model(layer, data, resuming=False, streaming=False)
+        fit_model(layer, data, resuming=False, streaming=False, is_top=is_top)
         self.layers_ = [*self.layers_, layer]
 
     # Reading the fitted model

@@ -22,7 +22,7 @@ from skrbm._models.base import Model
 from skrbm._rows import Data
 
 #: The most rows that are measured, and the most of their cells.
-MAX_ROWS, MAX_CELLS = 2048, 2**22
+MAX_ROWS, MAX_CELLS = 2048, 2**21
 #: The number of principal directions of the rows, and of the features.
 RANK, HIDDEN_RANK = 32, 16
 #: The variance of a fair bit, and what is added to a column's before dividing by it.
@@ -44,19 +44,20 @@ class Spectrum(NamedTuple):
     @classmethod
     def of(cls, data: Data) -> Self:
         n_rows = min(max(MAX_CELLS // data.width, 16), MAX_ROWS, max(len(data.rows), 2))
-        x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype(float)
-        observed = ~np.isnan(x)
-        means = np.sum(x, axis=0, where=observed) / np.maximum(observed.sum(axis=0), 1)
-        x = np.where(observed, x - means, 0.0)
+        x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype("f")
+        missing = np.isnan(x)
+        x[missing] = 0
+        means = x.sum(axis=0) / np.maximum(len(x) - missing.sum(axis=0), 1).astype("f")
+        x -= means
+        x[missing] = 0
         seen, unseen = x[::2], x[1::2]
         explained = unseen @ principal(seen, RANK)[1]
         residual = (np.sum(unseen**2) - np.sum(explained**2)) / len(unseen)
         scales = np.sqrt((BIT_VARIANCE + BLUR) / (means * (1 - means) + BLUR))
-        top, total = float(principal(x, 1)[0][0]), float(np.sum(x**2) / len(x))
-        variances, directions = principal(x * scales, RANK)
-        return cls(
-            top, total, float(residual), scales, variances, directions.astype("f")
-        )
+        total = float(np.vdot(x, x)) / len(x)
+        # Few rows of many independent columns give total / n_rows by chance.
+        top = float(principal(x, 1)[0][0]) - total / len(x)
+        return cls(top, total, float(residual), scales, *principal(x * scales, RANK))
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def plan(
 
     n_rows = STREAMING_ROWS if streaming else len(training.rows)
     problem = Problem(data, n_rows, *columns, optimizer, parameters, given, streaming)
-    chosen = rule(problem) | given
+    chosen = given if given.keys() >= set(NAMES) else rule(problem) | given
     if (n_shards := data.n_shards) > 1:
         least = MIN_WORKER_BATCH if parameters["batch_size"] == "auto" else 1
         chosen["batch_size"] = max(chosen["batch_size"] // n_shards, least) * n_shards
@@ -184,7 +184,7 @@ FAR_APART, SIMPLE = 1.2, 3.0
 #: The variance of a hidden unit's field, under the prior on the weights.
 FIELD_VARIANCE = 12
 #: The most Gibbs steps an update, and the bounds on the epochs.
-MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 8, 20, 200
+MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 6, 20, 200
 
 
 def bits(problem: Problem) -> dict[str, Any]:

@@ -35,9 +35,8 @@ def train(
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
     is_watched = objective.reconstructs and not settings.streaming
-    monitor = Monitor(
-        name, settings, measure(parameters) if is_watched else {}, verbose
-    )
+    first = measure(parameters) if is_watched else {}
+    monitor = Monitor(name, settings, first, verbose)
 
     # What is judged and kept: the parameters, or their running average.
     result = copy_arrays(parameters) if settings.averaging else parameters
@@ -61,10 +60,8 @@ def train(
                 state.algorithm, n_retreats = {}, n_retreats - 1
                 assign(parameters, before)
                 assign(result, before)
-                updates, entries = (
-                    _start(objective, data, settings, state),
-                    measure(result),
-                )
+                updates = _start(objective, data, settings, state)
+                entries = measure(result)
             if monitor.record(result, entries | rate | statistics):
                 break
     monitor.warn_if_failed()
@@ -73,9 +70,8 @@ def train(
     state.iterate = copy_arrays(parameters) if settings.averaging else {}
     assign(parameters, monitor.best_parameters or result)
     before = copy_arrays({k: parameters[k] for k in objective.bias_names})
-    objective.finish(
-        data, 0 if settings.streaming else monitor.n_epochs * len(data.rows)
-    )
+    n_presented = 0 if settings.streaming else monitor.n_epochs * len(data.rows)
+    objective.finish(data, n_presented)
     for key in before.keys() & state.iterate.keys():  # Training goes on from there.
         state.iterate[key] += parameters[key] - before[key]
     return monitor.history
