@@ -164,20 +164,24 @@ def general_algorithm(n_units: int) -> str:
 # BernoulliRBM
 
 #: The rate times the variance of the rows, in the direction where that is greatest.
-STEP = 0.23
+STEP = 0.3
+#: A short fit may take steps so many times as long.
+MAX_HASTE = 1.5
 #: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
 MIN_WHITENED_BATCH = 32
 #: Without whitening, the top direction may take a step so many times as long.
-PLAIN_EXCESS = 4
+PLAIN_EXCESS = 3
 #: The updates that a fit should have.
 N_UPDATES = 2000
+#: Beyond so many rows there is room for a longer and hotter fit, up to so many times.
+MANY_ROWS, MAX_ROOM = 16_000, 3
 #: Drawing a unit costs about as much as this many multiplications.
 UNIT_COST = 60
 #: The multiplications of all the updates: up to a limit so many for each pair of a
 #: column and a row, and beyond it so many sweeps a row.
-WORK_A_CELL, WORK_LIMIT, SWEEPS_A_ROW = 1e5, 2.8e11, 120
+WORK_A_CELL, WORK_LIMIT, SWEEPS_A_ROW = 1e5, 2.8e11, 160
 #: Modes can be far apart only if some direction has this variance, and are little more
 #: than patterns if the principal directions leave less than this one.
 FAR_APART, SIMPLE = 1.2, 3.0
@@ -191,10 +195,15 @@ def bits(problem: Problem) -> dict[str, Any]:
     """Spend a budget, bound the step by the curvature, and the weights by a prior."""
     n_rows, spectrum, given = problem.n_rows, problem.spectrum, problem.given
     n_sweeps = _budget(problem)
+    # Many rows can teach more, if they have the noise that keeps chains moving.
+    room = float(
+        np.clip(min(n_rows / MANY_ROWS, spectrum.residual / SIMPLE), 1, MAX_ROOM)
+    )
+    enough = N_UPDATES * BATCH * room**2
+    wanted = max(enough, MIN_EPOCHS * n_rows)
     # An update costs its Gibbs steps and two more, for each row of the batch.
-    enough = max(N_UPDATES * BATCH, MIN_EPOCHS * n_rows)
-    n_iter = int(np.clip(min(n_sweeps / 4, enough) / n_rows, 1, MAX_EPOCHS))
-    n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, enough) - 2, 2, MAX_STEPS))
+    n_iter = int(np.clip(min(n_sweeps / 4, wanted) / n_rows, 1, MAX_EPOCHS))
+    n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     batch_size = given.get("batch_size", batch_size)
@@ -208,11 +217,12 @@ def bits(problem: Problem) -> dict[str, Any]:
     if "n_iter" in given:  # An epoch should cost less than in scikit-learn.
         n_steps = 2 if whitens or _drifts(problem.optimizer, problem.data.width) else 1
 
-    step = STEP * problem.rate / SGD.typical_learning_rate
+    step = STEP * room**0.5 * problem.rate / SGD.typical_learning_rate
+    step /= max(spectrum.top, 1) ** 0.125  # Chains lag more, the wider the rows spread.
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
     step *= min(batch_size / BATCH, 1) ** 0.5
     # Chains freeze as the weights grow. So a longer fit takes shorter steps.
-    step *= min(enough / max(n_presented, 1), 1) ** 0.75
+    step *= min((enough / max(n_presented, 1)) ** 0.75, MAX_HASTE)
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
     # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
     # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
@@ -247,6 +257,8 @@ def _budget(problem: Problem) -> float:
 ROWS_PRESENTED = 250_000
 #: Past this many columns, the matrix products dominate the cost of an update.
 WIDE = 64
+#: The units that a table needs for its hidden units to take the whole rate.
+NARROW = 12
 #: Fewer rows than this often lie near a line by chance.
 MIN_ROWS_TO_CORRELATE = 5
 
@@ -257,7 +269,8 @@ def tables(problem: Problem) -> dict[str, Any]:
     # The steps of a wide table's weights add up in each hidden unit's field.
     rate = optimizer.typical_learning_rate * min(1, math.sqrt(WIDE / problem.n_columns))
     if optimizer.adaptive:
-        rate *= 3
+        # With few columns the hidden units all step alike, and so saturate together.
+        rate *= 3 * min(1, math.sqrt(problem.data.width / NARROW))
     else:  # Real units do not saturate, so a plain step overshoots much sooner.
         rate *= (1 - problem.parameters["momentum"]) * (0.2 if has_reals else 1)
     # A handful of rows has little to teach, and is soon learnt by heart.
