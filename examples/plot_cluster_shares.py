@@ -2,9 +2,9 @@
 The shares of far-apart clusters
 ================================
 
-Gibbs chains do not cross between clusters that are far apart, so plain PCD cannot see how
-much probability its model gives to each. The default ends a fit by weighing them with
-annealed chains, and moving the biases until they have the data's shares.
+Gibbs chains do not cross between clusters that are far apart, so plain PCD cannot see
+how much probability its model gives to each. The default ends a fit by weighing them
+with annealed chains, and moving the biases until they have the data's shares.
 """
 
 import matplotlib.pyplot as plt

@@ -110,7 +110,7 @@ def test_column_scales_and_weights_cover_every_block(client):
 
 def test_automatic_settings_are_those_of_one_machine(client):
     X = np.tile(bits_by_class(2000, seed=1), 3)  # Correlated: a lower rate.
-    alone, shared = (small(n_iter=0).fit(rows) for rows in (X, remote(X)))
+    alone, shared = (small(n_iter=16).fit(rows) for rows in (X, remote(X)))
     assert shared.learning_rate_ == pytest.approx(alone.learning_rate_, rel=0.2)
     assert shared.batch_size_ == pytest.approx(alone.batch_size_, abs=1)
 

@@ -112,7 +112,7 @@ def test_rows_given_a_rare_class_are_like_that_class():
 def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():
     X = np.c_[far_rows(0.25, 800)[0], np.arange(800) % 2]
     rbm = MixedRBM(64, algorithm="cd", n_iter=30, random_state=0).fit(X)
-    filled = rbm.impute([[np.nan] * 3 + [1]])[0, :3]
+    filled = rbm.set_params(algorithm="pcd").impute([[np.nan] * 3 + [1]])[0, :3]
     assert filled == pytest.approx(0, abs=1)  # The cluster nearest to the means.
 
 
@@ -144,8 +144,15 @@ def test_a_chosen_rate_that_diverges_is_lowered(monkeypatch):
 
     monkeypatch.setattr(GaussianRBM, "_auto_rule", staticmethod(reckless))
     history = model.fit(X).history_
-    assert history["learning_rate"][10] < 30 / 8
+    assert history["learning_rate"][10] < model.learning_rate_ < 30 / 8
     assert history["reconstruction_error"][-1] < 1.5 * usual
+
+
+def test_a_warm_start_with_more_decay_is_no_divergence():
+    X = np.repeat([[0] * 20, [1] * 20], 100, axis=0)
+    rbm = BernoulliRBM(8, n_iter=100, weight_decay=0, warm_start=True, random_state=0)
+    rate = rbm.fit(X).learning_rate_
+    assert rbm.set_params(weight_decay=0.1).fit(X).learning_rate_ == rate
 
 
 def test_modes_that_cannot_be_settled_are_reported():

@@ -212,7 +212,7 @@ class BoltzmannMachine(Density):
             self.centering,
             is_new=not resuming,
             n_clamped_steps=max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
-            effort=0.0 if is_exact else settings.effort,
+            effort=settings.effort if name == "auto" and not is_exact else 0.0,
             n_hidden=n_hidden,
             is_exact=is_exact,
         )

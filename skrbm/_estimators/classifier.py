@@ -60,7 +60,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
         improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"`` and
-        at least 2,000 rows have a label.
+        at least 2,000 rows have a label, and counts a later epoch as better unless it
+        is clearly worse.
     {parameters}
 
     Attributes

@@ -59,7 +59,7 @@ sparsity_target : float, default=None
 early_stopping : bool or "auto", default="auto"
     Whether to hold rows out, stop when their score no longer improves, and keep
     the best epoch. ``"auto"`` does so if ``n_iter="auto"`` and there are at least
-    2,000 rows.
+    2,000 rows, and counts a later epoch as better unless it is clearly worse.
 validation_fraction : float, default=0.1
     The share of the rows that early stopping holds out.
 n_iter_no_change : int, default=10

@@ -76,7 +76,8 @@ def train_and_record(
         estimator._state.copy(working) if resuming else TrainingState(estimator._seed)
     )
     verbose = 0 if settings.streaming else estimator.verbose
-    history = train(objective, data, settings, state, type(estimator).__name__, verbose)
+    title = type(estimator).__name__
+    history, settings = train(objective, data, settings, state, title, verbose)
 
     estimator._state = state
     estimator.history_ = joined(vars(estimator).get("history_", {}), history)

@@ -4,6 +4,10 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from skrbm.algorithms import ContrastiveDivergence
+
 State = dict[str, Any]
 
 #: Format 1's names for what is now a model's array, and for an algorithm's.
@@ -57,6 +61,11 @@ def _from_format_1(old: State) -> State:
     }
     if means := {_MEANS[k]: x for k, x in past["state"].items() if k in _MEANS}:
         state["_arrays"] = renamed(state.pop("_parameters", {})) | means
+    algorithm = state.get("algorithm")
+    if "_arrays" in state and (
+        algorithm == "cd" or type(algorithm) is ContrastiveDivergence
+    ):
+        state["_arrays"]["unweighed"] = np.zeros(0)
     if "_landmarks" in state:
         state["_arrays"]["data_states"] = state.pop("_landmarks")
     return state

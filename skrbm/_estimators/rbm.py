@@ -25,10 +25,7 @@ def fitted(estimator: Any, like: Array, copy: bool | None = None) -> RBM:
     """The estimator's model, in arrays like `like`."""
     arrays = estimator._model_arrays()
     hidden = [(estimator._hidden, arrays["hidden_bias"].shape[0])]
-    model = RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
-    algorithm = estimator.algorithm
-    model.weighs_modes = algorithm != "cd" and type(algorithm) is not _BY_NAME["cd"]
-    return model
+    return RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
 
 
 def structure(estimator: Any) -> Iterator[tuple[str, str]]:
@@ -53,6 +50,7 @@ def objective_fields(
         model = RBM.of(estimator._unit_types(), [hidden], {}, like)
     _refuse_unknown_tails(model)
     algorithm = resolve(estimator.algorithm, _BY_NAME)
+    model.weighs_modes = type(algorithm) is not _BY_NAME["cd"]
     auto.decide_jumps(algorithm, model.visible, settings)
     return {
         "model": model,

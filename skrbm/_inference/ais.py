@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import entr, logsumexp, softmax
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference import annealing
@@ -80,7 +80,7 @@ def reverse(
     the noise between chains from one start. The mean excess is added, which is too
     much if forward chains reach that mode more rarely than the starts do, and so errs
     on the safe side. The result is never below the starts' mean estimate, which is
-    RAISE (Burda and others, 2015) less its bias from having few chains a start.
+    RAISE (Burda and others, 2015) less the overshoot that `run` accounts for.
 
     If there are more rows of `data` than chains for them, evenly spaced ones are used,
     from the first on.
@@ -95,12 +95,10 @@ def reverse(
     )
     found = _found_mass(run.log_weights, log_weights[:n_own])
     by_start = log_weights[n_own:].reshape(-1, n_starts)
-    estimates, *halves = (
-        np.log(len(x)) - logsumexp(-x, axis=0)
-        for x in (by_start, *np.array_split(by_start, 2))
-    )
-    # Half as many chains have twice the bias, which the jackknife so takes off.
-    unbiased = 2 * estimates - np.mean(halves, axis=0)
+    estimates = np.log(len(by_start)) - logsumexp(-by_start, axis=0)
+    # The mean by which a reverse chain from the model's own states overshoots.
+    overshoot = math.log(len(run.log_weights)) - entr(softmax(run.log_weights)).sum()
+    means = by_start.mean(axis=0) - overshoot
 
     noise = math.sqrt(by_start.var(axis=0, ddof=1).mean())
     ceiling, sure = run.log_weights.max(), estimates - NOISE_MARGIN * noise
@@ -111,7 +109,7 @@ def reverse(
     stderr = math.hypot(mass * found.stderr, excess.std() / math.sqrt(n_starts)) / total
     value, stderr = max(
         (scale + math.log(total), stderr),
-        (unbiased.mean(), unbiased.std() / math.sqrt(n_starts)),
+        (means.mean(), means.std() / math.sqrt(n_starts)),
     )
     is_known = math.isfinite(found.stderr)
     return replace(

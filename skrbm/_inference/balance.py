@@ -12,31 +12,41 @@ over the slow directions alone, since in the others the chains would only add no
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from skrbm._arrays import Array, as_like, namespace, principal, to_numpy
+from skrbm._arrays import (
+    Array,
+    as_like,
+    assign,
+    copy_arrays,
+    namespace,
+    principal,
+    to_numpy,
+)
 from skrbm._inference import annealing
 from skrbm._inference.annealing import Run, effective_sample_size
 from skrbm._inference.path import path_to
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
-#: The chains and steps of the first run, and the most steps of any.
-N_CHAINS, FIRST_STEPS, MAX_STEPS = 1024, 8, 1000
+#: The chains and steps of the first run, and the bounds on the steps of any.
+N_CHAINS, FIRST_STEPS, MIN_STEPS, MAX_STEPS = 1024, 32, 8, 1000
 #: What a round costs besides its run, in sweeps of one chain.
 ROUND_SWEEPS = 16 * N_CHAINS
 #: A run is trusted if its steps add no more than this variance to the log weights.
 MAX_VARIANCE = 1.0
 #: The effective sample size at which a run has weighed the modes well enough.
 ENOUGH = 300
-#: After a smaller gain, the biases have moved too little to need another look.
+#: After a smaller gain, a later round has moved too little to need another look.
 SMALL_GAIN = 0.1
 #: A last round with fewer effective chains, or with more gain, has settled nothing.
 MIN_ESS, MAX_GAIN = 10, 10.0
+#: The stage is undone if it doubles the rows' reconstruction error, and adds this too.
+MAX_DAMAGE = 0.005
 #: A direction is slow if it keeps this correlation over so many Gibbs steps.
 SLOW, LAG = 0.5, 8
 #: Slow directions are looked for among so many principal ones, of so many rows.
@@ -56,6 +66,7 @@ class Outcome(NamedTuple):
 
     gain: float  # in nats a row, beyond what noise would give
     n_effective: float  # the chains' effective sample size, in the new model
+    is_first: bool = False  # if so, no other has checked it
 
     def is_reliable(self) -> bool:
         return self.n_effective >= MIN_ESS and self.gain <= MAX_GAIN
@@ -69,19 +80,39 @@ def balance(
     Rounds go on until one finds nothing to mend, or `n_sweeps` are spent. Returns the
     last one's outcome, or None if there was no need or no time for any.
     """
-    n_steps, knots, outcome = FIRST_STEPS, None, None
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if (
         n_sweeps < ROUND_SWEEPS
         or not _slow_directions(model, few, movable, stream).size
     ):
         return None
+    biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
+    allowed = 2 * _local_error(model, few) + MAX_DAMAGE
+    outcome = _rounds(model, rows, movable, n_sweeps, stream)
+    is_rash = outcome.is_first and outcome.gain > MAX_GAIN
+    if not is_rash and _local_error(model, few) <= allowed:
+        return outcome
+    # Modes that are very far out of balance may be bent by evening them out.
+    assign(model.parameters(), biases)
+    return outcome._replace(gain=math.inf)
+
+
+def _local_error(model: Model, v: Array) -> float:
+    """How far half a sweep each way moves the rows: a mean square a unit."""
+    back = model.visible.mean(model.chain_field(model.phase(v).hidden))
+    return float(np.mean(to_numpy(back - v) ** 2))
+
+
+def _rounds(
+    model: Model, rows: Array, movable: np.ndarray, n_sweeps: float, stream: Stream
+) -> Outcome:
+    n_steps, knots, outcome = FIRST_STEPS, None, None
     while (n_sweeps := n_sweeps - ROUND_SWEEPS) >= 0:
         # A long move can raise modes that no chain saw, so one run is kept in hand.
         left = n_sweeps if outcome else (n_sweeps - ROUND_SWEEPS) / 3
         n_chains, path = N_CHAINS, path_to(model)
         if is_longest := left < 2 * n_steps * n_chains + ROUND_SWEEPS:
-            n_steps = int(np.clip(left / n_chains, FIRST_STEPS, MAX_STEPS))
+            n_steps = int(np.clip(left / n_chains, MIN_STEPS, MAX_STEPS))
             n_chains = max(int(left / n_steps), n_chains)
         path.knots = path.knots if knots is None else knots
         run = annealing.ascend(path, n_chains, n_steps, stream)
@@ -95,12 +126,13 @@ def balance(
             # So short a run would favour the modes that are easy to anneal to.
             n_steps = min(math.ceil(2 * n_steps * variance / MAX_VARIANCE), MAX_STEPS)
             continue
-        outcome = _tilt(model, rows, run, movable, stream)
+        found = _tilt(model, rows, run, movable, stream)
+        outcome = found._replace(is_first=not outcome)
         if outcome.n_effective < ENOUGH:
             n_steps = min(2 * n_steps, MAX_STEPS)
-        elif outcome.gain < SMALL_GAIN:
+        elif outcome.gain <= (0 if outcome.is_first else SMALL_GAIN):
             break
-    return outcome
+    return cast(Outcome, outcome)
 
 
 def _tilt(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from skrbm._arrays import Array
 from skrbm._random import Stream
@@ -26,8 +26,6 @@ class Objective(ABC):
     bias_names: set[str]
     #: The chains, and whatever else the algorithm keeps between updates.
     state: dict[str, Array]
-    #: Whether it measures a "reconstruction_error", by which divergence shows.
-    reconstructs: ClassVar[bool] = False
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:  # noqa: B027
         """Take in what needs all the rows; earlier fits have seen `n_seen`."""
@@ -38,6 +36,10 @@ class Objective(ABC):
     @abstractmethod
     def measure(self, data: Data, seed: int) -> Measure:
         """What to record of the rows after each epoch."""
+
+    def untrained_error(self) -> float | None:
+        """About the "reconstruction_error" with no weights, if it measures one."""
+        return None
 
     @abstractmethod
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:

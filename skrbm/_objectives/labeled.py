@@ -28,7 +28,6 @@ class Labeled(RBMLikelihood):
     generative_weight: float = 0.0
     has_missing_inputs: bool = False
     has_unlabeled: bool = False
-    reconstructs = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,6 +51,9 @@ class Labeled(RBMLikelihood):
             )
 
         return measures.log_loss(scorer, data, max(n, self.model.hidden.size), seed)
+
+    def untrained_error(self) -> None:
+        return None
 
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         xp, view = namespace(batch), self.view

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, as_like, namespace, to_numpy
+from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.balance import balance
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
@@ -29,8 +30,8 @@ SPARSITY_PULL = 5.0
 N_DATA_STATES = 512
 #: The most training rows that the last stage looks at, and the most of their cells.
 MAX_BALANCED_ROWS, MAX_BALANCED_CELLS = 4096, 2**22
-#: The multiplications that it may always spend, and what drawing a unit costs in them.
-MIN_BALANCING_WORK, UNIT_WORK = 1e9, 100
+#: The multiplications that it may always spend.
+MIN_BALANCING_WORK = 1e9
 
 
 @dataclass
@@ -113,11 +114,9 @@ class Likelihood(Objective):
         outcome = balance(model, rows, self._movable(), n_sweeps, self.stream)
         if self.effort and outcome and not outcome.is_reliable():
             warnings.warn(
-                "The fit could not settle the weights of the model's far-apart modes: "
-                f"their last correction was worth {outcome.gain:.1f} nats a row, from "
-                f"about {outcome.n_effective:.0f} annealed chains. Shares in samples "
-                "may be wrong, and likelihoods low. Raise weight_decay or lower "
-                "learning_rate, so that the modes are less sharp.",
+                "The fit could not settle the weights of the model's far-apart modes, "
+                "so their shares in samples may be wrong, and likelihoods low. Raise "
+                "weight_decay or lower learning_rate, to make the modes less sharp.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -176,7 +175,6 @@ class RBMLikelihood(Likelihood):
     measures_pseudo_likelihood: bool = False
     whitening: Whitening | None = None
     _whitener: Whitener | None = None
-    reconstructs = True
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
         self.stream = spawn()
@@ -219,6 +217,11 @@ class RBMLikelihood(Likelihood):
             return entries
 
         return measure
+
+    def untrained_error(self) -> float | None:
+        layer = self.model.visible
+        means = to_numpy(layer.means).clip(0, 1)
+        return float(np.where(layer.real(), 1, means * (1 - means)).mean())
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         gradients, model = super().contrast(positive, stream), self.model

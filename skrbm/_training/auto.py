@@ -25,8 +25,8 @@ from skrbm.optimizers import SGD, Optimizer
 NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
 #: With fewer rows than this, holding some out costs more than stopping early gains.
 MIN_ROWS_TO_HOLD_OUT = 2000
-#: `partial_fit` cannot know how many rows will come, and plans for this many.
-STREAMING_ROWS = 10_000
+#: The rows and the batch that `partial_fit` plans for, since it cannot know what comes.
+STREAMING_ROWS, STREAMING_BATCH = 10_000, 32
 #: An automatic batch is made large enough to give each Dask worker this many rows.
 MIN_WORKER_BATCH = 8
 #: The work of the last stage under ``algorithm="auto"``, over that of the updates.
@@ -165,8 +165,9 @@ def general_algorithm(n_units: int) -> str:
 
 #: The rate times the variance of the rows, in the direction where that is greatest.
 STEP = 0.3
-#: A short fit may take steps so many times as long.
-MAX_HASTE = 1.5
+#: The longest that a short fit's steps may be, in such steps: where some direction has
+#: a variance far above `WIDE_SPREAD`, and where none comes near it.
+HASTE, WIDE_SPREAD = (0.6, 1.5), 7.0
 #: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
@@ -206,6 +207,12 @@ def bits(problem: Problem) -> dict[str, Any]:
     n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
+    # Chains freeze as the weights grow. So a longer fit takes shorter steps.
+    # So does one whose rows spread widely, since its chains lag more.
+    most = float(np.clip(WIDE_SPREAD / max(spectrum.top, 1), *HASTE))
+    haste = min((enough / max(n_presented, 1)) ** 0.75, most)
+    if problem.streaming:  # Its length is unknown, and its first rows may mislead.
+        batch_size, haste = STREAMING_BATCH, min(most, 1)
     batch_size = given.get("batch_size", batch_size)
     whitens = (
         problem.is_automatic
@@ -218,11 +225,8 @@ def bits(problem: Problem) -> dict[str, Any]:
         n_steps = 2 if whitens or _drifts(problem.optimizer, problem.data.width) else 1
 
     step = STEP * room**0.5 * problem.rate / SGD.typical_learning_rate
-    step /= max(spectrum.top, 1) ** 0.125  # Chains lag more, the wider the rows spread.
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
-    step *= min(batch_size / BATCH, 1) ** 0.5
-    # Chains freeze as the weights grow. So a longer fit takes shorter steps.
-    step *= min((enough / max(n_presented, 1)) ** 0.75, MAX_HASTE)
+    step *= min(batch_size / BATCH, 1) ** 0.5 * haste
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
     # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
     # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
@@ -269,8 +273,10 @@ def tables(problem: Problem) -> dict[str, Any]:
     # The steps of a wide table's weights add up in each hidden unit's field.
     rate = optimizer.typical_learning_rate * min(1, math.sqrt(WIDE / problem.n_columns))
     if optimizer.adaptive:
-        # With few columns the hidden units all step alike, and so saturate together.
-        rate *= 3 * min(1, math.sqrt(problem.data.width / NARROW))
+        rate *= 3
+        if "n_iter" not in problem.given:
+            # With few columns the hidden units step alike, and would saturate together.
+            rate *= min(1, math.sqrt(problem.data.width / NARROW))
     else:  # Real units do not saturate, so a plain step overshoots much sooner.
         rate *= (1 - problem.parameters["momentum"]) * (0.2 if has_reals else 1)
     # A handful of rows has little to teach, and is soon learnt by heart.
@@ -350,7 +356,9 @@ def general(problem: Problem) -> dict[str, Any]:
     rate = min(min(1000 / n_units**1.2, 100) * typical, 2)
     if n_units <= MAX_MEASURED_UNITS:
         # The curvature along a coupling is the product of two variances of the rows.
-        rate = min(rate, 10 * typical / max(problem.spectrum.top, BIT_VARIANCE) ** 2)
+        # A short fit may be hotter, since its modes have little time to drift.
+        curvature = max(problem.spectrum.top, BIT_VARIANCE) ** 2
+        rate = min(rate, typical * max(10 / curvature, N_UPDATES / n_updates))
     return {
         "batch_size": batch_size,
         "learning_rate": rate * (1 - problem.parameters["momentum"]),

@@ -26,42 +26,50 @@ def train(
     state: TrainingState,
     name: str = "",
     verbose: int = 0,
-) -> History:
-    """Fit the objective's model and advance the `state`, both in place."""
+) -> tuple[History, Settings]:
+    """Fit the objective's model and advance the `state`, both in place.
+
+    Returns the history, and the settings with the rate that it ended on.
+    """
     # The data's means, a new model's first parameters, and then the chains.
     objective.prepare(data, state.n_rows, state.spawn)
     state.keep_optimizer(settings.optimizer, settings.momentum)
-    settings = _scheduled(settings, data.rows, state)
+    batch_size, settings = settings.batch_size, _scheduled(settings, data.rows, state)
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
-    is_watched = objective.reconstructs and not settings.streaming
-    first = measure(parameters) if is_watched else {}
-    monitor = Monitor(name, settings, first, verbose)
+    first_error = None if settings.streaming else objective.untrained_error()
+    if first_error is not None:  # Units of a user's own may have any scale.
+        first_error = max(first_error, measure(parameters)["reconstruction_error"])
+    monitor = Monitor(name, settings, first_error, verbose)
 
     # What is judged and kept: the parameters, or their running average.
     result = copy_arrays(parameters) if settings.averaging else parameters
     if settings.averaging and settings.streaming:
         assign(parameters, state.iterate)
 
-    n_retreats = MAX_RETREATS if is_watched and settings.may_slow_down else 0
+    n_retreats = MAX_RETREATS if first_error and settings.may_slow_down else 0
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
-            rate = {"learning_rate": float(settings.rates(state.n_updates, 1)[0])}
-            before = copy_arrays(result) if n_retreats else {}
-            _epoch(updates, parameters, result)
-            if not n_retreats:
-                monitor.refuse_overflow(result)
-            entries = {} if n_retreats and overflowed(result) else measure(result)
-            statistics = objective.statistics()
-            if n_retreats and (not entries or monitor.has_diverged(entries)):
-                # Back to where the epoch began, with new chains and half the rate.
+            before, n_before = (
+                copy_arrays(result) if n_retreats else {},
+                state.n_updates,
+            )
+            while True:
+                rate = {"learning_rate": float(settings.rates(n_before, 1)[0])}
+                _epoch(updates, parameters, result)
+                if not n_retreats:
+                    monitor.refuse_overflow(result)
+                entries = {} if n_retreats and overflowed(result) else measure(result)
+                statistics = objective.statistics()
+                if not n_retreats or (entries and not monitor.has_diverged(entries)):
+                    break
+                # Once more from where it began, with new chains and half the rate.
                 settings = replace(settings, learning_rate=settings.learning_rate / 2)
-                state.optimizer, state.optimizer_start = {}, state.n_updates
-                state.algorithm, n_retreats = {}, n_retreats - 1
+                state.n_updates = state.optimizer_start = n_before
+                state.algorithm, state.optimizer, n_retreats = {}, {}, n_retreats - 1
                 assign(parameters, before)
                 assign(result, before)
                 updates = _start(objective, data, settings, state)
-                entries = measure(result)
             if monitor.record(result, entries | rate | statistics):
                 break
     monitor.warn_if_failed()
@@ -74,7 +82,7 @@ def train(
     objective.finish(data, n_presented)
     for key in before.keys() & state.iterate.keys():  # Training goes on from there.
         state.iterate[key] += parameters[key] - before[key]
-    return monitor.history
+    return monitor.history, replace(settings, batch_size=batch_size)
 
 
 def _start(

@@ -47,11 +47,11 @@ class Monitor:
     """Keeps the history and, under early stopping, the best parameters so far."""
 
     def __init__(
-        self, name: str, settings: Settings, first: dict[str, Any], verbose: int = 0
+        self, name: str, settings: Settings, first_error: float | None, verbose: int = 0
     ) -> None:
         self.name = name
         self.settings = settings
-        self._first_error: float | None = first.get(_ERROR)
+        self._first_error = first_error
         self.verbose = verbose
         self.history: History = {}
         self.n_epochs = 0
@@ -67,12 +67,12 @@ class Monitor:
         return not entries[_ERROR] <= 2 * least + self._first_error / 4
 
     def warn_if_failed(self) -> None:
-        """Say so if the fit has ended far worse than it began."""
+        """Say so if the fit has ended far worse than an untrained model."""
         errors, first = self.history.get(_ERROR), self._first_error
         if errors and first and not self.best_parameters and errors[-1] > 2 * first:
             warnings.warn(
-                f"Training diverged: the reconstruction error rose from {first:.3g} to "
-                f"{errors[-1]:.3g} at a learning rate of "
+                f"Training diverged: the reconstruction error is {errors[-1]:.3g}, "
+                f"against {first:.3g} untrained, at a learning rate of "
                 f"{self.settings.learning_rate:g}. Lower learning_rate.",
                 ConvergenceWarning,
                 stacklevel=2,
@@ -90,9 +90,8 @@ class Monitor:
 
         score, scores = entries["validation_score"], self.history["validation_score"]
         best = max(scores[:-1], default=-math.inf)
-        if (
-            len(scores) > 1
-        ):  # Unless it is clearly worse, the later epoch is the better.
+        # Unless it is clearly worse, the later epoch is the better.
+        if len(scores) > 1:
             best -= self.settings.noise + self.settings.slack * (best - scores[0])
         gained = score > best + self.settings.tol
         self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1

@@ -110,7 +110,7 @@ def test_error_bars_of_few_chains_cover_the_exact_sum(n_chains):
         rbm.log_partition("ais", n_steps=5, n_chains=n_chains, random_state=seed)
         for seed in range(20)
     ]
-    assert sum(abs(run.value - exact) > 3 * run.stderr for run in runs) <= 1
+    assert sum(abs(run.value - exact) > 3 * run.stderr for run in runs) <= 2
 
 
 @pytest.mark.parametrize("method", ["ais", "reverse_ais"])

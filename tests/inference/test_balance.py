@@ -83,5 +83,5 @@ def test_a_mode_far_from_the_data_is_found():
     without = log_z(-2000)
     exact = log_z(without + np.log(np.e**2 - 1) - log_z(0))
     assert exact > without + 0.15
-    estimate = rbm.log_partition("ais", n_steps=500, n_chains=128)
+    estimate = rbm.log_partition("ais", n_steps=500, n_chains=512)
     assert estimate.value == pytest.approx(exact, abs=0.1)

@@ -30,7 +30,7 @@ SETTINGS = {
     "GaussianRBM": {"algorithm": ContrastiveDivergence(), "optimizer": Adam()},
     "MixedRBM": {"algorithm": PersistentContrastiveDivergence(), "hidden": Softmax(2)},
     "RBMClassifier": {"optimizer": SGD(averaging=0.5), "momentum": 0.5},
-    "RBMImputer": {"add_indicator": True},
+    "RBMImputer": {"add_indicator": True, "algorithm": "cd", "n_gibbs_steps": 1},
 }
 
 
