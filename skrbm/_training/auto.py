@@ -167,7 +167,7 @@ def general_algorithm(n_units: int) -> str:
 STEP = 0.3
 #: The longest that a short fit's steps may be, in such steps: where some direction has
 #: a variance far above `WIDE_SPREAD`, and where none comes near it.
-HASTE, WIDE_SPREAD = (0.6, 1.5), 7.0
+HASTE, WIDE_SPREAD = (0.6, 1.5), 2.3
 #: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
@@ -209,7 +209,7 @@ def bits(problem: Problem) -> dict[str, Any]:
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     # Chains freeze as the weights grow. So a longer fit takes shorter steps.
     # So does one whose rows spread widely, since its chains lag more.
-    most = float(np.clip(WIDE_SPREAD / max(spectrum.top, 1), *HASTE))
+    most = float(np.clip(WIDE_SPREAD * room / max(spectrum.top, 1), *HASTE))
     haste = min((enough / max(n_presented, 1)) ** 0.75, most)
     if problem.streaming:  # Its length is unknown, and its first rows may mislead.
         batch_size, haste = STREAMING_BATCH, min(most, 1)
