@@ -71,6 +71,7 @@ SILHOUETTES = "caltech101_silhouettes28"
 #: Annealing steps: for validation, and then for the test until both directions agree.
 LENGTHS = (3000, 20_000, 100_000)
 N_CHAINS = 64
+PCD = {"algorithm": "pcd"}
 
 
 def one_hot_groups(X):
@@ -98,12 +99,12 @@ def load(folder, name, categorical):
     if not categorical:
         # With jumps, connect4's chains missed a mode that held most of the mass.
         algorithm = PersistentContrastiveDivergence(jumps=False)
-        own = {"algorithm": algorithm} if name == "nade_connect4" else {}
+        own = {"algorithm": algorithm} if name == "nade_connect4" else PCD
         return BernoulliRBM(random_state=0, **own), train, valid, test
     groups = one_hot_groups(np.vstack([train, valid]))
     categories = [list(range(len(group) + 1)) for group in groups]
     parts = (as_categories(X, groups) for X in (train, valid, test))
-    return CategoricalRBM(categories=categories, random_state=0), *parts
+    return CategoricalRBM(categories=categories, random_state=0, **PCD), *parts
 
 
 def fit(folder, name, categorical, candidate, with_validation_rows):
