@@ -252,6 +252,12 @@ class RBMLikelihood(Likelihood):
             rows = self.model.mean_visible(self.state["chains"])
             self._whitener.follow(self.model.mean_hidden(rows))
 
+    def _movable(self) -> np.ndarray:
+        movable = super()._movable()
+        if self.sparsity_target is not None:  # The hidden biases answer to that.
+            movable[self.model.visible.size :] = False
+        return movable
+
     def hidden_chains(self) -> Array:
         """The hidden states of the persistent chains, if the algorithm has such."""
         return self.state["chains"] if self.algorithm._has_chains else None
