@@ -108,6 +108,12 @@ def merge_duplicates(x: Any) -> Any:
     return x
 
 
+def unique_rows(x: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row of `x` first is, and which of them each row is."""
+    cells = np.ascontiguousarray(to_numpy(x))
+    return np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], True, True)[1:]
+
+
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     """Slices that cover `n_rows` rows, so that no temporary grows with the data."""
     size = max(BLOCK_ELEMENTS // max(width, 1), 16)

@@ -118,11 +118,8 @@ def _rounds(
         run = annealing.ascend(path, n_chains, n_steps, stream)
         n_sweeps -= n_chains * n_steps
         knots = annealing.rescheduled(run).knots
-        variance, is_longest = (
-            np.sum(run.spreads**2),
-            is_longest or n_steps == MAX_STEPS,
-        )
-        if variance > MAX_VARIANCE and not is_longest:
+        variance = np.sum(run.spreads**2)
+        if variance > MAX_VARIANCE and n_steps < MAX_STEPS and not is_longest:
             # So short a run would favour the modes that are easy to anneal to.
             n_steps = min(math.ceil(2 * n_steps * variance / MAX_VARIANCE), MAX_STEPS)
             continue

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from skrbm._arrays import Array, as_like, namespace, take, to_numpy, zeros
+from skrbm._arrays import Array, as_like, namespace, take, to_numpy, unique_rows, zeros
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
@@ -39,9 +39,7 @@ def known_states(model: Model) -> Array:
 
 def distinct(x: Array) -> Array:
     """The rows of `x`, each once."""
-    cells = np.ascontiguousarray(to_numpy(x))
-    keys = cells.view(f"V{cells[0].nbytes}")[:, 0]
-    return take(x, np.sort(np.unique(keys, return_index=True)[1]))
+    return take(x, np.sort(unique_rows(x)[0]))
 
 
 def least_log_partition(model: Model, rows: Sequence[Array]) -> float:

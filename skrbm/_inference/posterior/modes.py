@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, take, to_numpy
+from skrbm._arrays import Array, as_like, take, to_numpy, unique_rows
 from skrbm._inference.posterior.base import Posterior
 from skrbm._inference.posterior.mean_field import ByLayers, ByUnits, MeanField
 from skrbm._inference.posterior.search import find_modes
@@ -31,10 +31,8 @@ class OverModes(Posterior[Any]):
 
     def __init__(self, model: Any, v: Array) -> None:
         super().__init__(model, v)
-        cells = np.ascontiguousarray(to_numpy(v))
-        keys = cells.view(f"V{cells[0].nbytes}")[:, 0]
-        _, firsts, self.inverse = np.unique(keys, True, True)
-        self.cells = cells[firsts]
+        firsts, self.inverse = unique_rows(v)
+        self.cells = to_numpy(v)[firsts]
         # Rounding depends on the batch, and could flip a chain's bits. So the search is
         # in float64, and the chains start from its results rounded to float32.
         precise = model.astype("float64")
