@@ -71,6 +71,7 @@ class FusedLearner(Learner):
             and type(learner.optimizer) is SGD
             and not learner.momentum
             and objective.whitening is None
+            and not objective.restarts
             and not objective.has_missing
             and _beats_blas(objective, len(batch))
             and _step_work(objective, len(batch)) <= 4 * CALL_WORK

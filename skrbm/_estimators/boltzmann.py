@@ -213,6 +213,7 @@ class BoltzmannMachine(Density):
             is_new=not resuming,
             n_clamped_steps=max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
             effort=settings.effort if name == "auto" and not is_exact else 0.0,
+            restarts=settings.restarts and not is_exact,
             n_hidden=n_hidden,
             is_exact=is_exact,
         )

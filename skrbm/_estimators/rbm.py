@@ -60,6 +60,7 @@ def objective_fields(
         "is_new": not resuming,
         "whitening": settings.whitening,
         "effort": settings.effort,
+        "restarts": settings.restarts,
         "sparsity_target": estimator.sparsity_target,
         "weight_decay": settings.weight_decay,
     }

@@ -41,6 +41,9 @@ class Objective(ABC):
         """About the "reconstruction_error" with no weights, if it measures one."""
         return None
 
+    def survey(self, states: Array, stream: Stream) -> None:  # noqa: B027
+        """Look at the `states` that the next few batches are cut from."""
+
     @abstractmethod
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         """New arrays, by parameter. NaN in `batch` is a missing value."""

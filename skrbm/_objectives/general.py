@@ -40,14 +40,15 @@ class GeneralLikelihood(Likelihood):
         self.has_missing = True
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
-        self.state, layer = kept, self.model.visible
+        layer = self.model.visible
         if self.is_new:
             rows = data.draw(max(batch_size, MIN_CHAINS), self.stream.generator())
             chains = layer.observe(
                 np.where(np.isnan(rows), layer.means, rows), self.stream
             )
-            self.state = {"chains": chains}  # Also if exact: a later fit may not be.
+            kept = {"chains": chains}  # Also if exact: a later fit may not be.
             self.model.initialize(self.stream, layer.size - self.n_hidden)
+        self._begin_with(kept)
 
     def measure(self, data: Data, seed: int) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:

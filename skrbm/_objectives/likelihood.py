@@ -19,6 +19,7 @@ from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure, Objective
+from skrbm._objectives.peaks import Restarts
 from skrbm._objectives.whitening import Whitener, Whitening
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
@@ -49,6 +50,9 @@ class Likelihood(Objective):
     n_clamped_steps: int = 4
     #: The work of the last stage over that of the updates; None asks the algorithm.
     effort: float | None = None
+    #: Whether some of the lasting chains restart on the model's peaks.
+    restarts: bool = False
+    _restarts: Restarts | None = field(default=None, init=False)
     state: dict[str, Array] = field(default_factory=dict)
     #: The numbers for `start` and `finish`.
     stream: Stream = field(init=False)
@@ -76,6 +80,8 @@ class Likelihood(Objective):
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         """The plain gradient, given the data's phase."""
+        if self._restarts is not None:
+            self._restarts.restart(stream)
         negative = self.algorithm.negative_phase(
             self.model, positive, self.state, self.n_gibbs_steps, stream
         )
@@ -97,6 +103,10 @@ class Likelihood(Objective):
     def constrain(self) -> None:
         for coupling in self.model.couplings:
             coupling.constrain()
+
+    def survey(self, states: Array, stream: Stream) -> None:
+        if self._restarts and (n_rows := self._restarts.wanted(states.shape[0])):
+            self._restarts.search(self.complete(states[:n_rows, :], stream))
 
     def statistics(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)
@@ -120,6 +130,12 @@ class Likelihood(Objective):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+
+    def _begin_with(self, state: dict[str, Array]) -> None:
+        """Take the algorithm's first `state`."""
+        self.state = state
+        if self.restarts:
+            self._restarts = Restarts(self.model, state["chains"])
 
     def _gather_states(self, data: Dataset, n_rows: int) -> Array:
         """Chains at some training rows, from each shard in its share, and shuffled."""
@@ -184,12 +200,11 @@ class RBMLikelihood(Likelihood):
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         model, hidden = self.model, self.model.hidden
-        self.state = self.algorithm.start(
-            model, self._draw(data, batch_size), self.stream
-        )
+        state = self.algorithm.start(model, self._draw(data, batch_size), self.stream)
         for name, x in kept.items():
-            if name in self.state and x.shape == self.state[name].shape:
-                self.state[name] = x
+            if name in state and x.shape == state[name].shape:
+                state[name] = x
+        self._begin_with(state)
         h = model.mean_hidden(self._draw(data, batch_size))
         if self.is_new or hidden.means.shape != hidden.bias.shape:
             hidden.means = namespace(h).mean(h, axis=0)

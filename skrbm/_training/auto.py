@@ -124,7 +124,7 @@ def plan(
         averaging=averaging,
         streaming=streaming,
         whitening=chosen.get("whitening"),
-        jumps=chosen.get("jumps", False),
+        restarts=problem.is_automatic and chosen.get("restarts", False),
         effort=EFFORT if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and is_density else 0.0,
@@ -144,7 +144,7 @@ def decide_jumps(algorithm: Algorithm, visible: Layer, settings: Settings) -> No
     """Turn ``jumps="auto"`` on or off, if `algorithm` has that."""
     if algorithm.get_params(deep=False).get("jumps") == "auto":
         wanted = visible.has_real_units() or _drifts(settings.optimizer, visible.size)
-        algorithm.set_params(jumps=wanted or settings.jumps)
+        algorithm.set_params(jumps=wanted)
 
 
 def _drifts(optimizer: Optimizer, n_visible: int) -> bool:
@@ -183,9 +183,10 @@ UNIT_COST = 60
 #: The multiplications of all the updates: up to a limit so many for each pair of a
 #: column and a row, and beyond it so many sweeps a row.
 WORK_A_CELL, WORK_LIMIT, SWEEPS_A_ROW = 1e5, 2.8e11, 160
-#: Modes can be far apart only if some direction has this variance, and are little more
-#: than patterns if the principal directions leave less than this one.
-FAR_APART, SIMPLE = 1.2, 3.0
+#: Modes are often far apart if some direction has this variance.
+FAR_APART = 1.2
+#: Rows are little more than patterns if the principal directions leave less than this.
+SIMPLE = 3.0
 #: The variance of a hidden unit's field, under the prior on the weights.
 FIELD_VARIANCE = 12
 #: The most Gibbs steps an update, and the bounds on the epochs.
@@ -205,6 +206,8 @@ def bits(problem: Problem) -> dict[str, Any]:
     # An update costs its Gibbs steps and two more, for each row of the batch.
     n_iter = int(np.clip(min(n_sweeps / 4, wanted) / n_rows, 1, MAX_EPOCHS))
     n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
+    # Restarts cost about a step, which a fit with none to spare pays only if it must.
+    restarts = n_steps > 2 or spectrum.top > FAR_APART
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     # Chains freeze as the weights grow. So a longer fit takes shorter steps.
@@ -233,8 +236,6 @@ def bits(problem: Problem) -> dict[str, Any]:
     precision = max(spectrum.residual / 4, spectrum.total / FIELD_VARIANCE, 1)
     # The decay adds to the curvature in every direction.
     ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE, 4 * precision / n_rows)
-    # A jump is of use between far-apart modes, and is accepted if they are simple.
-    jumps = spectrum.top > FAR_APART and spectrum.residual < SIMPLE
     return {
         "batch_size": batch_size,
         "learning_rate": step / top,
@@ -242,7 +243,7 @@ def bits(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": n_steps,
         "weight_decay": precision / n_rows,
         "whitening": Whitening(spectrum, ceiling, top / ceiling) if whitens else None,
-        "jumps": jumps and problem.is_automatic,
+        "restarts": restarts,
     }
 
 
@@ -365,4 +366,5 @@ def general(problem: Problem) -> dict[str, Any]:
         "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
         "n_gibbs_steps": 5,
         "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
+        "restarts": True,
     }

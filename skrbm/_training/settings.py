@@ -30,8 +30,8 @@ class Settings:
     streaming: bool
     #: What multiplies the steps, if anything.
     whitening: Whitening | None = None
-    #: Whether the rows call for jumps between modes, whatever the optimizer.
-    jumps: bool = False
+    #: Whether some chains restart on the model's peaks.
+    restarts: bool = False
     #: The work of the last stage over that of the updates; None asks the algorithm.
     effort: float | None = None
     #: A validation score is as good as the best if it is under it by no more than this

@@ -75,7 +75,9 @@ class Updates:
         rates = settings.rates(state.n_updates, n_batches) * share
         numbers = state.n_updates - state.optimizer_start + np.arange(n_batches)
         rates = settings.optimizer._corrected(rates, numbers + 1)
-        self.learner.run(self.data.states(indices), rates, self.stream)
+        states = self.data.states(indices)
+        self.learner.objective.survey(states, self.stream)
+        self.learner.run(states, rates, self.stream)
         self.learner.objective.constrain()
         state.n_updates += n_batches
         state.n_rows += len(indices)

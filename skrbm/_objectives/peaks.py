@@ -1,0 +1,66 @@
+"""Training chains that restart on the model's highest peaks.
+
+A mode that no chain visits is never pushed down, and can grow by hundreds of nats. So a
+few chains start each update on the peaks, where mean field says that the mass is. That
+keeps every mode within a few nats of the rest, which the last stage can then mend.
+"""
+
+import numpy as np
+
+from skrbm._arrays import Array, as_like, namespace, zeros
+from skrbm._inference.peaks import highest
+from skrbm._models.base import Model
+from skrbm._random import Stream
+
+#: The share of the chains that restart, and the number of peaks that are followed.
+SHARE, N_PEAKS = 0.15, 32
+#: Heights are divided by this, since mean field ranks peaks only to within some nats.
+TEMPERATURE = 2.0
+#: New peaks are looked for after so many training rows, from this share of them.
+PERIOD, SEARCHED = 1024, 0.25
+#: For so many rows, a search also starts from one chain.
+ROWS_A_CHAIN = 8
+
+
+class Restarts:
+    """Follows the peaks of a `model` as it learns, and puts some `chains` on them."""
+
+    def __init__(self, model: Model, chains: Array) -> None:
+        self.model, self.chains = model, chains
+        self.peaks = zeros((N_PEAKS, chains.shape[1]), chains)
+        #: Zero for each of the `peaks`, and −∞ for a row that is spare.
+        self.log_counts = zeros(N_PEAKS, chains)
+        n_restarted = max(round(SHARE * chains.shape[0]), 1)
+        self.ranks = as_like(np.arange(n_restarted)[:, None], chains)
+        self.n_unseen = PERIOD
+
+    def wanted(self, n_rows: int) -> int:
+        """How many of the next `n_rows` to `search` from, if it is time to."""
+        self.n_unseen += n_rows
+        if self.n_unseen < PERIOD:
+            return 0
+        n_wanted, self.n_unseen = int(SEARCHED * min(self.n_unseen, 2 * PERIOD)), 0
+        return min(n_wanted, n_rows)
+
+    def search(self, v: Array) -> None:
+        """Climb from the complete rows `v`, and from chains that have not restarted."""
+        n_chains = max(v.shape[0] // ROWS_A_CHAIN, 1)
+        own = self.chains[max(self.chains.shape[0] - n_chains, 0) :, :]
+        starts = namespace(v).concat([self.model.phase(v).hidden, own])
+        found = highest(self.model, starts, N_PEAKS, self.peaks).states
+        n_found = found.shape[0]
+        self.peaks[:n_found, :] = found
+        self.log_counts[:n_found], self.log_counts[n_found:] = 0, -np.inf
+
+    def restart(self, stream: Stream) -> None:
+        """Take the peaks one sweep on, and redraw the first chains there, in place."""
+        model, xp = self.model, namespace(self.peaks)
+        means, fields = model.relax(self.peaks)
+        self.peaks[...] = means.hidden
+        odds = model.log_mass(means, fields) / TEMPERATURE + self.log_counts
+        bounds = xp.cumulative_sum(xp.exp(odds - xp.max(odds)))
+        n_restarted = self.ranks.shape[0]
+        places = (self.ranks + stream.uniform(self.ranks[:1, :])) / n_restarted
+        picks = xp.sum(places * bounds[-1] > bounds[:-1], axis=1)
+        v = model.visible.sample(xp.take(fields, picks, axis=0), stream)
+        self.chains[:n_restarted, :] = model.to_chains(model.phase(v), stream)
