@@ -7,9 +7,11 @@ others in the wrong shares. Chains that start inside the modes have only to weig
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference.known_states import explore
+from skrbm._inference.peaks import Landscape, has_peaks
 from skrbm._models.base import Model
 
 MAX_ANCHORS = 48
@@ -22,6 +24,10 @@ BLUR = 0.05
 #: Means within this squared distance need no anchors of their own.
 SAME_STATE = 0.01
 N_LLOYD_STEPS = 3
+#: In a model of bits, so many more anchors are at its peaks, with this share.
+MAX_PEAKS, PEAK_SHARE = 32, 0.3
+#: The sweeps of a stage of the search for them, and the share of a fair bit in each.
+PEAK_SWEEPS, PEAK_BLUR = 8, 0.01
 
 
 class Anchors(NamedTuple):
@@ -54,12 +60,24 @@ def at_modes(model: Model) -> Anchors:
     centres = blurred(v, wide.visible)
     squares = blurred(v**2, wide.visible**2 + wide.variances)
     shares = (counts[:, 0] + 1) / (counts + 1).sum()
-    return Anchors(
-        np.r_[BROAD_SHARE, (1 - BROAD_SHARE) * shares],
-        np.r_[wide.visible, centres],
-        np.r_[wide.hidden, blurred(h, wide.hidden)],
-        np.r_[wide.variances, np.maximum(squares - centres**2, 0)],
-    )
+    variances = np.maximum(squares - centres**2, 0)
+    found = Anchors(shares, centres, blurred(h, wide.hidden), variances)
+    if has_peaks(model):
+        found = _mixture(_at_peaks(model, means), PEAK_SHARE, found)
+    return _mixture(wide, BROAD_SHARE, found)
+
+
+def _at_peaks(model: Model, v: Array) -> Anchors:
+    """At the highest peaks above the rows `v`, which a cluster's means may not reach."""
+    landscape = Landscape(model)
+    peaks, heights = landscape.highest(landscape.at(v), MAX_PEAKS, PEAK_SWEEPS)
+    visible, hidden = (PEAK_BLUR / 2 + (1 - PEAK_BLUR) * to_numpy(x) for x in peaks)
+    return Anchors(softmax(heights.astype(float) / 2), visible, hidden, 0 * visible)
+
+
+def _mixture(first: Anchors, share: float, rest: Anchors) -> Anchors:
+    shares = np.r_[share * first.shares, (1 - share) * rest.shares]
+    return Anchors(shares, *map(np.concat, zip(first[1:], rest[1:], strict=True)))
 
 
 def _states(model: Model) -> Array:

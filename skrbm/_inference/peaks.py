@@ -1,7 +1,13 @@
-"""A model's highest peaks: the fixed points of mean field with the most mass.
+"""The heaviest modes of a model of bits, found and weighed without sampling.
 
-Around a peak all the units are about independent, which bounds its mass from below with
-no sampling. So a peak can be found and weighed even if no chain would ever enter it.
+Inside a mode the units are nearly independent. To second order in the weights (Thouless,
+Anderson and Palmer, 1977; Gabrié, Tramel and Krzakala, 2015), units of means m and
+variances s = m(1 − m) add this *height* to log Z:
+
+    entropy(m) − E(m) + ½ Σ_pairs W²·s·s
+
+A *peak* is where that is stationary. Without the last term, broad modes would be
+underrated by ten nats or more, and those are the ones that annealing is slow to find.
 """
 
 from typing import NamedTuple
@@ -10,50 +16,101 @@ import numpy as np
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._models.base import Model
+from skrbm._models.general import GeneralMachine
+from skrbm._models.layer import Layer
 
-#: The sweeps of a stage of the search. After each, this share of the starts goes on.
-STAGE_SWEEPS, SURVIVORS = 2, 0.25
-#: States within this squared distance are on the same peak.
+#: After each stage of a search, this share of the starts goes on.
+SURVIVORS = 0.25
+#: Hidden means within this squared distance are on the same peak.
 SAME_PEAK = 2.0
 
 
-class Peaks(NamedTuple):
-    """One row a peak, the highest first."""
+class Points(NamedTuple):
+    """Means of the first layer and of the last, one row a point."""
 
-    states: Array  # means of what `to_chains` gives
-    heights: np.ndarray  # the log of the least that it adds to Z
+    visible: Array
+    hidden: Array
 
+    def rows(self, indices: np.ndarray) -> "Points":
+        return Points(*(take(x, indices) for x in self))
 
-def climb(model: Model, states: Array, n_sweeps: int) -> Peaks:
-    """The `states` after some sweeps of mean field, from the highest down."""
-    for _ in range(n_sweeps - 1):
-        states = model.relax(states)[0].hidden
-    phase, field = model.relax(states)
-    heights = to_numpy(model.log_mass(phase, field))
-    order = np.argsort(-heights, kind="stable")
-    return Peaks(take(phase.hidden, order), heights[order])
+    def joined(self, other: "Points") -> "Points":
+        xp = namespace(self.visible)
+        return Points(*(xp.concat(pair) for pair in zip(self, other, strict=True)))
 
 
-def highest(model: Model, starts: Array, n_peaks: int, known: Array = None) -> Peaks:
-    """At most `n_peaks` distinct ones: of those above the `starts`, and the `known`."""
-    while True:
-        starts = _distinct(climb(model, starts, STAGE_SWEEPS)).states
-        n_left = int(SURVIVORS * starts.shape[0])
-        if n_left <= n_peaks:
-            break
-        starts = starts[:n_left, :]
-    starts = starts[: min(n_peaks, starts.shape[0]), :]
-    starts = climb(model, starts, 2 * STAGE_SWEEPS).states
-    if known is not None:
-        starts = namespace(known).concat([known, starts])
-    states, heights = _distinct(climb(model, starts, 1))
-    return Peaks(states[: min(n_peaks, len(heights)), :], heights[:n_peaks])
+def has_peaks(model: Model) -> bool:
+    return all(layer.is_binary() for layer in model.layers)
 
 
-def _distinct(peaks: Peaks) -> Peaks:
-    """Those that are not on a higher one's peak."""
-    x = to_numpy(peaks.states)
-    products = x @ x.T
-    gaps = np.add.outer(*[products.diagonal()] * 2) - 2 * products
-    kept = np.flatnonzero(np.argmax(gaps < SAME_PEAK, axis=1) == np.arange(len(x)))
-    return Peaks(take(peaks.states, kept), peaks.heights[kept])
+class Landscape:
+    """The heights of a model that `has_peaks`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.squares = model.couplings[0].weights ** 2
+
+    def refresh(self) -> None:
+        """Catch up with weights that have changed, in place."""
+        self.squares[...] = self.model.couplings[0].weights ** 2
+
+    def at(self, v: Array) -> Points:
+        """The points of the complete rows `v`."""
+        return Points(v, self.model.phase(v).hidden)
+
+    def step(self, points: Points, measures: bool = True) -> tuple[Points, Array]:
+        """The points one sweep nearer to their peaks, and their heights if asked."""
+        model, (v, h), xp = self.model, points, namespace(points.visible)
+        if isinstance(model, GeneralMachine):
+            field = model.field(v) - (v - 0.5) * (_variances(v) @ self.squares)
+            # Half of the way, since units that all moved at once could swing for ever.
+            v = (v + model.visible.mean(field)) / 2
+            pairs = np.vecdot(s := _variances(v), s @ self.squares) / 4
+            entropy = _entropy(model.visible, v, model.visible.field_for(v))
+            return Points(v, v), entropy - model.free_energy(v) + pairs
+
+        visible, hidden = model.layers
+        up = model.couplings[0].up(v, hidden.bias)
+        up -= (h - 0.5) * xp.matmul(_variances(v), self.squares)
+        h = hidden.mean(up)
+        pull, noise = model.chain_field(h), xp.matmul(_variances(h), self.squares.T)
+        down = pull - (v - 0.5) * noise
+        v = visible.mean(down)
+        if not measures:
+            return Points(v, h), None
+        heights = _entropy(visible, v, down) + _entropy(hidden, h, up)
+        heights += xp.vecdot(v, pull) + h @ hidden.bias
+        return Points(v, h), heights + xp.vecdot(_variances(v), noise) / 2
+
+    def climb(self, points: Points, n_sweeps: int) -> tuple[Points, np.ndarray]:
+        """Where some sweeps lead, and the heights: highest first, and none twice."""
+        for _ in range(n_sweeps - 1):
+            points = self.step(points, measures=False)[0]
+        points, heights = self.step(points)
+        heights = to_numpy(heights)
+        order = np.argsort(-heights, kind="stable")
+        x = to_numpy(points.hidden)[order]
+        products = x @ x.T
+        gaps = np.add.outer(*[products.diagonal()] * 2) - 2 * products
+        order = order[np.argmax(gaps < SAME_PEAK, axis=1) == np.arange(len(x))]
+        return points.rows(order), heights[order]
+
+    def highest(
+        self, starts: Points, n_peaks: int, n_sweeps: int
+    ) -> tuple[Points, np.ndarray]:
+        """At most `n_peaks`, from stages of `n_sweeps` that each drop the lowest."""
+        while True:
+            starts, heights = self.climb(starts, n_sweeps)
+            n_left = max(int(SURVIVORS * len(heights)), min(n_peaks, len(heights)))
+            starts = starts.rows(np.arange(n_left))
+            if n_left <= n_peaks:
+                return self.climb(starts, 2 * n_sweeps)
+
+
+def _variances(means: Array) -> Array:
+    return means - means * means
+
+
+def _entropy(layer: Layer, means: Array, field: Array) -> Array:
+    xp = namespace(means)
+    return xp.sum(layer.log_normalizer(field), axis=1) - xp.vecdot(means, field)

@@ -99,18 +99,6 @@ class Model(ABC):
     ) -> Array:
         """The rows after `n_steps` sweeps, of every unit or of those in `free`."""
 
-    def relax(self, states: Array) -> tuple[Phase, Array]:
-        """A sweep of mean field, from means of what `to_chains` gives.
-
-        Returns the new means of the layers, and the field that gives the visible ones.
-        """
-        field = self.chain_field(states)
-        return self.phase(self.visible.mean(field)), field
-
-    @abstractmethod
-    def log_mass(self, means: Phase, field: Array) -> Array:
-        """The lower bound on log Z that each row of a result of `relax` gives."""
-
     def complete(
         self, v: Array, n_steps: int, stream: Stream, chains: Array = None
     ) -> Array:

@@ -59,15 +59,6 @@ class GeneralMachine(Model):
         sweep_units(v, free, self.coupling.weights, self.visible.bias, n_steps, stream)
         return v
 
-    def relax(self, states: Array) -> tuple[Phase, Array]:
-        """Half of the way, since units that all moved at once could swing for ever."""
-        means = (states + self.visible.mean(self.field(states))) / 2
-        return self.phase(means), self.visible.field_for(means)
-
-    def log_mass(self, means: Phase, field: Array) -> Array:
-        entropies = self.visible.log_normalizer(field) - means.visible * field
-        return entropies.sum(axis=1) - self.free_energy(means.visible)
-
     def first_guess(self, v: Array, stream: Stream) -> Array:
         return draw_bits(np.zeros_like(v) + self.visible.means, stream)
 

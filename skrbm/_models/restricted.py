@@ -114,12 +114,6 @@ class RBM(Model):
             v = drawn if free is None else namespace(v).where(free, drawn, v)
         return v
 
-    def log_mass(self, means: Phase, field: Array) -> Array:
-        xp, visible = namespace(field), self.visible
-        terms = visible.log_normalizer(field) + means.visible * (visible.bias - field)
-        above = self.hidden.log_normalizer(means.field)
-        return xp.sum(terms, axis=1) + xp.sum(above, axis=1)
-
     def first_guess(self, v: Array, stream: Stream) -> Array:
         return self.visible.means
 

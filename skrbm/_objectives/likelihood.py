@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skrbm._arrays import Array, as_like, namespace, to_numpy
 from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.balance import balance
+from skrbm._inference.peaks import has_peaks
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -106,7 +107,7 @@ class Likelihood(Objective):
 
     def survey(self, states: Array, stream: Stream) -> None:
         if self._restarts and (n_rows := self._restarts.wanted(states.shape[0])):
-            self._restarts.search(self.complete(states[:n_rows, :], stream))
+            self._restarts.search(self.complete(states[:n_rows, :], stream), stream)
 
     def statistics(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)
@@ -134,7 +135,7 @@ class Likelihood(Objective):
     def _begin_with(self, state: dict[str, Array]) -> None:
         """Take the algorithm's first `state`."""
         self.state = state
-        if self.restarts:
+        if self.restarts and has_peaks(self.model):
             self._restarts = Restarts(self.model, state["chains"])
 
     def _gather_states(self, data: Dataset, n_rows: int) -> Array:

@@ -1,23 +1,26 @@
 """Training chains that restart on the model's highest peaks.
 
 A mode that no chain visits is never pushed down, and can grow by hundreds of nats. So a
-few chains start each update on the peaks, where mean field says that the mass is. That
-keeps every mode within a few nats of the rest, which the last stage can then mend.
+few chains start each update on the peaks, in the shares of their heights. That keeps
+every mode within a few nats of the rest, which the last stage can then mend.
 """
 
 import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace, zeros
-from skrbm._inference.peaks import highest
+from skrbm._inference.peaks import Landscape, Points
 from skrbm._models.base import Model
 from skrbm._random import Stream
+from skrbm.units._bernoulli import draw_bits
 
 #: The share of the chains that restart, and the number of peaks that are followed.
 SHARE, N_PEAKS = 0.15, 32
-#: Heights are divided by this, since mean field ranks peaks only to within some nats.
+#: Heights are divided by this, since they are right only to within a nat or two.
 TEMPERATURE = 2.0
 #: New peaks are looked for after so many training rows, from this share of them.
 PERIOD, SEARCHED = 1024, 0.25
+#: The sweeps of a stage of that search.
+N_SWEEPS = 2
 #: For so many rows, a search also starts from one chain.
 ROWS_A_CHAIN = 8
 
@@ -26,8 +29,10 @@ class Restarts:
     """Follows the peaks of a `model` as it learns, and puts some `chains` on them."""
 
     def __init__(self, model: Model, chains: Array) -> None:
-        self.model, self.chains = model, chains
-        self.peaks = zeros((N_PEAKS, chains.shape[1]), chains)
+        self.model, self.chains, self.landscape = model, chains, Landscape(model)
+        self.peaks = Points(
+            *(zeros((N_PEAKS, model.layers[i].size), chains) for i in (0, -1))
+        )
         #: Zero for each of the `peaks`, and −∞ for a row that is spare.
         self.log_counts = zeros(N_PEAKS, chains)
         n_restarted = max(round(SHARE * chains.shape[0]), 1)
@@ -42,25 +47,29 @@ class Restarts:
         n_wanted, self.n_unseen = int(SEARCHED * min(self.n_unseen, 2 * PERIOD)), 0
         return min(n_wanted, n_rows)
 
-    def search(self, v: Array) -> None:
+    def search(self, v: Array, stream: Stream) -> None:
         """Climb from the complete rows `v`, and from chains that have not restarted."""
-        n_chains = max(v.shape[0] // ROWS_A_CHAIN, 1)
+        landscape, n_chains = self.landscape, max(v.shape[0] // ROWS_A_CHAIN, 1)
+        landscape.refresh()
         own = self.chains[max(self.chains.shape[0] - n_chains, 0) :, :]
-        starts = namespace(v).concat([self.model.phase(v).hidden, own])
-        found = highest(self.model, starts, N_PEAKS, self.peaks).states
-        n_found = found.shape[0]
-        self.peaks[:n_found, :] = found
+        v = namespace(v).concat([v, self.model.run_chains(own, 1, stream)])
+        found = landscape.highest(landscape.at(v), N_PEAKS, N_SWEEPS)[0]
+        found, heights = landscape.climb(self.peaks.joined(found), 1)
+        n_found = min(len(heights), N_PEAKS)
+        for kept, new in zip(self.peaks, found, strict=True):
+            kept[:n_found, :] = new[:n_found, :]
         self.log_counts[:n_found], self.log_counts[n_found:] = 0, -np.inf
 
     def restart(self, stream: Stream) -> None:
         """Take the peaks one sweep on, and redraw the first chains there, in place."""
-        model, xp = self.model, namespace(self.peaks)
-        means, fields = model.relax(self.peaks)
-        self.peaks[...] = means.hidden
-        odds = model.log_mass(means, fields) / TEMPERATURE + self.log_counts
+        xp = namespace(self.chains)
+        moved, heights = self.landscape.step(self.peaks)
+        for kept, new in zip(self.peaks, moved, strict=True):
+            kept[...] = new
+        odds = heights / TEMPERATURE + self.log_counts
         bounds = xp.cumulative_sum(xp.exp(odds - xp.max(odds)))
         n_restarted = self.ranks.shape[0]
         places = (self.ranks + stream.uniform(self.ranks[:1, :])) / n_restarted
         picks = xp.sum(places * bounds[-1] > bounds[:-1], axis=1)
-        v = model.visible.sample(xp.take(fields, picks, axis=0), stream)
-        self.chains[:n_restarted, :] = model.to_chains(model.phase(v), stream)
+        means = xp.take(moved.hidden, picks, axis=0)
+        self.chains[:n_restarted, :] = draw_bits(means, stream)
