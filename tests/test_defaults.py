@@ -109,6 +109,19 @@ def test_rows_given_a_rare_class_are_like_that_class():
     assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=0.1)
 
 
+def test_a_classifier_draws_a_rare_class_like_that_class():
+    X, rare = far_rows(0.03, 1900)
+    drawn = RBMClassifier(random_state=0).fit(X, rare).sample(300, y=True)[0]
+    assert drawn.mean() == pytest.approx(X[rare].mean(), rel=0.1)
+
+
+def test_fills_follow_a_line_into_its_tails():
+    x, noise = np.random.default_rng(1).normal(size=(2, 800))
+    imputer = RBMImputer(random_state=0).fit(np.c_[x, x + noise / 2])
+    filled = imputer.transform([[-2, np.nan], [2, np.nan]])[:, 1]
+    assert filled == pytest.approx([-2, 2], abs=0.15)
+
+
 def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():
     X = np.c_[far_rows(0.25, 800)[0], np.arange(800) % 2]
     rbm = MixedRBM(64, algorithm="cd", n_iter=30, random_state=0).fit(X)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logsumexp, softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm import BernoulliRBM, MixedRBM
 from skrbm._arrays import to_numpy
@@ -18,6 +19,8 @@ from skrbm._models.general import GeneralMachine
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Bernoulli, Gaussian, Softmax, Units
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 SHARES = np.array([0.45, 0.3, 0.15, 0.07, 0.03])
 N_MODES, N_WEAK, WIDTH = len(SHARES), 7, 36
@@ -212,6 +215,14 @@ def test_a_machine_given_by_its_parameters_imputes_the_shares_of_its_modes():
     assert_allclose(rbm.transform(X[:1])[0, 0], share, atol=0.01)
     draws = rbm.sample_conditional(X, n_steps=2, random_state=0)
     assert_allclose(np.mean(draws.mean(axis=1) > 0.5), share, atol=0.04)
+
+
+def test_modes_that_cannot_be_weighed_are_reported():
+    weights = np.random.default_rng(0).normal(size=(300, 300))
+    biases = -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2
+    X = np.c_[np.eye(4), np.full((4, 296), np.nan)]
+    with pytest.warns(ConvergenceWarning, match="Raise weight_decay"):
+        BernoulliRBM.from_parameters(weights, *biases).free_energy(X)
 
 
 def test_rows_that_lack_their_telling_cells_do_not_shift_the_learnt_shares():

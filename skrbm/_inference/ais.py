@@ -12,10 +12,11 @@ from scipy.special import entr, logsumexp, softmax
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference import annealing
-from skrbm._inference.anchors import MAX_ANCHORS
+from skrbm._inference.anchors import MAX_ANCHORS, MAX_PEAKS
 from skrbm._inference.annealing import Run
 from skrbm._inference.known_states import least_log_partition
 from skrbm._inference.path import Path
+from skrbm._inference.peaks import has_peaks
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
@@ -171,7 +172,7 @@ def plan(
 ) -> list[tuple[int, int]]:
     """The chains and steps of each run, which grow. None asks for a choice."""
     m, n = model.couplings[0].weights.shape
-    n += MAX_ANCHORS
+    n += MAX_ANCHORS + MAX_PEAKS * has_peaks(model)
     n_sweeps = WORK_BUDGET / (2 * m * n + UNIT_WORK * (m + n))
     chains = n_chains or int(np.clip(n_sweeps / MAX_STEPS, MIN_CHAINS, MAX_CHAINS))
     if n_steps is not None:

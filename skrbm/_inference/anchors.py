@@ -68,11 +68,12 @@ def at_modes(model: Model) -> Anchors:
 
 
 def _at_peaks(model: Model, v: Array) -> Anchors:
-    """At the highest peaks above the rows `v`, which a cluster's means may not reach."""
+    """At the highest peaks above the rows `v`, which a cluster's means may miss."""
     landscape = Landscape(model)
     peaks, heights = landscape.highest(landscape.at(v), MAX_PEAKS, PEAK_SWEEPS)
     visible, hidden = (PEAK_BLUR / 2 + (1 - PEAK_BLUR) * to_numpy(x) for x in peaks)
-    return Anchors(softmax(heights.astype(float) / 2), visible, hidden, 0 * visible)
+    shares = softmax(np.maximum((heights - heights.max()).astype(float) / 2, -30))
+    return Anchors(shares, visible, hidden, 0 * visible)
 
 
 def _mixture(first: Anchors, share: float, rest: Anchors) -> Anchors:

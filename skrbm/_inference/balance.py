@@ -49,6 +49,8 @@ MIN_ESS, MAX_GAIN = 10, 10.0
 MAX_DAMAGE = 0.005
 #: A direction is slow if it keeps this correlation over so many Gibbs steps.
 SLOW, LAG = 0.5, 8
+#: Unless some direction keeps this much, the training chains have had time to mix.
+STUCK = 0.95
 #: Slow directions are looked for among so many principal ones, of so many rows.
 N_PRINCIPAL, N_ROWS = 64, 512
 #: The most that are moved along. With more, θ follows the chains' chance.
@@ -83,7 +85,7 @@ def balance(
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if (
         n_sweeps < ROUND_SWEEPS
-        or not _slow_directions(model, few, movable, stream).size
+        or not _slow_directions(model, few, movable, stream, STUCK).size
     ):
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
@@ -181,7 +183,7 @@ def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
 
 
 def _slow_directions(
-    model: Model, v: Array, movable: np.ndarray, stream: Stream
+    model: Model, v: Array, movable: np.ndarray, stream: Stream, kept: float = SLOW
 ) -> np.ndarray:
     """As columns, the directions of φ that chains from `v` keep to, of variance 1."""
     v = model.gibbs(v, 1, stream)
@@ -191,7 +193,7 @@ def _slow_directions(
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
-    return axes @ slow[:, losses < 1 - SLOW][:, :MAX_DIRECTIONS]
+    return axes @ slow[:, losses < 1 - kept][:, :MAX_DIRECTIONS]
 
 
 def _features(model: Model, v: Array) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The heaviest modes of a model of bits, found and weighed without sampling.
 
-Inside a mode the units are nearly independent. To second order in the weights (Thouless,
-Anderson and Palmer, 1977; Gabrié, Tramel and Krzakala, 2015), units of means m and
-variances s = m(1 − m) add this *height* to log Z:
+Inside a mode the units are nearly independent. To second order in the weights
+(Thouless, Anderson and Palmer, 1977; Gabrié, Tramel and Krzakala, 2015), units of means
+m and variances s = m(1 − m) add this *height* to log Z:
 
     entropy(m) − E(m) + ½ Σ_pairs W²·s·s
 
@@ -23,6 +23,8 @@ from skrbm._models.layer import Layer
 SURVIVORS = 0.25
 #: Hidden means within this squared distance are on the same peak.
 SAME_PEAK = 2.0
+#: Products with smaller variances would be denormal numbers, which are slow.
+MIN_VARIANCE = 1e-12
 
 
 class Points(NamedTuple):
@@ -108,7 +110,7 @@ class Landscape:
 
 
 def _variances(means: Array) -> Array:
-    return means - means * means
+    return means - means * means + MIN_VARIANCE
 
 
 def _entropy(layer: Layer, means: Array, field: Array) -> Array:

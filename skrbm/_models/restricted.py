@@ -20,6 +20,9 @@ from skrbm.units._gaussian import LONG_STEP
 
 #: The standard deviation of the first weights.
 INITIAL_SCALE = 0.01
+#: Over real columns, the first hidden biases are quantiles of a logistic distribution.
+#: Its scale grows by 1 for so many hidden units more than visible ones, up to a limit.
+RAMP_UNITS, MAX_SPREAD = 128, 2.0
 
 
 class RBM(Model):
@@ -142,6 +145,12 @@ class RBM(Model):
         b, c = visible.field_for(visible.means[None, :]), hidden.bias[None, :]
         if activity is not None:
             c = hidden.field_for(c + activity)
+        elif visible.has_real_units() and hidden.is_binary():
+            # Bits with one threshold would saturate together, and cut off a column's
+            # tails. Those that must share a direction make a long ramp between them.
+            ranks = as_like((np.arange(hidden.size) + 0.5) / hidden.size, weights)
+            spread = np.clip((hidden.size - visible.size) / RAMP_UNITS, 0, MAX_SPREAD)
+            c = float(spread) * hidden.field_for(ranks[None, :])
         if centered:
             b, c = b - hidden.mean(c) @ weights.T, c - visible.means @ weights
         visible.bias[...], hidden.bias[...] = b[0, :], c[0, :]

@@ -262,9 +262,9 @@ class RBMLikelihood(Likelihood):
             self._whitener.apply(steps)
         super().move(steps)
 
-    def constrain(self) -> None:
-        super().constrain()
-        if self._whitener is not None:
+    def survey(self, states: Array, stream: Stream) -> None:
+        super().survey(states, stream)
+        if self._whitener and self._whitener.is_due(states.shape[0]):
             rows = self.model.mean_visible(self.state["chains"])
             self._whitener.follow(self.model.mean_hidden(rows))
 

@@ -15,10 +15,10 @@ from skrbm.units._bernoulli import draw_bits
 
 #: The share of the chains that restart, and the number of peaks that are followed.
 SHARE, N_PEAKS = 0.15, 32
-#: Heights are divided by this, since they are right only to within a nat or two.
+#: Heights are divided by this, since they are right only to within a few nats.
 TEMPERATURE = 2.0
 #: New peaks are looked for after so many training rows, from this share of them.
-PERIOD, SEARCHED = 1024, 0.25
+PERIOD, SEARCHED = 1024, 0.125
 #: The sweeps of a stage of that search.
 N_SWEEPS = 2
 #: For so many rows, a search also starts from one chain.
@@ -70,6 +70,6 @@ class Restarts:
         bounds = xp.cumulative_sum(xp.exp(odds - xp.max(odds)))
         n_restarted = self.ranks.shape[0]
         places = (self.ranks + stream.uniform(self.ranks[:1, :])) / n_restarted
-        picks = xp.sum(places * bounds[-1] > bounds[:-1], axis=1)
+        picks = xp.count_nonzero(places * bounds[-1] > bounds[:-1], axis=1)
         means = xp.take(moved.hidden, picks, axis=0)
         self.chains[:n_restarted, :] = draw_bits(means, stream)

@@ -29,6 +29,8 @@ RANK, HIDDEN_RANK = 32, 16
 BIT_VARIANCE, BLUR = 0.25, 0.05
 #: The ceiling on the features' variance in any direction.
 HIDDEN_CEILING = 1.2
+#: The features are measured again once so many rows have been learnt from.
+PERIOD = 128
 
 
 class Spectrum(NamedTuple):
@@ -89,6 +91,13 @@ class Whitener:
         #: The hidden side is I − `hidden` @ `hidden`.T.
         n_hidden = model.layers[-1].size
         self.hidden = zeros((n_hidden, min(n_hidden, HIDDEN_RANK)), like)
+        self.n_unseen = PERIOD
+
+    def is_due(self, n_rows: int) -> bool:
+        """Whether to `follow` before the next `n_rows`."""
+        is_due = self.n_unseen >= PERIOD
+        self.n_unseen = n_rows + (0 if is_due else self.n_unseen)
+        return is_due
 
     def follow(self, features: Array) -> None:
         """Measure the hidden side again, in place, on the chains' `features`."""

@@ -286,7 +286,9 @@ def tables(problem: Problem) -> dict[str, Any]:
     if has_reals and "n_iter" not in problem.given and n_iter * n_rows < 32 * N_UPDATES:
         # But a clear relation between columns takes as many updates in any table.
         wanted = N_UPDATES / 2 * problem.data.first(_signal) ** 4
-        n_iter = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
+        longer = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
+        # With that much time, a gentler fit saturates less.
+        n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
     n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
     if "n_iter" in problem.given and problem.n_columns > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.

@@ -4,12 +4,14 @@ Mean field bounds each mode's mass from below. Where that leaves an answer in do
 the row's modes are weighed by chains of its own.
 """
 
+import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, as_like, take, to_numpy, unique_rows
 from skrbm._inference.posterior.base import Posterior
@@ -24,6 +26,8 @@ NEGLIGIBLE = 6.0
 #: The standard errors to aim for: of a free energy, of a unit's mean, and of the mean
 #: that one draw is from.
 ENERGY_ERROR, MEAN_ERROR, DRAW_ERROR = 0.15, 0.02, 0.1
+#: An answer with a greater error rests on a chain or two. So many rows in doubt warn.
+DOUBTFUL_ENERGY, DOUBTFUL_MEAN, DOUBTFUL_SHARE = 0.75, 0.15, 0.1
 
 
 class OverModes(Posterior[Any]):
@@ -43,23 +47,23 @@ class OverModes(Posterior[Any]):
         self.bounds = -to_numpy(self.modes.free_energy())
         best = np.maximum.reduceat(self.bounds, self.firsts)
         self.rivals = np.flatnonzero(self.bounds > best[self.owners] - NEGLIGIBLE)
-        self.n_rivals = np.bincount(self.owners[self.rivals])
+        self.undecided = np.flatnonzero(np.bincount(self.owners[self.rivals]) > 1)
 
     def bound(self) -> Array:
         return self._by_row(-np.maximum.reduceat(self.bounds, self.firsts))
 
     def free_energy(self) -> Array:
         masses = self.bounds.copy()
-        for row in range(len(self.firsts)):
-            own, run = self._weigh(row, Weighing.mass_error, ENERGY_ERROR)
+        aims = ((row, ENERGY_ERROR) for row in range(len(self.firsts)))
+        for own, run in self._weigh(aims, Weighing.mass_error, DOUBTFUL_ENERGY):
             masses[own] = run.log_masses
         return self._by_row(-np.logaddexp.reduceat(masses, self.firsts))
 
     def means(self) -> tuple[Array, Array]:
         masses = self.bounds.copy()
         centres = np.hstack([*map(to_numpy, self.modes.means())])
-        for row in np.flatnonzero(self.n_rivals > 1).tolist():
-            own, run = self._weigh(row, Weighing.mean_error, MEAN_ERROR)
+        aims = ((row, MEAN_ERROR) for row in self.undecided)
+        for own, run in self._weigh(aims, Weighing.mean_error, DOUBTFUL_MEAN):
             masses[own] = run.log_masses
             centres[own] = run.means(centres[own])
         centres *= self._shares(masses)[:, None]
@@ -70,8 +74,8 @@ class OverModes(Posterior[Any]):
         masses = self.bounds.copy()
         # The copies of a row share its error, which their draws do not average out.
         errors = DRAW_ERROR / np.sqrt(np.bincount(self.inverse))
-        for row in np.flatnonzero(self.n_rivals > 1).tolist():
-            own, run = self._weigh(row, Weighing.mean_error, errors[row], stream)
+        aims = ((row, errors[row]) for row in self.undecided)
+        for own, run in self._weigh(aims, Weighing.mean_error, DOUBTFUL_MEAN, stream):
             masses[own] = run.log_masses
         # Each row's shares add up to 1, so those of row r span the interval (r, r + 1).
         points = self.inverse + stream.uniform(np.empty(len(self.inverse)))
@@ -82,21 +86,35 @@ class OverModes(Posterior[Any]):
 
     def _weigh(
         self,
-        row: int,
+        aims: Iterable[tuple[int, float]],
         error: Callable[[Weighing], float],
-        aim: float,
+        doubtful: float,
         stream: Stream | None = None,
-    ) -> tuple[np.ndarray, Weighing]:
-        """Which modes are a row's rivals, and their first run that meets the `aim`."""
-        own = self.rivals[self.owners[self.rivals] == row]
-        if stream is None:
-            # By content, so that errors average out over rows; rounded for any dtype.
-            cells = np.nan_to_num(np.rint(64 * self.cells[row]), nan=0.5) + 0.0
-            stream = Stream(zlib.crc32(cells.astype(float).tobytes()))
-        for run in weighings(self._rounded.rows(own), self.bounds[own], stream):
-            if error(run) < aim:
-                break
-        return own, run
+    ) -> Iterator[tuple[np.ndarray, Weighing]]:
+        """For each row and aim, its rival modes and their first run that meets it."""
+        n_doubtful = 0
+        for row, aim in aims:
+            own = self.rivals[self.owners[self.rivals] == row]
+            numbers = stream or self._stream_of(row)
+            for run in weighings(self._rounded.rows(own), self.bounds[own], numbers):
+                if (reached := error(run)) < aim:
+                    break
+            n_doubtful += reached > doubtful
+            yield own, run
+        if n_doubtful > DOUBTFUL_SHARE * len(self.firsts):
+            warnings.warn(
+                "Some rows' missing cells have far-apart explanations that could not "
+                "be weighed precisely, so their answers may lean to the wrong one. "
+                "Raise weight_decay, to make the model's modes less sharp, or lower "
+                "n_components.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+    def _stream_of(self, row: int) -> Stream:
+        """By content, so that errors average out over rows; rounded for any dtype."""
+        cells = np.nan_to_num(np.rint(64 * self.cells[row]), nan=0.5) + 0.0
+        return Stream(zlib.crc32(cells.astype(float).tobytes()))
 
     @cached_property
     def _rounded(self) -> MeanField[Any]:
