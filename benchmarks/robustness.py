@@ -57,7 +57,7 @@ def fits(train, args):
     for seed in range(args.seeds):
         seconds, model = timed(kind(random_state=seed).fit, train)
         longer = kind(n_iter=10 * model.n_iter_, random_state=seed)
-        yield seconds, model, None if args.no_longer else longer.fit(train)
+        yield seconds, model, longer.fit(train) if seed < args.longer else None
 
 
 def chosen(sets, args):
@@ -72,7 +72,7 @@ def compare(collection, args):
         for seconds, model, longer in fits(train, args):
             own, long = score(model, held), score(longer, held) if longer else np.nan
             rows.append([own, long, (long - own) / abs(own), -seconds])
-        own, long, change, seconds = np.min(rows, axis=0)
+        own, long, change, seconds = np.fmin.reduce(rows)
         print(
             f"{name:25} {base:11.2f} {own:8.2f} {(own - base) / abs(base):+5.0%} "
             f"{long:11.2f} {change:+7.1%} {-seconds:8.1f}",
@@ -109,7 +109,7 @@ def shares(args):
         for seconds, *models in fits(train, args):
             errors = [m and cluster_error(m, train, n_clusters) for m in models]
             rows.append([*errors, -score(models[0], held), seconds])
-        own, long, loss, seconds = np.array(rows, dtype=float).max(axis=0)
+        own, long, loss, seconds = np.fmax.reduce(np.array(rows, dtype=float))
         print(
             f"{name:25} default {own:.2f}, 10× epochs {long:.2f}; held-out "
             f"{-loss:.2f}, {seconds:.1f} s",
@@ -265,7 +265,9 @@ def main():
     arguments.add_argument("parts", nargs="*", default=list(parts))
     arguments.add_argument("--only", nargs="+", help="names of data sets or cases")
     arguments.add_argument("--seeds", type=int, default=5)
-    arguments.add_argument("--no-longer", action="store_true")
+    arguments.add_argument(
+        "--longer", type=int, default=5, help="how many seeds get ten times the epochs"
+    )
     args = arguments.parse_args()
     warnings.simplefilter("always", ConvergenceWarning)
     warnings.showwarning = lambda message, *_: print(f"  ({str(message)[:70]}…)")

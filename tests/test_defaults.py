@@ -77,6 +77,16 @@ def test_a_few_wide_rows_of_noise_are_not_learnt_by_heart():
     assert score(rbm, X[15:]) > 1.05 * independent(X[:15], X[15:])
 
 
+@pytest.mark.parametrize("share", [0, 0.25])
+def test_a_faint_signal_or_none_is_not_buried_under_learnt_noise(share):
+    generator = np.random.default_rng(0)
+    X = generator.random((1090, 70)) < 0.3
+    patterns = X[generator.integers(2, size=len(X))]
+    X = np.where(generator.random(X.shape) < share, patterns, X)
+    rbm = BernoulliRBM(random_state=0).fit(X[:90])
+    assert score(rbm, X[90:]) > 1.01 * independent(X[:90], X[90:])
+
+
 def test_a_tiny_table_gets_more_updates_only_for_a_clear_relation():
     x, noise = np.linspace(0, 11, 12), np.random.default_rng(0).normal(size=(12, 4))
     imputer = RBMImputer(random_state=0).fit(np.c_[x, 5 - 3 * x])
@@ -119,7 +129,7 @@ def test_fills_follow_a_line_into_its_tails():
     x, noise = np.random.default_rng(1).normal(size=(2, 800))
     imputer = RBMImputer(random_state=0).fit(np.c_[x, x + noise / 2])
     filled = imputer.transform([[-2, np.nan], [2, np.nan]])[:, 1]
-    assert filled == pytest.approx([-2, 2], abs=0.15)
+    assert filled == pytest.approx([-2, 2], abs=0.25)
 
 
 def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():

@@ -101,14 +101,14 @@ def log_mean(log_weights: np.ndarray) -> tuple[float, float]:
     """The log of the mean weight, and its standard error.
 
     That is the delta method's, which a few heavy chains understate. So it is widened
-    by Student's t, until two errors cover as much as two of a normal estimate.
+    by Student's t, until three errors cover as much as three of a normal estimate.
     """
     n_chains, n_effective = len(log_weights), effective_sample_size(log_weights)
     value = float(logsumexp(log_weights) - math.log(n_chains))
     if n_chains < MIN_CHAINS:
         return value, math.inf
     stderr = math.sqrt(max(n_chains / n_effective - 1, 0) / (n_chains - 1))
-    return value, stderr * float(stdtrit(max(n_effective - 1, 1), ndtr(2))) / 2
+    return value, stderr * float(stdtrit(max(n_effective - 1, 2), ndtr(3))) / 3
 
 
 def resample(v: Array, log_weights: np.ndarray, n_rows: int, stream: Stream) -> Array:

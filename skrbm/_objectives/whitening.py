@@ -39,6 +39,8 @@ class Spectrum(NamedTuple):
     top: float  # the greatest variance in any direction
     total: float  # the sum of the columns' variances
     residual: float  # the total variance of new rows outside the principal directions
+    noise: float  # the share of the squared covariances that chance would give
+    edge: float  # the most that chance adds to the sum of squares along a direction
     scales: np.ndarray  # S
     variances: np.ndarray  # of the scaled rows, along each of the
     directions: np.ndarray  # (n_units, RANK)
@@ -59,7 +61,21 @@ class Spectrum(NamedTuple):
         total = float(np.vdot(x, x)) / len(x)
         # Few rows of many independent columns give total / n_rows by chance.
         top = float(principal(x, 1)[0][0]) - total / len(x)
-        return cls(top, total, float(residual), scales, *principal(x * scales, RANK))
+        axes = principal(x * scales, RANK)
+        return cls(top, total, float(residual), *_chance(x), scales, *axes)
+
+
+def _chance(x: np.ndarray) -> tuple[float, float]:
+    """The shrinkage of Schäfer and Strimmer (2005), and Marchenko and Pastur's edge."""
+    squares = x * x
+    by_column, by_row = (squares.sum(axis=axis, dtype=float) for axis in (0, 1))
+    products = x @ x.T if len(x) < x.shape[1] else x.T @ x
+    found = np.sum(products * products, dtype=float) - by_column @ by_column
+    expected = by_row @ by_row - np.sum(squares * squares, dtype=float)
+    if not (total := by_column.sum()):
+        return 0.0, 0.0
+    edge = total / len(x) + 2 * np.sqrt(by_column @ by_column / len(x))
+    return float(expected / found) if found > expected > 0 else 1.0, float(edge)
 
 
 @dataclass(frozen=True)

@@ -234,6 +234,9 @@ def bits(problem: Problem) -> dict[str, Any]:
     # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
     # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
     precision = max(spectrum.residual / 4, spectrum.total / FIELD_VARIANCE, 1)
+    # Chance makes some directions longer still, which matters if it is most of what
+    # the columns have in common.
+    precision = max(precision, spectrum.noise**2 * spectrum.edge / 4)
     # The decay adds to the curvature in every direction.
     ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE, 4 * precision / n_rows)
     return {
