@@ -222,7 +222,11 @@ def small_linear_table(seed):
 def huge_rate(seed):
     """Whether learning_rate=1e3 passes in silence, which it must not."""
     with warnings.catch_warnings(record=True, action="always") as said:
-        skrbm.GaussianRBM(learning_rate=1e3, random_state=seed).fit(load_wine().data)
+        model = skrbm.GaussianRBM(learning_rate=1e3, random_state=seed)
+        try:
+            model.fit(load_wine().data)
+        except ValueError as error:
+            return float("learning_rate" not in str(error))
     return float(not any("learning_rate" in str(x.message) for x in said))
 
 

@@ -61,6 +61,7 @@ def objective_fields(
         "whitening": settings.whitening,
         "effort": settings.effort,
         "restarts": settings.restarts,
+        "is_thrifty": settings.is_thrifty,
         "sparsity_target": estimator.sparsity_target,
         "weight_decay": settings.weight_decay,
     }

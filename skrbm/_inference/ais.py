@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import entr, logsumexp, softmax
+from scipy.special import logsumexp
 
 from skrbm._arrays import Array, namespace, take, to_numpy
 from skrbm._inference import annealing
@@ -81,7 +81,7 @@ def reverse(
     the noise between chains from one start. The mean excess is added, which is too
     much if forward chains reach that mode more rarely than the starts do, and so errs
     on the safe side. The result is never below the starts' mean estimate, which is
-    RAISE (Burda and others, 2015) less the overshoot that `run` accounts for.
+    RAISE (Burda and others, 2015) less the overshoot of the chains from the ends.
 
     If there are more rows of `data` than chains for them, evenly spaced ones are used,
     from the first on.
@@ -98,7 +98,7 @@ def reverse(
     by_start = log_weights[n_own:].reshape(-1, n_starts)
     estimates = np.log(len(by_start)) - logsumexp(-by_start, axis=0)
     # The mean by which a reverse chain from the model's own states overshoots.
-    overshoot = math.log(len(run.log_weights)) - entr(softmax(run.log_weights)).sum()
+    overshoot = log_weights[:n_own].mean() - found.value
     means = by_start.mean(axis=0) - overshoot
 
     noise = math.sqrt(by_start.var(axis=0, ddof=1).mean())

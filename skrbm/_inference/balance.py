@@ -49,7 +49,7 @@ MIN_ESS, MAX_GAIN = 10, 10.0
 MAX_DAMAGE = 0.005
 #: A direction is slow if it keeps this correlation over so many Gibbs steps.
 SLOW, LAG = 0.5, 8
-#: Unless some direction keeps this much, the training chains have had time to mix.
+#: Where no direction keeps this much, the training chains get the shares roughly right.
 STUCK = 0.95
 #: Slow directions are looked for among so many principal ones, of so many rows.
 N_PRINCIPAL, N_ROWS = 64, 512
@@ -75,17 +75,24 @@ class Outcome(NamedTuple):
 
 
 def balance(
-    model: Model, rows: Array, movable: np.ndarray, n_sweeps: float, stream: Stream
+    model: Model,
+    rows: Array,
+    movable: np.ndarray,
+    n_sweeps: float,
+    stream: Stream,
+    is_thrifty: bool = False,
 ) -> Outcome | None:
     """Move the biases that are `movable`, in place, to fit the complete `rows`.
 
     Rounds go on until one finds nothing to mend, or `n_sweeps` are spent. Returns the
-    last one's outcome, or None if there was no need or no time for any.
+    last one's outcome, or None if there was no need or no time for any. A thrifty stage
+    sees a need only where chains are stuck.
     """
+    kept = STUCK if is_thrifty else SLOW
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if (
         n_sweeps < ROUND_SWEEPS
-        or not _slow_directions(model, few, movable, stream, STUCK).size
+        or not _slow_directions(model, few, movable, stream, kept).size
     ):
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})

@@ -53,6 +53,8 @@ class Likelihood(Objective):
     effort: float | None = None
     #: Whether some of the lasting chains restart on the model's peaks.
     restarts: bool = False
+    #: Whether the last stage is left out unless chains are stuck.
+    is_thrifty: bool = False
     _restarts: Restarts | None = field(default=None, init=False)
     state: dict[str, Array] = field(default_factory=dict)
     #: The numbers for `start` and `finish`.
@@ -122,7 +124,9 @@ class Likelihood(Objective):
             return
         # One sweep moves no row along a slow direction.
         rows = model.run_chains(states, 1, self.stream)
-        outcome = balance(model, rows, self._movable(), n_sweeps, self.stream)
+        outcome = balance(
+            model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
+        )
         if self.effort and outcome and not outcome.is_reliable():
             warnings.warn(
                 "The fit could not settle the weights of the model's far-apart modes, "

@@ -125,6 +125,7 @@ def plan(
         streaming=streaming,
         whitening=chosen.get("whitening"),
         restarts=problem.is_automatic and chosen.get("restarts", False),
+        is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
         effort=EFFORT if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and is_density else 0.0,
@@ -206,8 +207,8 @@ def bits(problem: Problem) -> dict[str, Any]:
     # An update costs its Gibbs steps and two more, for each row of the batch.
     n_iter = int(np.clip(min(n_sweeps / 4, wanted) / n_rows, 1, MAX_EPOCHS))
     n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
-    # Restarts cost about a step, which a fit with none to spare pays only if it must.
-    restarts = n_steps > 2 or spectrum.top > FAR_APART
+    # Far-apart modes double the cost, which a small budget pays only if it must.
+    is_thrifty = n_steps == 2 and spectrum.top <= FAR_APART
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     # Chains freeze as the weights grow. So a longer fit takes shorter steps.
@@ -246,7 +247,8 @@ def bits(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": n_steps,
         "weight_decay": precision / n_rows,
         "whitening": Whitening(spectrum, ceiling, top / ceiling) if whitens else None,
-        "restarts": restarts,
+        "restarts": not is_thrifty,
+        "is_thrifty": is_thrifty,
     }
 
 

@@ -18,6 +18,8 @@ History = dict[str, list[Any]]
 #: No sound model has a parameter this large, and products of such overflow float32.
 _DIVERGED = 1e12
 _ERROR = "reconstruction_error"
+#: Noisy scores span about so many of their usual changes from epoch to epoch.
+_JITTERS = 5
 
 
 def joined(first: History, second: History) -> History:
@@ -78,6 +80,13 @@ class Monitor:
                 stacklevel=2,
             )
 
+    def _drift(self, scores: list[float]) -> float:
+        """How far under the best of these `scores` the modes' drift may put another."""
+        if not self.settings.slack:
+            return 0.0
+        jitter = float(np.median(np.abs(np.diff(scores)))) if len(scores) > 1 else 0.0
+        return max(self.settings.slack * (max(scores) - scores[0]), _JITTERS * jitter)
+
     def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
         """Note the end of an epoch, and return whether training should stop."""
         for name, value in entries.items():
@@ -92,7 +101,7 @@ class Monitor:
         best = max(scores[:-1], default=-math.inf)
         # Unless it is clearly worse, the later epoch is the better.
         if len(scores) > 1:
-            best -= self.settings.noise + self.settings.slack * (best - scores[0])
+            best -= self.settings.noise + self._drift(scores[:-1])
         gained = score > best + self.settings.tol
         self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1
         if score > best:

@@ -32,6 +32,8 @@ class Settings:
     whitening: Whitening | None = None
     #: Whether some chains restart on the model's peaks.
     restarts: bool = False
+    #: Whether the last stage is left out unless chains are stuck.
+    is_thrifty: bool = False
     #: The work of the last stage over that of the updates; None asks the algorithm.
     effort: float | None = None
     #: A validation score is as good as the best if it is under it by no more than this
