@@ -119,9 +119,10 @@ def test_rows_given_a_rare_class_are_like_that_class():
     assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=0.1)
 
 
-def test_a_classifier_draws_a_rare_class_like_that_class():
+def test_a_generative_classifier_draws_a_rare_class_like_that_class():
     X, rare = far_rows(0.03, 1900)
-    drawn = RBMClassifier(random_state=0).fit(X, rare).sample(300, y=True)[0]
+    model = RBMClassifier(objective="generative", random_state=0).fit(X, rare)
+    drawn = model.sample(300, y=True)[0]
     assert drawn.mean() == pytest.approx(X[rare].mean(), rel=0.1)
 
 

@@ -59,8 +59,14 @@ MAX_DIRECTIONS = 24
 MIN_VARIANCE = 0.0025
 #: Where the chains have less than this share of the variance, they missed some mode.
 COVERED = 0.25
-#: The steps towards θ, each from a new linear model and with this penalty on its size.
-N_MOVES, RIDGE = 3, 0.02
+#: The steps towards θ, each from a new linear model, along so many of the widest
+#: directions. Among many, the noise of the rest would hide an error in the widest.
+MOVES = (MAX_DIRECTIONS, MAX_DIRECTIONS, 8, 3, 1)
+#: A step raises the modes that chance gave few chains, the more so the more directions
+#: it has. So for each so many, it must gain once more what noise would.
+CAUTION = 4
+#: The penalty on the size of θ.
+RIDGE = 0.02
 
 
 class Outcome(NamedTuple):
@@ -159,20 +165,23 @@ def _tilt(
     spreads, axes = np.linalg.eigh((z := places()).T @ z / len(z))
     data = _features(model, rows) @ directions @ axes
     directions = directions @ axes[:, spreads > COVERED * data.var(axis=0)]
+    # Each has the variance 1, so the shortest are those in which the rows spread most.
+    directions = directions @ np.linalg.eigh(directions.T @ directions)[1]
 
     log_weights, gain = run.log_weights, 0.0
     log_proposals = -to_numpy(model.free_energy(v)) - log_weights
-    for _ in range(N_MOVES if directions.size else 0):
-        z = places()
-        theta = _best_tilt(z, log_weights)
-        tilted = log_weights + z @ theta
+    z = places()
+    for n_used in MOVES if directions.size else ():
+        theta = _best_tilt(z[:, :n_used], log_weights)
+        tilted = log_weights + z[:, :n_used] @ theta
         found = logsumexp(log_weights) - logsumexp(tilted)
         noise = len(theta) / (2 * effective_sample_size(tilted))
-        if found <= noise:
-            break
+        if found <= noise * (1 + len(theta) / CAUTION):
+            continue
         gain += found - noise
-        _move(model, directions @ theta * (1 - noise / found))  # As James and Stein do.
-        log_weights = -to_numpy(model.free_energy(v)) - log_proposals
+        theta *= 1 - noise / found  # As James and Stein do.
+        _move(model, directions[:, :n_used] @ theta)
+        log_weights, z = -to_numpy(model.free_energy(v)) - log_proposals, places()
     return Outcome(gain, effective_sample_size(log_weights))
 
 

@@ -136,7 +136,7 @@ class RBM(Model):
     # Learning
 
     def initialize(
-        self, stream: Stream, centered: bool, activity: float | None
+        self, stream: Stream, centered: bool, activity: float | None, spreads: bool
     ) -> None:
         """Small weights, and biases for the visible means and the hidden `activity`."""
         visible, hidden, weights = self.visible, self.hidden, self.coupling.weights
@@ -145,7 +145,7 @@ class RBM(Model):
         b, c = visible.field_for(visible.means[None, :]), hidden.bias[None, :]
         if activity is not None:
             c = hidden.field_for(c + activity)
-        elif visible.has_real_units() and hidden.is_binary():
+        elif spreads and hidden.is_binary():
             # Bits with one threshold would saturate together, and cut off a column's
             # tails. Those that must share a direction make a long ramp between them.
             ranks = as_like((np.arange(hidden.size) + 0.5) / hidden.size, weights)

@@ -86,6 +86,10 @@ class Labeled(RBMLikelihood):
             gradients = self._sum(exact, gradients)
         return self.precondition(gradients, positive.mean(positive.hidden))
 
+    def _spreads(self) -> bool:
+        """Not for p(y | v): they bend the boundary, which hurts on a weak signal."""
+        return super()._spreads() and not self.discriminative
+
     def _balancing_sweeps(self, n_rows: int) -> float:
         return super()._balancing_sweeps(n_rows) if self.generative_weight else 0
 

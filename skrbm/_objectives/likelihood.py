@@ -201,7 +201,13 @@ class RBMLikelihood(Likelihood):
         self.stream = spawn()
         self._pool_means(data, n_seen)
         if self.is_new:
-            self.model.initialize(self.stream, self.centering, self.sparsity_target)
+            self.model.initialize(
+                self.stream, self.centering, self.sparsity_target, self._spreads()
+            )
+
+    def _spreads(self) -> bool:
+        """Whether the hidden units start with different thresholds."""
+        return self.model.visible.has_real_units()
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         model, hidden = self.model, self.model.hidden

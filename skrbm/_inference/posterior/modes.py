@@ -47,7 +47,8 @@ class OverModes(Posterior[Any]):
         self.bounds = -to_numpy(self.modes.free_energy())
         best = np.maximum.reduceat(self.bounds, self.firsts)
         self.rivals = np.flatnonzero(self.bounds > best[self.owners] - NEGLIGIBLE)
-        self.undecided = np.flatnonzero(np.bincount(self.owners[self.rivals]) > 1)
+        n_rivals = np.bincount(self.owners[self.rivals])
+        self.undecided = np.flatnonzero(n_rivals > 1).tolist()
 
     def bound(self) -> Array:
         return self._by_row(-np.maximum.reduceat(self.bounds, self.firsts))
