@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from skrbm._arrays import Array, as_like, namespace, to_numpy
 from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.balance import balance
-from skrbm._inference.peaks import has_peaks
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -139,7 +138,7 @@ class Likelihood(Objective):
     def _begin_with(self, state: dict[str, Array]) -> None:
         """Take the algorithm's first `state`."""
         self.state = state
-        if self.restarts and has_peaks(self.model):
+        if self.restarts and Restarts.suits(self.model, state["chains"]):
             self._restarts = Restarts(self.model, state["chains"])
 
     def _gather_states(self, data: Dataset, n_rows: int) -> Array:

@@ -8,7 +8,7 @@ every mode within a few nats of the rest, which the last stage can then mend.
 import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace, zeros
-from skrbm._inference.peaks import Landscape, Points
+from skrbm._inference.peaks import Landscape, Points, has_peaks
 from skrbm._models.base import Model
 from skrbm._random import Stream
 from skrbm.units._bernoulli import draw_bits
@@ -25,6 +25,10 @@ N_SWEEPS = 2
 ROWS_A_CHAIN = 8
 
 
+def _n_restarted(chains: Array) -> int:
+    return round(SHARE * chains.shape[0])
+
+
 class Restarts:
     """Follows the peaks of a `model` as it learns, and puts some `chains` on them."""
 
@@ -35,9 +39,13 @@ class Restarts:
         )
         #: Zero for each of the `peaks`, and −∞ for a row that is spare.
         self.log_counts = zeros(N_PEAKS, chains)
-        n_restarted = max(round(SHARE * chains.shape[0]), 1)
-        self.ranks = as_like(np.arange(n_restarted)[:, None], chains)
+        self.ranks = as_like(np.arange(_n_restarted(chains))[:, None], chains)
         self.n_unseen = PERIOD
+
+    @staticmethod
+    def suits(model: Model, chains: Array) -> bool:
+        """Whether there are peaks, and enough chains for most to go on as they are."""
+        return has_peaks(model) and _n_restarted(chains) > 0
 
     def wanted(self, n_rows: int) -> int:
         """How many of the next `n_rows` to `search` from, if it is time to."""

@@ -76,3 +76,10 @@ def test_some_chains_restart_in_modes_that_none_of_them_was_in(library):
     n, states = restarts.ranks.shape[0], to_numpy(chains)
     assert_allclose(states[:n].mean(0), softmax(LOG_MASSES / TEMPERATURE), atol=0.01)
     assert (states[n:] == [0, 0, 1]).all()
+
+
+@pytest.mark.parametrize("n_chains", [1, 3, 4, 8, 128])
+def test_at_most_a_quarter_of_the_chains_restart(n_chains):
+    model, chains = planted()[0], np.zeros((n_chains, 3))
+    assert Restarts.suits(model, chains) == (n_chains > 3)
+    assert len(Restarts(model, chains).ranks) <= n_chains / 4
