@@ -72,7 +72,8 @@ def compare(collection, args):
         for seconds, model, longer in fits(train, args):
             own, long = score(model, held), score(longer, held) if longer else np.nan
             rows.append([own, long, (long - own) / abs(own), -seconds])
-        own, long, change, seconds = np.fmin.reduce(rows)
+        own, _, _, seconds = np.min(rows, axis=0)
+        _, long, change, _ = np.min(rows[: args.longer or 1], axis=0)
         print(
             f"{name:25} {base:11.2f} {own:8.2f} {(own - base) / abs(base):+5.0%} "
             f"{long:11.2f} {change:+7.1%} {-seconds:8.1f}",
@@ -109,7 +110,9 @@ def shares(args):
         for seconds, *models in fits(train, args):
             errors = [m and cluster_error(m, train, n_clusters) for m in models]
             rows.append([*errors, -score(models[0], held), seconds])
-        own, long, loss, seconds = np.fmax.reduce(np.array(rows, dtype=float))
+        rows = np.array(rows, dtype=float)
+        own, _, loss, seconds = rows.max(axis=0)
+        long = rows[: args.longer or 1, 1].max()
         print(
             f"{name:25} default {own:.2f}, 10× epochs {long:.2f}; held-out "
             f"{-loss:.2f}, {seconds:.1f} s",
