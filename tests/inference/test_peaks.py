@@ -9,18 +9,17 @@ from skrbm._arrays import to_numpy
 from skrbm._inference import enumeration
 from skrbm._inference.peaks import Landscape
 from skrbm._models.general import GeneralMachine
-from skrbm._models.restricted import RBM
 from skrbm._objectives.peaks import TEMPERATURE, Restarts
 from skrbm._random import Stream
 from skrbm.units import Bernoulli
+from tests.brute_force import layer_of, rbm_of
 
 WIDTH, LOG_MASSES = 48, np.array([0.0, -3.0, -6.0])
 
 
-def rbm_of(weights, visible_bias, hidden_bias):
-    layers = ([(Bernoulli(), n)] for n in weights.shape)
-    biases = {"visible_bias": visible_bias, "hidden_bias": hidden_bias}
-    return RBM.of(*layers, {"weights": weights, **biases}, weights)
+def of_bits(weights, *biases):
+    layers = (layer_of([(Bernoulli(), n)], weights) for n in weights.shape)
+    return rbm_of(*layers, weights, *biases)
 
 
 def weak(kind, scale):
@@ -28,7 +27,7 @@ def weak(kind, scale):
     generator = np.random.default_rng(0)
     weights, bias = scale * generator.normal(size=(12, 12)), generator.normal(size=12)
     if kind == "restricted":
-        return rbm_of(weights, bias, bias[::-1].copy())
+        return of_bits(weights, bias, bias[::-1].copy())
     weights = np.triu(weights, 1)
     arrays = {"weights": weights + weights.T, "visible_bias": bias}
     return GeneralMachine.of(arrays, weights)
@@ -37,7 +36,7 @@ def weak(kind, scale):
 def planted():
     """Three patterns of known masses, each with a hidden unit, and a blank mode."""
     patterns = np.kron(np.eye(3), np.ones(WIDTH // 3))
-    model = rbm_of(14 * patterns.T - 4, np.full(WIDTH, -5.0), np.zeros(3))
+    model = of_bits(14 * patterns.T - 4, np.full(WIDTH, -5.0), np.zeros(3))
     model.hidden.bias[:] = 20 + LOG_MASSES + model.chain_free_energy(np.eye(3))
     return model, patterns
 
