@@ -34,12 +34,20 @@ def device(x: Array) -> Any:
     return "cpu" if on_host(x) else array_api_compat.device(x)
 
 
+def plain_tensor(x: Any) -> Any:
+    """A tensor with no graph, in single precision at least; all else as it is."""
+    if not array_api_compat.is_torch_array(x):
+        return x
+    is_half = x.is_floating_point() and x.element_size() < 4
+    return x.detach().float() if is_half else x.detach()
+
+
 def to_numpy(x: Array) -> np.ndarray:
     """`x` on the host, copied only if it is elsewhere."""
     if array_api_compat.is_cupy_array(x):
         return x.get()
     if array_api_compat.is_torch_array(x):
-        return x.detach().cpu().numpy()
+        return plain_tensor(x).cpu().numpy()
     if array_api_compat.is_array_api_obj(x) and not isinstance(
         x, np.ndarray | np.generic
     ):

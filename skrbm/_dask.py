@@ -6,6 +6,7 @@ way in either handles one or refuses it. Dask is imported only once one has been
 
 import copy
 import math
+import warnings
 from functools import partial, wraps
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Function
+from skrbm._compat import get_output_config
 
 
 def is_dask(X: Any) -> bool:
@@ -88,6 +90,8 @@ def lazy_on_dask(method: Function) -> Function:
 
         check_is_fitted(self)
         X = whole_rows(X)
+        if method.__name__ == "transform":
+            _warn_of_frames(self)
         # One row of missing values shows errors now, and the result's width and dtype.
         blank = np.full((1, X.shape[1]), np.nan, X.dtype if X.dtype == "f4" else "f8")
         row = method(self, blank, **options)
@@ -104,6 +108,17 @@ def lazy_on_dask(method: Function) -> Function:
         )
 
     return cast(Function, lazy)
+
+
+def _warn_of_frames(estimator: Any) -> None:
+    if (library := get_output_config("transform", estimator)["dense"]) != "default":
+        warnings.warn(
+            f"set_output asks for a {library} frame, which cannot be lazy, so the "
+            "whole result is brought to the client. For a Dask array, call "
+            'set_output(transform="default").',
+            UserWarning,
+            stacklevel=3,
+        )
 
 
 def _call(model: Any, cache: Any, name: str, options: Any, block: Any) -> np.ndarray:

@@ -9,8 +9,10 @@ import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from skrbm._estimators import reading
 from skrbm._random import Stream
 from tests.small_models import (
     NAMES,
@@ -55,6 +57,27 @@ def test_threads_can_share_a_fitted_model(name):
     results = at_once(lambda X: answers(shared, X), tables)
     for X, result in zip(tables, results, strict=True):
         assert_same(result, answers(alone, X))
+
+
+@every_estimator
+def test_an_answer_is_the_old_models_if_a_fit_ends_while_it_is_computed(
+    name, monkeypatch
+):
+    (model, X, y), expected = fitted(name), answers(*fitted(name)[:2])
+    old, read, actual = vars(model), reading.validate_data, {}
+    new = vars(train_on(fitted(name, random_state=1)[0], X[:20], y[:20]))
+
+    def replace_midway(*args, **kwargs):
+        model.__dict__ = new
+        return read(*args, **kwargs)
+
+    monkeypatch.setattr(reading, "validate_data", replace_midway)
+    for method in expected.keys() - {"sample"}:
+        model.__dict__ = old
+        draws = "gibbs" in method or method == "sample_conditional"
+        options = {"n_steps": 2, "random_state": 0} if draws else {}
+        actual[method] = np.atleast_1d(getattr(model, method)(X, **options))
+    assert_same(actual, {method: expected[method] for method in actual})
 
 
 @pytest.mark.parametrize("name", having("gibbs"))

@@ -250,3 +250,28 @@ def test_an_array_that_could_be_lazy_but_has_no_graph_is_read():
             return np.eye(4)
 
     assert small().fit(Labelled()).n_features_in_ == 4
+
+
+def test_set_output_says_that_it_brings_the_result_to_the_client(client):
+    X = bits_by_class(200, 0)
+    model = small().fit(X).set_output(transform="pandas")
+    with pytest.warns(UserWarning, match="cannot be lazy.*default"):
+        frame = model.transform(remote(X))
+    assert_allclose(frame, model.transform(X), rtol=1e-5)
+
+
+def test_spins_are_found_on_the_workers(client):
+    X = bits_by_class(400, 0)
+    of_bits, of_spins = (small().fit(remote(rows)) for rows in (X, 2 * X - 1))
+    features = of_spins.transform(remote(2 * X - 1)).compute()
+    assert_allclose(features, of_bits.transform(X), atol=1e-5)
+
+
+def test_callbacks_stay_on_the_client(client):
+    log = pytest.importorskip("tests.test_callbacks").Answers()
+    log.on_fit_task_end = lambda _, context, *, fitted_estimator: log.events.append(
+        fitted_estimator
+    )
+    small().set_callbacks(log).fit(remote(X := bits_by_class(400, 0)))
+    models = [x for x in log.events if isinstance(x, BernoulliRBM)]
+    assert [model.transform(X).shape for model in models] == [(400, 6)] * 3

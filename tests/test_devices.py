@@ -4,7 +4,7 @@ import array_api_strict
 import numpy as np
 import pytest
 import sklearn
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris
 
@@ -129,6 +129,40 @@ def test_every_kind_of_column_anneals_on_the_device(library, case, n_steps):
     rbm = fitted(model, converter(library)(X))
     estimate = rbm.log_partition("reverse_ais", n_steps=n_steps, n_chains=64).value
     assert estimate == pytest.approx(rbm.log_partition("exact").value, abs=0.2)
+
+
+@pytest.mark.parametrize("dispatches", [True, False])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("case", ["pcd", "gaussian", "classifier"])
+def test_a_tensor_is_detached_and_half_precision_converted(case, dtype, dispatches):
+    torch, (model, rows) = pytest.importorskip("torch"), CASES[case]
+    X = torch.asarray(rows).to(getattr(torch, dtype)).requires_grad_()
+    weights, y = torch.ones_like(X[:, 0]).requires_grad_(), LABELS[: len(X)]
+    with sklearn.config_context(array_api_dispatch=dispatches):
+        own, plain = clone(model).fit(X, y, weights), fitted(model, X.detach().float())
+        H = own.transform(X)
+        assert not getattr(own.components_, "requires_grad", False)
+        assert_array_equal(to_numpy(H), to_numpy(plain.transform(X.detach().float())))
+        if case != "classifier":
+            rows = own.inverse_transform(torch.asarray(H).to(X.dtype).requires_grad_())
+            assert to_numpy(rows).dtype == np.float32
+
+
+@pytest.mark.parametrize("case", ["pcd", "gaussian", "classifier"])
+def test_a_device_without_float64_is_refused_by_name(case):
+    (model, rows), where = CASES[case], array_api_strict.Device("no_float64")
+    X = array_api_strict.asarray(rows.astype(np.float32), device=where)
+    with pytest.raises(ValueError, match=r"no_float64.*has no float64.*CPU"):
+        fitted(model, X)
+
+
+def test_a_stream_on_a_gpu_reserves_no_more_memory_as_it_goes_on():
+    X, torch = converter("cuda")(DIGITS), pytest.importorskip("torch")
+    model, reserved = skrbm.BernoulliRBM(6), []
+    for _ in range(200):
+        model.partial_fit(X)
+        reserved.append(torch.cuda.memory_reserved())
+    assert max(reserved[100:]) <= max(reserved[:100])
 
 
 def test_gpu_reaches_the_likelihood_of_the_cpu():

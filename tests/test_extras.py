@@ -21,9 +21,11 @@ def names_the_extra(extra):
     return pytest.raises(ImportError, match=rf"skrbm\[{extra}\]")
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
 def test_a_model_fitted_on_a_frame_loads_without_its_library(library, monkeypatch):
-    frame = pytest.importorskip(library).DataFrame({"pet": ["cat", "dog", "cat"]})
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    frame = make({"pet": ["cat", "dog", "cat"]})
     stored = pickle.dumps(MixedRBM(2, n_iter=1).fit(frame))
     monkeypatch.setitem(sys.modules, library, None)
     model = pickle.loads(stored)

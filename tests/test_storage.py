@@ -17,6 +17,8 @@ import skops.io
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from skrbm._columns import frames
+from skrbm._estimators import migrations
 from skrbm._estimators.base import FORMAT
 from tests.small_models import (
     FOR_TABLES,
@@ -177,6 +179,26 @@ def test_files_of_every_format_answer_as_they_did_and_train_on(name, version):
     assert_same(answers(model, X, draws=False), record["answers"], 1e-5)
     for x in answers(train_on(model, X, record["y"]), X).values():
         assert not pd.isna(x).any()
+
+
+@pytest.mark.parametrize(
+    ("library", "stored", "cells", "dtype"),
+    [
+        ("pandas", {"name": "UInt8", "storage": "uint8"}, [1.0, 2.0], "UInt8"),
+        ("pandas", {"name": "int64", "storage": "int64"}, [1.0, 2.5], "float64"),
+        ("pandas", {"name": "bool", "storage": "bool"}, [0.0, 0.5], "float64"),
+        ("pandas", {"name": "string[python]", "storage": None}, [*"ab"], "string"),
+        ("pandas", {"categories": [*"ba"], "ordered": True}, [*"ab"], "category"),
+        ("polars", {"name": "Int16"}, [1.0, 2.0], "Int16"),
+        ("polars", {"name": "Boolean"}, [True, False], "Boolean"),
+        ("polars", {"name": "Decimal"}, [1.5, 2.25], "Float64"),
+        ("polars", {"categories": [*"ba"]}, [*"ab"], "Enum(categories=['b', 'a'])"),
+    ],
+)
+def test_the_dtypes_of_format_1_give_the_same_columns(library, stored, cells, dtype):
+    own = migrations._dtype(stored, library)
+    series = frames.build(frames.objects(np.array(cells), own), own, library)
+    assert (series.to_list(), str(series.to_native().dtype)) == (cells, dtype)
 
 
 def layout(state):

@@ -52,13 +52,17 @@ class CapturedLearner(Learner):
 
         from skrbm._backends.torch_kernels import generator
 
+        # A graph has a memory pool of its own, which stays reserved after the graph has
+        # gone. Each `partial_fit` would leave one behind.
+        torch.cuda.empty_cache()
         graph, current = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
         aside = torch.cuda.Stream()
         aside.wait_stream(current)
         with torch.cuda.stream(aside):
             # A real update first, to allocate what must outlive the recording.
             self.update(batch, rate, stream)
-            graph.register_generator_state(generator(stream, batch.device))
+            if torch.__version__ < (2, 14):  # Later ones do so themselves, and warn.
+                graph.register_generator_state(generator(stream, batch.device))
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self.update(batch, rate, stream)

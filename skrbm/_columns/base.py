@@ -18,8 +18,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, namespace, to_numpy
-from skrbm._columns.frames import Column
+from skrbm._arrays import Array, as_like, namespace
+from skrbm._columns.column import Column
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
 from skrbm.units import Units
@@ -38,26 +38,26 @@ class Codec(ABC):
         """The states of these `rows` of `values`, as a new array like `like`."""
 
     @abstractmethod
-    def output(self, states: Array, like: Array, stream: Stream | None = None) -> Any:
-        """Complete states, or their means, in the user's units and categories.
+    def numbers(self, states: Array, stream: Stream | None = None) -> Array:
+        """The values of complete states, or of their means.
 
-        Real results have the dtype of `like`. With a `stream`, the states are a draw,
-        and so is what they leave open, such as a number's place within its bin.
+        With a `stream`, the states are a draw, and so is what they leave open, such as
+        a number's place within its bin.
         """
 
     @abstractmethod
-    def fill(
-        self,
-        X: Any,
-        values: Array,
-        states: Array,
-        like: Array,
-        stream: Stream | None = None,
-    ) -> Any:
-        """`X` with its missing values taken from `states`, and the rest untouched."""
+    def table(self, numbers: Array, like: Array) -> Any:
+        """Complete values as the user's X. Real ones have the dtype of `like`."""
+
+    def output(self, states: Array, like: Array, stream: Stream | None = None) -> Any:
+        return self.table(self.numbers(states, stream), like)
+
+    @abstractmethod
+    def fill(self, X: Any, values: Array, numbers: Array, like: Array) -> Any:
+        """`X` with its missing values taken from `numbers`, and the rest untouched."""
 
     def coarsen(self, x: Array) -> Array:
-        """Some rows' values, with bins' numbers for cells: those have no units."""
+        """Some rows' values, with bins' numbers for cells and bits for spins."""
         return x
 
     def log_density_shift(self, values: Array, like: Array) -> Array | float:
@@ -96,9 +96,13 @@ class Columns:
         xp = namespace(states)
         return xp.astype(states, xp.float64)
 
-    def cells(self, states: Array, stream: Stream | None = None) -> list[np.ndarray]:
-        """The same as the user's own columns, on the host."""
-        return list(self.numbers(to_numpy(states), stream).T)
+    def cells(self, x: np.ndarray) -> list[np.ndarray]:
+        """Complete values as the user's own columns."""
+        return list(x.T)
+
+    def codes(self, x: np.ndarray) -> np.ndarray:
+        """The values, less what their states ignore."""
+        return x
 
     def log_density_shift(self, x: np.ndarray) -> np.ndarray | float:
         """The log Jacobian of `states`, for each row."""

@@ -18,6 +18,7 @@ from skrbm._arrays import (
     to_numpy,
     tunable,
 )
+from skrbm._columns import spins
 from skrbm._columns.base import Codec, Columns
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
@@ -65,27 +66,30 @@ def gather_probabilities(values: Array, rows: np.ndarray, like: Array) -> Array:
 
 @dataclass
 class BitCodec(Codec):
-    """A matrix whose values are states already, but for clipping to [0, 1]."""
+    """A matrix whose values are states already, but for clipping; or else spins."""
 
     n_units: int
+    has_spins: bool = False
 
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
+        if self.has_spins:
+            return spins.to_bits(gather_rows(values, rows, like))
         return gather_probabilities(values, rows, like)
 
-    def output(self, states: Array, like: Array, stream: Stream | None = None) -> Any:
-        return as_like(states[:, : self.n_units], like)
+    def coarsen(self, x: Array) -> Array:
+        return spins.to_bits(x) if self.has_spins else x
 
-    def fill(
-        self,
-        X: Any,
-        values: Array,
-        states: Array,
-        like: Array,
-        stream: Stream | None = None,
-    ) -> Any:
+    def numbers(self, states: Array, stream: Stream | None = None) -> Array:
+        bits = states[:, : self.n_units]
+        return spins.from_bits(bits) if self.has_spins else bits
+
+    def table(self, numbers: Array, like: Array) -> Any:
+        return as_like(numbers, like)
+
+    def fill(self, X: Any, values: Array, numbers: Array, like: Array) -> Any:
         xp = namespace(like)
         given = gather_rows(values, np.arange(values.shape[0]), like)
-        return xp.where(xp.isnan(given), self.output(states, like), given)
+        return xp.where(xp.isnan(given), as_like(numbers, like), given)
 
 
 @dataclass
@@ -112,6 +116,6 @@ class Bits(Columns):
     def states(self, x: Array, like: Array) -> Array:
         return as_like(namespace(x).clip(x, 0.0, 1.0), like)
 
-    def cells(self, states: Array, stream: Stream | None = None) -> list[np.ndarray]:
-        pairs = zip(super().cells(states), self.is_bool, strict=True)
-        return [x > 0.5 if is_bool else x for x, is_bool in pairs]
+    def cells(self, x: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(x.T, self.is_bool, strict=True)
+        return [own > 0.5 if is_bool else own for own, is_bool in pairs]

@@ -1,7 +1,7 @@
 """Columns of categories, one softmax group each.
 
 In values, a category that is a number stands for itself, so that a numeric matrix is
-never copied. Other categories are numbered from 0.
+never copied. Text and integers too large for floats are numbered from 0.
 """
 
 import copy
@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, namespace, to_numpy, tunable, zeros
+from skrbm._arrays import Array, as_like, namespace, tunable, zeros
 from skrbm._columns.base import Columns
-from skrbm._columns.frames import TEXT, Column
+from skrbm._columns.column import LARGE, Column, has_text
 from skrbm._columns.reading import Table
 from skrbm._models.layer import slices
 from skrbm._random import Stream
@@ -31,8 +31,9 @@ def match_categories(values: Array, keys: Array, groups: Groups, like: Array) ->
     return xp.where(found > 0, on, xp.full_like(on, xp.nan))
 
 
-def has_text(labels: list[Any]) -> bool:
-    return any(isinstance(label, TEXT) for label in labels)
+def need_codes(labels: list[Any]) -> bool:
+    """Whether floats cannot stand for these categories."""
+    return has_text(labels) or any(type(x) is int and abs(x) >= LARGE for x in labels)
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Categories(Columns):
         self.units = copy.copy(self.units)
         self.units.group_size = [len(labels) for labels in self.labels]
         self.keys = [
-            np.arange(len(c), dtype=float) if has_text(c) else np.array(c, float)
+            np.arange(len(c), dtype=float) if need_codes(c) else np.array(c, float)
             for c in self.labels
         ]
 
@@ -56,12 +57,9 @@ class Categories(Columns):
         """Any cell can be a category."""
 
     def values(self, k: int, column: Column) -> np.ndarray:
-        labels, codes = column.labels, column.cells
-        if labels is None:
-            if not has_text(self.labels[k]):
-                return column.cells
-            distinct, codes = np.unique(column.cells, return_inverse=True)
-            labels, codes = distinct.tolist(), np.where(column.missing(), -1, codes)
+        if column.labels is None and not need_codes(self.labels[k]):
+            return column.cells
+        labels, codes = column.distinct()
         known = dict(zip(self.labels[k], self.keys[k], strict=True))
         unseen = np.nextafter(self.keys[k].min() - 1, -np.inf)
         return np.array([*(known.get(x, unseen) for x in labels), np.nan])[codes]
@@ -75,14 +73,20 @@ class Categories(Columns):
         pairs = zip(self.keys, self._codes(states), strict=True)
         return xp.stack([xp.take(as_like(keys, like), c) for keys, c in pairs], axis=1)
 
-    def cells(self, states: Array, stream: Stream | None = None) -> list[np.ndarray]:
-        pairs = zip(self.labels, self._codes(to_numpy(states)), strict=True)
-        return [np.array(labels, dtype=object)[codes] for labels, codes in pairs]
+    def cells(self, x: np.ndarray) -> list[np.ndarray]:
+        columns = []
+        for labels, keys, own in zip(self.labels, self.keys, x.T, strict=True):
+            order = np.argsort(keys)
+            codes = order[np.searchsorted(keys, own, sorter=order)]
+            columns.append(np.array(labels, dtype=object)[codes])
+        return columns
+
+    def are_unseen(self, x: np.ndarray) -> np.ndarray:
+        seen = [np.isin(own, keys) for own, keys in zip(x.T, self.keys, strict=True)]
+        return ~(np.transpose(seen) | np.isnan(x))
 
     def log_density_shift(self, x: np.ndarray) -> np.ndarray | float:
-        pairs = zip(x.T, self.keys, strict=True)
-        n_unseen = sum(~(np.isin(own, keys) | np.isnan(own)) for own, keys in pairs)
-        return UNSEEN_LOG_PROBABILITY * n_unseen
+        return UNSEEN_LOG_PROBABILITY * self.are_unseen(x).sum(axis=1)
 
     def _codes(self, states: Array) -> list[Array]:
         """The number of the likeliest category in each column."""

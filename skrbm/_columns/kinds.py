@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._columns.frames import TEXT, Column
+from skrbm._columns.column import TEXT, Column, is_missing, label_of
 from skrbm._columns.reading import Table
 from skrbm._columns.text import check_text
 from skrbm._parts import resolve
@@ -32,18 +32,7 @@ def learn_kinds(
 ) -> tuple[list[str], list[Units | None], list[list[Any] | None]]:
     """Each column's kind, given unit type and categories; weightless rows aside."""
     n_columns, rows = table.shape[1], np.flatnonzero(weights)
-    types = given_types(table, visible_types)
-    units: dict[int, Units] = {
-        j: resolve(x, {}) for j, x in types.items() if isinstance(x, Units)
-    }
-    kinds = types | {j: kind_for(own) for j, own in units.items()}
-    if isinstance(categories, Mapping):
-        categories = by_position(table, categories, "categories")
-    elif not isinstance(categories, str) and len(categories) == n_columns:
-        categories = {j: c for j, c in enumerate(categories) if c is not None}
-    if isinstance(categories, dict):
-        kinds = dict.fromkeys(categories, CATEGORICAL) | kinds
-
+    kinds, units, categories = _asked(table, visible_types, categories)
     for j in range(n_columns):
         if j not in kinds and table.labels(j) is not None:
             check_text(table.column(j).take(rows), table.names[j])
@@ -60,6 +49,38 @@ def learn_kinds(
         refuse_too_many(found[j] or [], table.names[j])
     every = range(n_columns)
     return [kinds[j] for j in every], [units.get(j) for j in every], found
+
+
+def changed_columns(
+    table: Table, choices: tuple[Any, Any, str], kinds: list[str], found: list[Any]
+) -> list[int]:
+    """The columns that `learn_kinds` would no longer give these results."""
+    asked, _, categories = _asked(table, *choices[:2])
+    for j, kind in enumerate(kinds):
+        asked.setdefault(j, choices[2] if kind in (GAUSSIAN, BINNED) else kind)
+    if changed := [j for j, kind in enumerate(kinds) if asked[j] != kind]:
+        return changed
+    which = [j for j, kind in enumerate(kinds) if kind == CATEGORICAL]
+    given = _given_categories(table, categories, which)
+    return [j for j, labels in given.items() if labels != found[j]]
+
+
+def _asked(
+    table: Table, visible_types: Any, categories: Any
+) -> tuple[dict[int, str], dict[int, Units], Any]:
+    """The kinds and unit types that the user chose, and the categories by position."""
+    types = given_types(table, visible_types)
+    units: dict[int, Units] = {
+        j: resolve(x, {}) for j, x in types.items() if isinstance(x, Units)
+    }
+    kinds = types | {j: kind_for(own) for j, own in units.items()}
+    if isinstance(categories, Mapping):
+        categories = by_position(table, categories, "categories")
+    elif not isinstance(categories, str) and len(categories) == table.shape[1]:
+        categories = {j: c for j, c in enumerate(categories) if c is not None}
+    if isinstance(categories, dict):
+        kinds = dict.fromkeys(categories, CATEGORICAL) | kinds
+    return kinds, units, categories
 
 
 def by_position(table: Table, choices: Mapping[Any, Any], what: str) -> dict[int, Any]:
@@ -114,8 +135,9 @@ def _given_categories(
         categories = dict(zip(which, categories, strict=True))
     given = {}
     for j, labels in categories.items():
-        labels = [] if np.ndim(labels) != 1 else [_plain(x) for x in labels]
-        given[j] = [x for x in labels if isinstance(x, (*TEXT, int, float)) and x == x]
+        labels = [] if np.ndim(labels) != 1 else [*labels]
+        plain = (label_of(x) for x in labels if not is_missing(x))
+        given[j] = [x for x in plain if isinstance(x, (*TEXT, int, float))]
         if j not in which or not 0 < len(set(given[j])) == len(labels):
             raise ValueError(
                 f"The categories given for column {table.names[j]!r} cannot be used. "
@@ -125,17 +147,10 @@ def _given_categories(
     return given
 
 
-def _plain(label: Any) -> Any:
-    return label.item() if isinstance(label, np.generic) else label
-
-
 def seen_labels(column: Column) -> list[Any]:
     """The distinct values, numbers before text."""
-    values = np.unique(column.cells[~column.missing()])
-    if column.labels is None:
-        labels = (values.astype(bool) if column.is_bool else values).tolist()
-    else:
-        labels = [_plain(column.labels[code]) for code in values]
+    labels, codes = column.distinct()
+    labels = [labels[code] for code in np.unique(codes[codes >= 0])]
     labels.sort(key=lambda x: (isinstance(x, bytes), isinstance(x, str), x))
     # An empty column gets the constant that scikit-learn's imputers would put there.
     return labels or [0 if column.labels is None else "missing_value"]

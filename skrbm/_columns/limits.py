@@ -38,7 +38,8 @@ class Limits(NamedTuple):
         cls, table: Table, kinds: list[str], ranges: np.ndarray, least: Any, most: Any
     ) -> Self:
         """The `observed_ranges`, moved inside the user's bounds if they are numbers."""
-        is_free, is_whole = np.array(kinds) == CATEGORICAL, table.are_whole()
+        is_free = np.array(kinds) == CATEGORICAL
+        is_whole = table.are_whole() & ~is_free
         if table.columns is not None:
             is_free |= [column.time is not None for column in table.columns]
         whole_line, ends = np.array([[-np.inf], [np.inf]]), ranges[:2]
@@ -68,9 +69,9 @@ class Limits(NamedTuple):
             )
         return bounds
 
-    def apply(self, x: Array, which: int | slice = slice(None)) -> Array:
-        """The cells `x` of the columns `which`, each moved as little as need be."""
-        low, high, origin, step = (as_like(y[which], x) for y in self)
-        xp, unit = namespace(x), step + as_like(self.step[which] == 0, x)
+    def apply(self, x: Array) -> Array:
+        """The values `x`, each moved as little as need be."""
+        low, high, origin, step = (as_like(y, x) for y in self)
+        xp, unit = namespace(x), step + as_like(self.step == 0, x)
         nearest = origin + unit * xp.round((x - origin) / unit)
         return xp.clip(xp.where(step > 0, nearest, x), low, high)

@@ -1,6 +1,5 @@
 """A value that stands for a missing cell, such as −999 or "?"."""
 
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,33 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from skrbm._arrays import Array, float_like, merge_duplicates, namespace
-from skrbm._columns.categories import has_text
-from skrbm._columns.frames import Column, frame_library
-from skrbm._columns.kinds import CATEGORICAL
+from skrbm._columns.column import Column, has_text
+from skrbm._columns.frames import library_of
 from skrbm._columns.reading import Table, read_table
-
-
-def parsed(table: Table, placeholder: str, kinds: list[str] | None) -> Table:
-    """The table, with the numbers that the `placeholder` made a file reader miss.
-
-    Once the columns have their `kinds`, those say where numbers are.
-    """
-    found = {}
-    for j, column in enumerate(table.columns or []):
-        labels = column.labels or []
-        may_be = placeholder in labels if kinds is None else kinds[j] != CATEGORICAL
-        if labels and may_be and not column.is_declared:
-            with suppress(ValueError):
-                numbers = [np.nan if x == placeholder else float(x) for x in labels]
-                found[j] = column._replace(labels=numbers).numbers()
-    if not found:
-        return table
-    if library := frame_library(table.X):
-        series = {j: library.series(x, {"name": "Float64"}) for j, x in found.items()}
-        return read_table(library.replace(table.X, series))
-    cells = np.array(table.X, dtype=object)
-    cells[:, list(found)] = np.transpose(list(found.values()))
-    return read_table(cells)
 
 
 def without(table: Table, placeholder: Any) -> Table:
@@ -43,7 +18,7 @@ def without(table: Table, placeholder: Any) -> Table:
     if not isinstance(placeholder, str | Real) or placeholder != placeholder:
         return table
     matrix, columns = table.matrix, table.columns
-    if matrix is None and frame_library(table.X) is None:
+    if matrix is None and library_of(table.X) is None:
         cells = np.array(table.X, dtype=object)
         cells[_in_columns(table, placeholder).missing()] = None
         return read_table(cells)

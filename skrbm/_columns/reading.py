@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,14 +15,13 @@ from skrbm._arrays import (
     merge_duplicates,
     namespace,
     on_host,
+    plain_tensor,
     row_blocks,
     to_numpy,
 )
-from skrbm._columns.frames import TEXT, Column, frame_library, is_missing
+from skrbm._columns import frames
+from skrbm._columns.column import TEXT, Column, from_objects, has_text
 from skrbm._dask import refuse_dask
-
-_NUMBERS = (Real, Decimal, np.bool_)
-_BOOLS = (bool, np.bool_)
 
 
 @dataclass
@@ -96,13 +93,12 @@ class Table:
             )
 
     def array(self) -> np.ndarray:
-        """A complete table as one host array: of objects, if it has text or times."""
-        library = frame_library(self.X)
-        if library and any(column.time for column in self.columns or []):
-            return library.objects(self.X)
-        every = list(range(self.shape[1]))
-        if any(isinstance(x, TEXT) for j in every for x in self.labels(j) or []):
-            return np.stack([self.column(j).objects() for j in every], 1, dtype=object)
+        """A complete table as one host array: of objects, if floats cannot hold it."""
+        every, columns = list(range(self.shape[1])), self.columns or []
+        if any(x.time or x.exact is not None or has_text(x.labels) for x in columns):
+            if not frames.library_of(self.X):
+                return np.array(self.X, dtype=object)
+            return np.array(frames.wrapped(self.X).rows(), dtype=object)
         numbers = self.numbers(np.arange(self.shape[0]), every)
         is_single = self.matrix is not None and self.matrix.dtype == np.float32
         return numbers.astype(np.float32) if is_single else numbers
@@ -120,12 +116,8 @@ def read_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     refuse_dask(X)
-    if library := frame_library(X):
-        names, matrix = list(X.columns), library.matrix(X)
-        if 0 in X.shape:
-            check_array(np.empty(X.shape))  # raises the usual error
-        columns = [_settled(c, n) for c, n in zip(library.read(X), names, strict=True)]
-        return Table(X, X.shape, names, matrix, columns)
+    if frames.library_of(X):
+        return _of_frame(X)
 
     array = check_array(
         as_array(X),
@@ -138,11 +130,22 @@ def read_table(X: Any) -> Table:
     if not on_host(array) or array.dtype.kind in "biuf":
         is_whole = namespace(array).isdtype(array.dtype, "integral")
         return Table(X, array.shape, names, array, is_whole=is_whole)
-    columns = [_settled(Column(array[:, j]), j) for j in names]
-    if any(column.labels is not None for column in columns):
+    # Iterating keeps a date a date, where `tolist` could make it a number.
+    cells = (list(x) if x.dtype.kind in "mM" else x.tolist() for x in array.T)
+    columns = [_checked(from_objects(x, j), j) for j, x in enumerate(cells)]
+    if any(x.labels is not None or x.exact is not None for x in columns):
         return Table(array, array.shape, names, columns=columns)
     matrix = np.stack([column.cells for column in columns], axis=1, dtype=float)
     return Table(matrix, array.shape, names, matrix)
+
+
+def _of_frame(X: Any) -> Table:
+    if 0 in X.shape:
+        check_array(np.empty(X.shape))  # raises the usual error
+    frame, names = frames.wrapped(X), frames.names_of(X)
+    pairs = zip(frame.iter_columns(), names, strict=True)
+    columns = [_checked(frames.read(series, name), name) for series, name in pairs]
+    return Table(X, X.shape, names, frames.matrix(frame), columns)
 
 
 def read_numbers(X: Any) -> np.ndarray:
@@ -151,6 +154,8 @@ def read_numbers(X: Any) -> np.ndarray:
     every = list(range(table.shape[1]))
     for j in every:
         table.refuse_text(j)
+    if table.matrix is not None:
+        return table.matrix
     return table.numbers(np.arange(table.shape[0]), every)
 
 
@@ -163,49 +168,13 @@ def as_array(X: Any) -> Any:
     # NumPy would turn every cell of a list into text if one of them is.
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         return np.array(X, dtype=object)
-    return X
+    return plain_tensor(X)
 
 
-def _settled(column: Column, name: Any) -> Column:
-    """A column as a library gave it, made either finite numbers or labels."""
-    if column.labels is None and column.cells.dtype.kind not in "biuf":
-        column = _from_objects(column, name)
-    if column.labels is not None:
-        _check_cell_types(set(map(type, column.labels)), name)
+def _checked(column: Column, name: Any) -> Column:
     if np.isinf(column.cells).any() or {np.inf, -np.inf} & set(column.labels or []):
         raise ValueError(
             f"Column {name!r} contains infinity. Replace it with a number, or with NaN "
             "to mark the cell as not observed."
         )
     return column
-
-
-def _from_objects(column: Column, name: Any) -> Column:
-    # Iterating keeps a date a date, where `tolist` could make it a number.
-    is_date = column.cells.dtype.kind in "mM"
-    cells = list(column.cells) if is_date else column.cells.tolist()
-    types = set(map(type, cells))
-    missing_types = {kind for kind in types if is_missing(kind)}
-    types -= missing_types
-    _check_cell_types(types, name)
-    if missing_types:
-        cells = [np.nan if type(cell) in missing_types else cell for cell in cells]
-    if not any(issubclass(kind, TEXT) for kind in types):
-        numbers = np.array(cells, dtype=float)
-        kinds = {type(cell) for cell in cells if cell == cell}
-        is_bool = bool(kinds) and all(issubclass(kind, _BOOLS) for kind in kinds)
-        return column._replace(cells=numbers, is_bool=is_bool)
-    labels = [label for label in dict.fromkeys(cells) if label == label]
-    code = {label: k for k, label in enumerate(labels)}
-    codes = np.array([code.get(cell, -1) for cell in cells])
-    return column._replace(cells=codes, labels=labels)
-
-
-def _check_cell_types(types: set[type], name: Any) -> None:
-    for kind in types:
-        if not issubclass(kind, TEXT + _NUMBERS) or issubclass(kind, np.timedelta64):
-            raise TypeError(
-                f"Column {name!r} holds a {kind.__name__}, but each cell of the "
-                "argument must be a string or a number. Convert the column, or drop "
-                "it. Dates and durations need a data frame, and a dtype of their own."
-            )

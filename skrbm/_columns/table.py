@@ -22,12 +22,12 @@ from skrbm._arrays import (
     to_numpy,
     zeros,
 )
+from skrbm._columns import frames
 from skrbm._columns.base import Codec, Columns
 from skrbm._columns.binned import Binned
 from skrbm._columns.bits import Bits, gather_probabilities
-from skrbm._columns.categories import Categories, has_text
+from skrbm._columns.categories import Categories, need_codes
 from skrbm._columns.custom import Custom
-from skrbm._columns.frames import frame_library, stored_library
 from skrbm._columns.histogram import Histogram
 from skrbm._columns.kinds import (
     BERNOULLI,
@@ -35,11 +35,12 @@ from skrbm._columns.kinds import (
     CATEGORICAL,
     GAUSSIAN,
     ORDER,
+    given_types,
     learn_kinds,
 )
-from skrbm._columns.limits import Limits
 from skrbm._columns.reading import Table, read_table
 from skrbm._columns.reals import Reals, pooled_moments, refuse_huge, survey
+from skrbm._columns.spins import Spins, are_spins
 from skrbm._models.layer import slices
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -67,11 +68,13 @@ class TableCodec(Codec):
     booleans: list[int]
     #: By position, the fields of each binned column's `Histogram`.
     bins: dict[int, dict[str, Any]] = field(default_factory=dict)
+    #: Whether the columns of bits hold −1 and +1.
+    has_spins: bool = False
 
     def __post_init__(self) -> None:
         self.reals = np.flatnonzero(np.array(self.kinds) == GAUSSIAN)
         self.has_reals, self.has_bins = len(self.reals) > 0, bool(self.bins)
-        self.has_text = any(has_text(labels or []) for labels in self.categories)
+        self.has_codes = any(need_codes(labels or []) for labels in self.categories)
         self.is_all_bits = set(self.kinds) == {BERNOULLI}
         # Columns with equal unit types share a block of the visible layer.
         groups: list[list[int]] = []
@@ -100,6 +103,8 @@ class TableCodec(Codec):
             self.units[which[0]],
             np.array(which),
         )
+        if kind == BERNOULLI and self.has_spins:
+            return Spins(positions, Bernoulli())
         if kind == BERNOULLI:
             return Bits(positions, Bernoulli(), np.isin(positions, self.booleans))
         if kind == GAUSSIAN:
@@ -120,22 +125,25 @@ class TableCodec(Codec):
         categories: Any,
         numeric_type: str,
         weights: np.ndarray,
+        finds_spins: bool = False,
     ) -> Self:
         """The columns' kinds, categories and bins, with no scales yet."""
         kinds, units, found = learn_kinds(
             table, visible_types, categories, numeric_type, weights
         )
-        library = frame_library(table.X)
+        has_spins = finds_spins and _make_spins(table, visible_types, kinds)
+        library = frames.library_of(table.X)
         return cls(
             table.names,
             kinds,
             units,
             found,
             np.zeros((3, kinds.count(GAUSSIAN))),
-            library.name if library else None,
-            library.dtypes(table.X) if library else [],
+            library,
+            frames.dtypes(table.X) if library else [],
             [j for j, column in enumerate(table.columns or []) if column.is_bool],
             {j: _bins(table, j, weights) for j, x in enumerate(kinds) if x == BINNED},
+            has_spins,
         )
 
     def survey(self, values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -234,7 +242,7 @@ class TableCodec(Codec):
         """The numeric matrix that stands for a table with these columns."""
         for part in self.parts:
             part.check(table)
-        if table.matrix is not None and not self.has_text:
+        if table.matrix is not None and not self.has_codes:
             return table.matrix
         values = np.empty(table.shape)
         for part in self.parts:
@@ -243,19 +251,18 @@ class TableCodec(Codec):
         return values
 
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
-        if self.is_all_bits:
+        if self.is_all_bits and not self.has_spins:
             return gather_probabilities(values, rows, like)
         x = gather_rows(values, rows, zeros(0, like, "float64"))
         parts = [part.states(_columns(x, part.positions), like) for part in self.parts]
         return parts[0] if len(parts) == 1 else namespace(like).concat(parts, axis=1)
 
     def coarsen(self, x: Array) -> Array:
-        if not self.has_bins:
+        if not (self.has_bins or self.has_spins):
             return x
         cells = np.array(to_numpy(x))
         for part in self.parts:
-            if isinstance(part, Binned):
-                cells[:, part.positions] = part.codes(cells[:, part.positions])
+            cells[:, part.positions] = part.codes(cells[:, part.positions])
         return as_like(cells, x)
 
     def log_density_shift(self, values: Array, like: Array) -> Array:
@@ -268,54 +275,43 @@ class TableCodec(Codec):
 
     # Back to the user's table
 
-    def output(self, states: Array, like: Array, stream: Stream | None = None) -> Any:
-        if self.library is None and not self.has_text:
-            whole = all(
-                c and all(isinstance(x, int) for x in c) for c in self.categories
-            )
-            like = zeros(0, like, "int64") if whole else like
-            return as_like(self._numbers(states, stream), like)
-        columns = self._cells(states, stream)
-        if self.library is None:
-            return np.stack(columns, axis=1, dtype=object)
-        library = stored_library(self.library)
-        pairs = zip(columns, self.dtypes, strict=True)
-        return library.frame(self.names, [library.series(*pair) for pair in pairs])
+    def numbers(self, states: Array, stream: Stream | None = None) -> Array:
+        pairs = zip(self.parts, self.slices, strict=True)
+        parts = [part.numbers(states[:, own], stream) for part, own in pairs]
+        return take(namespace(states).concat(parts, axis=1), self.order(), axis=1)
 
-    def fill(
-        self,
-        X: Any,
-        values: Array,
-        states: Array,
-        like: Array,
-        stream: Stream | None = None,
-        limits: Limits | None = None,
-    ) -> Any:
+    def table(self, numbers: Array, like: Array) -> Any:
+        if self.library is not None:
+            pairs = zip(self._cells(numbers), self.dtypes, strict=True)
+            series = [
+                frames.build(frames.objects(x, dtype), dtype, self.library)
+                for x, dtype in pairs
+            ]
+            return frames.frame(series, self.names)
+        whole = all(c and all(isinstance(x, int) for x in c) for c in self.categories)
+        if not self.has_codes:
+            return as_like(numbers, zeros(0, like, "int64") if whole else like)
+        cells = np.stack(self._cells(numbers), axis=1, dtype=object)
+        return cells.astype(int) if whole and np.abs(cells).max() < 2**63 else cells
+
+    def fill(self, X: Any, values: Array, numbers: Array, like: Array) -> Any:
         table = read_table(X)
-        X, library = table.X, frame_library(table.X)
-        if library is None and table.matrix is not None and not self.has_text:
-            numbers = self._numbers(states, stream)
-            numbers = limits.apply(numbers) if limits else numbers
+        library = frames.library_of(table.X)
+        if library is None and table.matrix is not None and not self.has_codes:
             return self._fill_matrix(values, numbers, like)
-        filled = {}
-        for j, cells in enumerate(self._cells(states, stream)):
-            column = table.column(j)
-            if (missing := column.missing()).any():
-                given = column.objects()
-                if limits and cells.dtype.kind == "f":
-                    cells = limits.apply(cells, j)
-                if column.is_bool and isinstance(cells[0], bool | np.bool_):
-                    given = given > 0
-                filled[j] = np.where(missing, cells, given)
-        if library is not None:
-            # A row's fill must not depend on the others' times of day.
-            dtypes = [dtype | {"is_daily": False} for dtype in library.dtypes(X)]
-            series = {j: library.series(x, dtypes[j]) for j, x in filled.items()}
-            return library.replace(X, series)
-        result = np.array(table.X, dtype=object)
-        for j, cells in filled.items():
-            result[:, j] = cells
-        return result
+        gaps, fills = table.missing().T, self._cells(numbers)
+        if library is None:
+            result = np.array(table.X, dtype=object)
+            for j, missing in enumerate(gaps):
+                result[missing, j] = fills[j][missing]
+            return result
+        series = list(frames.wrapped(table.X).iter_columns())
+        for j in np.flatnonzero(gaps.any(axis=1)).tolist():
+            own = fills[j][gaps[j]]
+            if table.column(j).exact is not None and own.dtype.kind == "f":
+                own = np.rint(own)  # A fraction would make the whole column floats.
+            series[j] = frames.filled(series[j], gaps[j], own, library)
+        return frames.frame(series, table.names, table.X)
 
     def _fill_matrix(self, values: Array, numbers: Array, like: Array) -> Array:
         xp, numbers = namespace(like), as_like(numbers, like)
@@ -333,17 +329,27 @@ class TableCodec(Codec):
         """Where each of X's columns is, when the parts' are laid end to end."""
         return np.argsort(np.concat([part.positions for part in self.parts]))
 
-    def _numbers(self, states: Array, stream: Stream | None) -> Array:
-        """The values of these states, in double precision."""
-        pairs = zip(self.parts, self.slices, strict=True)
-        parts = [part.numbers(states[:, own], stream) for part, own in pairs]
-        return take(namespace(states).concat(parts, axis=1), self.order(), axis=1)
-
-    def _cells(self, states: Array, stream: Stream | None) -> list[np.ndarray]:
+    def _cells(self, numbers: Array) -> list[np.ndarray]:
         """The user's columns on the host: floats, booleans, or labels as objects."""
-        pairs = zip(self.parts, self.slices, strict=True)
-        columns = [x for part, own in pairs for x in part.cells(states[:, own], stream)]
+        x = to_numpy(numbers)
+        columns = [y for part in self.parts for y in part.cells(x[:, part.positions])]
         return [columns[k] for k in self.order()]
+
+
+def _make_spins(table: Table, visible_types: Any, kinds: list[str]) -> bool:
+    """If the numbers that may be bits are spins, change their `kinds` and say so."""
+    given = given_types(table, visible_types)
+    which = [
+        j
+        for j, kind in enumerate(kinds)
+        if table.labels(j) is None
+        and (kind == BERNOULLI or (kind != CATEGORICAL and j not in given))
+    ]
+    if not (which and are_spins(table, which)):
+        return False
+    for j in which:
+        kinds[j] = BERNOULLI
+    return True
 
 
 def _bins(table: Table, j: int, weights: np.ndarray) -> dict[str, Any]:

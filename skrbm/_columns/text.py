@@ -1,4 +1,4 @@
-"""Text that is not categories: numbers, dates and identifiers."""
+"""Text that is not categories: numbers, dates, identifiers and stray spellings."""
 
 import re
 import warnings
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._columns.frames import Column
+from skrbm._columns.column import Column
 
 #: Text with more distinct numbers or dates than this is taken for such, not for codes.
 MAX_CODES = 10
@@ -28,15 +28,17 @@ FORMATS = {
 
 def check_text(column: Column, name: Any) -> None:
     """Refuse, or warn of, a column with labels that are hardly meant as categories."""
-    if column.is_declared:
-        return
-    labels = _labels(column)
-    _refuse_numbers(labels, name)
-    if kind := format_of(column):
+    labels, is_text = _labels(column), not column.is_declared
+    if is_text:
+        _refuse_numbers(labels, name)
+    if is_text and (kind := format_of(column)):
         found, cure = f"{kind} as text, such as {labels[0]!r}", FORMATS[kind][1]
-    elif is_mostly_unique(column):
+    elif is_text and is_mostly_unique(column):
         found = "identifiers or free text, which samples would repeat"
         cure = "Drop it or use RBMSynthesizer"
+    elif pair := _spellings(labels):
+        found = "several spellings of a category, such as {!r} and {!r}".format(*pair)
+        cure = "Merge them with column.str.split().str.join(' ').str.lower()"
     else:
         return
     warnings.warn(
@@ -46,6 +48,17 @@ def check_text(column: Column, name: Any) -> None:
         UserWarning,
         stacklevel=2,
     )
+
+
+def _spellings(labels: list[Any]) -> tuple[str, str] | None:
+    """The first two labels that differ only by case or by spaces."""
+    firsts: dict[str, str] = {}
+    for label in (x for x in labels if isinstance(x, str)):
+        if (
+            first := firsts.setdefault(" ".join(label.casefold().split()), label)
+        ) != label:
+            return first, label
+    return None
 
 
 def format_of(column: Column) -> str | None:

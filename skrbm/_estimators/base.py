@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial, wraps
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -20,12 +20,16 @@ from skrbm._arrays import (
     map_rows,
     namespace,
     on_host,
+    plain_tensor,
     to_numpy,
 )
 from skrbm._columns.table import TableCodec
+from skrbm._compat import CallbackSupportMixin, with_callbacks
 from skrbm._dask import refuse_dask
+from skrbm._estimators.callbacks import fit_task
+from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.migrations import MIGRATIONS
-from skrbm._estimators.reading import read_columns
+from skrbm._estimators.reading import MATRIX_ATTRIBUTES, read_columns
 from skrbm._inference.ais import LogPartition
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._rows import Data, Rows, States
@@ -55,13 +59,29 @@ def on_a_draft(method: Function) -> Function:
     @wraps(method)
     def fit(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
         self._validate_params()
-        draft: Any = object.__new__(type(self))
-        draft.__dict__ = {**vars(self), "_cache": {}}
-        method(draft, *args, **kwargs)
-        self.__dict__ = vars(draft)
+        with fit_task(self, method, args, kwargs) as task:
+            task.draft = draft = _view(self, {**vars(self), "_cache": {}})
+            method(draft, *args, **kwargs)
+            self.__dict__ = vars(draft)
         return self
 
-    return fit  # type: ignore[return-value]
+    return with_callbacks(fit)
+
+
+def on_a_snapshot(method: Function) -> Function:
+    """Answer from the model as it is now, even if another thread's fit replaces it."""
+
+    @wraps(method)
+    def read(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return method(_view(self, vars(self)), *args, **kwargs)
+
+    return cast(Function, read)
+
+
+def _view(estimator: Any, attributes: dict[str, Any]) -> Any:
+    view = object.__new__(type(estimator))
+    view.__dict__ = attributes
+    return view
 
 
 def fingerprint(x: Array) -> int:
@@ -98,7 +118,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> None:
     BaseEstimator.__setstate__(estimator, state | {"_cache": {}})
 
 
-class Estimator(TransformerMixin, BaseEstimator):
+class Estimator(CallbackSupportMixin, TransformerMixin, BaseEstimator):
     """Base class of the estimators.
 
     A fitted one has a codec for its columns, the arrays of a model, and a training
@@ -108,6 +128,8 @@ class Estimator(TransformerMixin, BaseEstimator):
     #: The attribute that shows that it is fitted, and whether it takes Dask arrays.
     _fitted_attribute: ClassVar[str] = "components_"
     _takes_dask: ClassVar[bool] = False
+    #: Whether a table of −1 and +1 is taken for spins, and not for real numbers.
+    _finds_spins: ClassVar[bool] = False
 
     _codec: Any
     _arrays: dict[str, Array]
@@ -146,7 +168,7 @@ class Estimator(TransformerMixin, BaseEstimator):
     def _forget(self) -> Self:
         """Drop what an earlier fit left, and seed a new one."""
         for name in list(vars(self)):
-            if name.endswith("_") or name in (*_PARTS, "_arrays"):
+            if name.endswith("_") or name in (*_PARTS, "_arrays", *MATRIX_ATTRIBUTES):
                 delattr(self, name)
         self._seed = draw_seed(self.random_state)
         self.random_state_ = np.random.RandomState(self._seed % 2**32)
@@ -168,7 +190,7 @@ class Estimator(TransformerMixin, BaseEstimator):
     def _values(self, X: Any, method: str) -> Array:
         """The values of `X`, checked against the fitted model."""
         check_is_fitted(self)
-        return self._on_own_device(self._read(X, reset=False), method)
+        return self._on_own_device(self._read(X, False, method=method), method)
 
     def _states(self, values: Array, like: Array) -> States:
         return partial(self._codec.states, values, like=like)
@@ -182,6 +204,7 @@ class Estimator(TransformerMixin, BaseEstimator):
         """`H` as floats, checked against the layer that ``transform`` gives."""
         check_is_fitted(self)
         refuse_dask(H)
+        H = plain_tensor(H)
         H = check_array(H, input_name="H", ensure_min_features=0, estimator=self)
         H = self._on_own_device(H, method)
         if H.shape[1] != self._n_features_out:
@@ -222,8 +245,14 @@ class Estimator(TransformerMixin, BaseEstimator):
         """`function` of the model and the rows' states, a block at a time."""
         like = float_like(values) if like is None else like
         model, states = self._model(like), self._states(values, like)
-        shape = values.shape[0], self._width()
-        return map_rows(lambda indices: function(model, states(indices)), *shape)
+
+        def of_block(indices: np.ndarray) -> Array:
+            result = function(model, states(indices))
+            if not indices[0]:
+                refuse_result((values.shape[0], *result.shape[1:]), result)
+            return result
+
+        return map_rows(of_block, values.shape[0], self._width())
 
     def _width(self) -> int:
         """The number of units in the largest layer."""

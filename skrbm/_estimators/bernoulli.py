@@ -8,12 +8,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, namespace, row_blocks, zeros
 from skrbm._columns.bits import BitCodec, are_states
+from skrbm._columns.reading import as_array
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import rbm
+from skrbm._estimators.base import on_a_snapshot
+from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import RESTRICTED, Constraints
-from skrbm._estimators.reading import check_bits, read_matrix
+from skrbm._estimators.reading import check_bits, read_bits, read_matrix
 from skrbm._inference.known_states import explore
 from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
@@ -34,6 +37,8 @@ class BernoulliRBM(DensityRBM):
     It replaces :class:`sklearn.neural_network.BernoulliRBM` by a change of import.
     Training draws a value between 0 and 1 as a bit each time it is used. The other
     methods take it as it is, which makes a likelihood a score and not a probability.
+    After a fit to spins of -1 and +1, the methods take and give spins, while the
+    fitted arrays are still those of bits, in which -1 is 0.
 
     Parameters
     ----------
@@ -127,11 +132,13 @@ class BernoulliRBM(DensityRBM):
         >>> round(rbm.score([[0, 1]]), 3)
         -1.386
         """
-        weights = check_array(components, input_name="components").T
+        weights = check_array(as_array(components), input_name="components").T
         like, parameters = float_like(weights), {"weights": weights}
         biases = {"visible": intercept_visible, "hidden": intercept_hidden}
         for (side, bias), size in zip(biases.items(), weights.shape, strict=True):
-            bias = check_array(bias, ensure_2d=False, input_name=f"intercept_{side}")
+            bias = check_array(
+                as_array(bias), ensure_2d=False, input_name=f"intercept_{side}"
+            )
             if bias.shape != (size,):
                 raise ValueError(
                     f"intercept_{side} has the shape {bias.shape}, but components of "
@@ -149,14 +156,16 @@ class BernoulliRBM(DensityRBM):
         new._keep(model, None, like)
         return new
 
+    @on_a_snapshot
     @lazy_on_dask
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         values = self._on_own_device(read_matrix(self, X, reset=False), "transform")
-        if not are_states(values):
+        if self._has_spins or not are_states(values):
             return self._map(check_bits(self, values), self._features)
         # Nothing is to be clipped or summed out, so rows are used where they lie.
         like, shape = float_like(values), (values.shape[0], self._n_features_out)
+        refuse_result(shape, like)
         model, means = self._model(like), zeros(shape, like)
         width = shape[1] if sparse.issparse(values) else self._width()
         for block in row_blocks(shape[0], width):
@@ -183,10 +192,9 @@ class BernoulliRBM(DensityRBM):
 
     @property
     def _codec(self) -> BitCodec:
-        return BitCodec(self.n_features_in_)
+        return BitCodec(self.n_features_in_, self._has_spins)
 
-    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> Array:
-        return check_bits(self, read_matrix(self, X, reset))
+    _read, _has_spins = read_bits, False
 
     def _unit_types(self) -> UnitTypes:
         return [(Bernoulli(), self.n_features_in_)]
@@ -212,8 +220,9 @@ class BernoulliRBM(DensityRBM):
             "hidden_bias": self.intercept_hidden_,
         }
 
-    def _gibbs_output(self, states: Array, like: Array, stream: Stream) -> Array:
-        return states > 0  # Boolean, as in scikit-learn.
+    def _gibbs_output(self, numbers: Array, like: Array) -> Array:
+        # Bits are boolean, as in scikit-learn.
+        return as_like(numbers, like) if self._has_spins else numbers > 0
 
 
 def _explored(model: RBM) -> RBM:

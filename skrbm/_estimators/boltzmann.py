@@ -11,10 +11,11 @@ from sklearn.utils import Tags
 from skrbm._arrays import HOST, Array, as_like, float_like, padded, zeros
 from skrbm._columns.bits import BitCodec
 from skrbm._compat import Interval, StrOptions
+from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import CHAINS, TRAINING, Constraints
-from skrbm._estimators.reading import check_bits, read_matrix
+from skrbm._estimators.reading import read_bits
 from skrbm._inference import enumeration, posterior
 from skrbm._models.general import GeneralMachine
 from skrbm._objectives.general import GeneralLikelihood
@@ -38,6 +39,8 @@ class BoltzmannMachine(Density):
     With no hidden units it is an Ising model, or stochastic Hopfield network. A row's
     hidden units and missing values are summed out exactly if there are at most 20
     of them together, and otherwise mode by mode. It runs on NumPy only.
+    After a fit to spins of -1 and +1, the methods take and give spins, while the
+    fitted arrays are still those of bits, in which -1 is 0.
 
     Parameters
     ----------
@@ -120,6 +123,7 @@ class BoltzmannMachine(Density):
     ):
         self._store(locals())
 
+    @on_a_snapshot
     def recall(self, X: Any) -> np.ndarray:
         """Restore the stored pattern that each row is a corrupted copy of.
 
@@ -158,10 +162,9 @@ class BoltzmannMachine(Density):
 
     @property
     def _codec(self) -> BitCodec:
-        return BitCodec(self.n_features_in_)
+        return BitCodec(self.n_features_in_, self._has_spins)
 
-    def _read(self, X: Any, reset: bool, sample_weight: Any = None) -> Array:
-        return check_bits(self, read_matrix(self, X, reset))
+    _read, _has_spins = read_bits, False
 
     def _data(self, values: Array, rows: Rows) -> Data:
         bits = super()._data(values, rows)

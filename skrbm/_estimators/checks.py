@@ -1,12 +1,13 @@
 """Checking the arguments of the estimators' methods."""
 
+import math
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skrbm._arrays import Array, to_numpy
+from skrbm._arrays import Array, device, namespace, on_host, to_numpy
 from skrbm._compat import check_sample_weight
 from skrbm._dask import is_dask, lazy_mean
 from skrbm._training.memory import refuse
@@ -43,6 +44,24 @@ def check_samples(n_samples: Any, width: int, like: Array) -> int:
     n = check_count(n_samples, "n_samples")
     refuse(n * width, like, f"Drawing {n:,} rows", "Lower n_samples, and call again")
     return n
+
+
+def refuse_single_precision_device(values: Array) -> None:
+    """Rows are told apart, scaled and scored in float64."""
+    if on_host(values):
+        return
+    info, where = namespace(values).__array_namespace_info__(), device(values)
+    if "float64" not in info.dtypes(device=where, kind="real floating"):
+        raise ValueError(
+            f"X is on the device {where}, which has no float64, and a fit needs that. "
+            "Move X to the CPU, or to a CUDA device."
+        )
+
+
+def refuse_result(shape: tuple[int, ...], like: Array) -> None:
+    """Raise if an answer of this shape, with numbers like `like`, cannot be held."""
+    work = f"An answer for {shape[0]:,} rows"
+    refuse(math.prod(shape), like, work, "Pass some of the rows at a time")
 
 
 def check_count(value: Any, name: str, auto: int | None = None) -> int:

@@ -12,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from skrbm._arrays import Array, as_like, float_like, logsumexp, namespace
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators import partition, rbm
-from skrbm._estimators.base import on_a_draft
+from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, fit_model
@@ -202,6 +202,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
             )
         fit_model(self, data, resuming, streaming)
 
+    @on_a_snapshot
     def gibbs_votes(
         self, X: Any, *, n_steps: int = 100, random_state: RandomStateLike = None
     ) -> Array:
@@ -230,8 +231,9 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         counts = self._map_inputs(values, count, self._working_like())
         return as_like(counts, float_like(values)) / n_steps
 
-    log_partition = partition.log_partition
+    log_partition = on_a_snapshot(partition.log_partition)
 
+    @on_a_snapshot
     def joint_log_likelihood(
         self, X: Any, y: Any, *, log_partition: Any = None
     ) -> Array:

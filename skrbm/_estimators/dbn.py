@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, float_like, map_rows, namespace
+from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, mean_score
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
@@ -82,6 +83,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
             self._add_layer(size, data, is_top=len(self.layers_) == len(sizes) - 1)
         return self
 
+    @on_a_snapshot
     def transform(self, X: Any) -> Array:
         """Pass each layer's hidden means up to the next, as far as the top.
 
@@ -104,6 +106,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
 
         return self._map(self._values(X, "transform"), pass_up)
 
+    @on_a_snapshot
     def inverse_transform(self, X: Any) -> Any:
         """Pass each layer's visible means down to the next, as far as the data.
 
@@ -124,6 +127,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
 
     reconstruct = DensityRBM.reconstruct
 
+    @on_a_snapshot
     def sample(
         self,
         n_samples: int = 1,
@@ -154,6 +158,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
         v = sampling.sample(path, n_samples, n_steps, stream, self.verbose)
         return self._sample_down(v, stream)
 
+    @on_a_snapshot
     def score_samples(self, X: Any, *, log_partition: Any = None) -> Array:
         """Compute the variational lower bound on each row's log-likelihood.
 

@@ -1,6 +1,5 @@
 """The methods of an estimator that is one model of the distribution of its rows."""
 
-from functools import partial
 from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin
@@ -9,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from skrbm._arrays import Array, as_like, float_like, namespace
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import partition
-from skrbm._estimators.base import Estimator, on_a_draft
+from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, mean_score
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.reading import read_data
@@ -52,6 +51,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         fit_model(self, data, resuming, streaming)
         return self
 
+    @on_a_snapshot
     @lazy_on_dask
     def transform(self, X: Any) -> Array:
         """Compute the hidden units' expected states, E[h | v].
@@ -73,6 +73,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         means = posterior.means(model, v)[1]
         return means[:, means.shape[1] - self._n_features_out :]
 
+    @on_a_snapshot
     def sample(
         self,
         n_samples: int = 1,
@@ -114,6 +115,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         )
         return self._codec.output(v, self.components_, stream)
 
+    @on_a_snapshot
     def gibbs(
         self, v: Any, *, n_steps: int = 1, random_state: RandomStateLike = None
     ) -> Any:
@@ -138,14 +140,15 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
 
         def run(model: Model, states: Array) -> Array:
             states = posterior.sample(model, states, CONDITIONAL_STEPS, stream)
-            return model.gibbs(states, n_steps, stream)
+            return self._codec.numbers(model.gibbs(states, n_steps, stream), stream)
 
-        states = self._map(values, run, self._working_like())
-        return self._gibbs_output(states, float_like(values), stream)
+        numbers = self._map(values, run, self._working_like())
+        return self._gibbs_output(numbers, float_like(values))
 
-    def _gibbs_output(self, states: Array, like: Array, stream: Stream) -> Any:
-        return self._codec.output(states, like, stream)
+    def _gibbs_output(self, numbers: Array, like: Array) -> Any:
+        return self._codec.table(numbers, like)
 
+    @on_a_snapshot
     def energy(self, X: Any, H: Any) -> Array:
         """Compute the energy E(v, h) of pairs of a row and a hidden state.
 
@@ -170,6 +173,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
             )
         return self._energy(values, H) - self._codec.log_density_shift(values, H)
 
+    @on_a_snapshot
     @lazy_on_dask
     def free_energy(self, X: Any) -> Array:
         """Compute the free energy F(v), with the hidden units summed out.
@@ -189,8 +193,9 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         energies = self._map(values, posterior.free_energy)
         return energies - self._codec.log_density_shift(values, energies)
 
-    log_partition = partition.log_partition
+    log_partition = on_a_snapshot(partition.log_partition)
 
+    @on_a_snapshot
     @lazy_on_dask
     def log_likelihood(self, X: Any, *, log_partition: Any = None) -> Array:
         """Compute each row's normalised log-likelihood.
@@ -207,7 +212,9 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         log_likelihood : array of shape (n_samples,)
             In nats. It is an estimate where the sum over missing values is too large.
         """
-        values = self._values(X, "log_likelihood")
+        return self._log_likelihood(self._values(X, "log_likelihood"), log_partition)
+
+    def _log_likelihood(self, values: Array, log_partition: Any) -> Array:
         log_z = self._log_z(log_partition)
 
         def normalized(model: Model, v: Array) -> Array:
@@ -252,6 +259,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         """
         return mean_score(self.log_likelihood(X), sample_weight)
 
+    @on_a_snapshot
     def impute(self, X: Any) -> Any:
         """Fill each missing value with its conditional mean, or likeliest category.
 
@@ -269,8 +277,10 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         return self._codec.fill(X, values, self._means(values), float_like(values))
 
     def _means(self, values: Array) -> Array:
-        return self._map(values, lambda model, v: posterior.means(model, v)[0])
+        numbers = self._codec.numbers
+        return self._map(values, lambda model, v: numbers(posterior.means(model, v)[0]))
 
+    @on_a_snapshot
     def sample_conditional(
         self,
         X: Any,
@@ -299,10 +309,13 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         n_steps = check_count(n_steps, "n_steps", CONDITIONAL_STEPS)
         stream = self._stream(random_state)
         drawn = self._draws(values, stream, n_steps)
-        return self._codec.fill(X, values, drawn, float_like(values), stream)
+        return self._codec.fill(X, values, drawn, float_like(values))
 
     def _draws(
         self, values: Array, stream: Stream, n_steps: int = CONDITIONAL_STEPS
     ) -> Array:
-        draw = partial(posterior.sample, n_steps=n_steps, stream=stream)
+        def draw(model: Model, v: Array) -> Array:
+            v = posterior.sample(model, v, n_steps, stream)
+            return self._codec.numbers(v, stream)
+
         return self._map(values, draw, self._working_like())

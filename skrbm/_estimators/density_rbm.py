@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import Array
+from skrbm._arrays import Array, map_rows, take
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import rbm
+from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.density import Density
 from skrbm._inference import pseudo
 from skrbm._models.layer import UnitTypes
@@ -20,6 +21,7 @@ class DensityRBM(Density):
     _takes_dask = True
     _auto_rule = staticmethod(auto.tables)
 
+    @on_a_snapshot
     def inverse_transform(self, X: Any) -> Any:
         """Compute the rows that hidden states stand for.
 
@@ -34,8 +36,15 @@ class DensityRBM(Density):
             E[v | h], with the likeliest category in a category column.
         """
         H = self._hidden_states(X, "inverse_transform")
-        return self._codec.output(self._model(H).mean_visible(H), H)
+        model, codec = self._model(H), self._codec
+        numbers = map_rows(
+            lambda rows: codec.numbers(model.mean_visible(take(H, rows))),
+            H.shape[0],
+            self._width(),
+        )
+        return codec.table(numbers, H)
 
+    @on_a_snapshot
     def reconstruct(self, X: Any) -> Any:
         """Pass rows up to the hidden means, and back down.
 
@@ -52,6 +61,7 @@ class DensityRBM(Density):
         """
         return self.inverse_transform(self.transform(X))
 
+    @on_a_snapshot
     @lazy_on_dask
     def pseudo_log_likelihood(self, X: Any) -> Array:
         """Compute the sum over columns of log p(the cell | the rest of its row).

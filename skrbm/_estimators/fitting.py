@@ -1,5 +1,6 @@
 """The steps of a fit that come before and after `train`, for every estimator."""
 
+import copy
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, float_like
+from skrbm._estimators.callbacks import training_task
 from skrbm._estimators.parameters import RESTRICTED
-from skrbm._objectives.base import Objective
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training import auto
 from skrbm._training.loop import train
-from skrbm._training.monitor import joined
+from skrbm._training.monitor import History, joined
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 from skrbm.optimizers import _BY_NAME
@@ -82,7 +83,7 @@ def choose_settings(
 
 def train_and_record(
     estimator: Any,
-    objective: Objective,
+    objective: Any,
     data: Dataset,
     settings: Settings,
     working: Array,
@@ -92,10 +93,24 @@ def train_and_record(
     state = (
         estimator._state.copy(working) if resuming else TrainingState(estimator._seed)
     )
-    verbose = 0 if settings.streaming else estimator.verbose
-    title = type(estimator).__name__
-    history, settings = train(objective, data, settings, state, title, verbose)
 
+    def pause(parameters: dict[str, Array], history: History) -> dict[str, Any]:
+        view, own = copy.copy(estimator), objective.paused(parameters, data)
+        so_far = replace(state, algorithm=objective.state, iterate={}).copy(working)
+        _record(view, so_far, history, settings)
+        view._publish(own, data.like)
+        return vars(view)
+
+    verbose = 0 if settings.streaming else estimator.verbose
+    title, can_pause = type(estimator).__name__, hasattr(estimator, "_publish")
+    with training_task(estimator, settings.n_iter, pause if can_pause else None) as own:
+        result = train(objective, data, settings, state, title, verbose, own)
+    _record(estimator, state, *result)
+
+
+def _record(
+    estimator: Any, state: TrainingState, history: History, settings: Settings
+) -> None:
     estimator._state = state
     estimator.history_ = joined(vars(estimator).get("history_", {}), history)
     for name in auto.NAMES:

@@ -12,14 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import HOST, Array, as_like, float_like, namespace, on_host
+from skrbm._columns import frames
 from skrbm._columns.bells import bell_shaped
-from skrbm._columns.frames import frame_library
 from skrbm._columns.kinds import given_types
 from skrbm._columns.limits import Limits, observed_ranges
-from skrbm._columns.placeholders import parsed, without
+from skrbm._columns.placeholders import without
 from skrbm._columns.reading import Table, read_table
 from skrbm._compat import Interval, MissingValues, StrOptions, get_output_config
-from skrbm._estimators.base import Estimator
+from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.mixed import MixedRBM
@@ -73,7 +73,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         except for the means of under 300 rows, which show little more than lines.
     missing_values : number, str, np.nan or None, default=np.nan
         A value, such as -999 or ``"?"``, that also marks a missing cell. NaN, None and
-        ``pd.NA`` always do. A column that is numbers but for such text becomes floats.
+        ``pd.NA`` always do.
     sample_posterior : bool, default=False
         Whether each call of ``transform`` draws its fills. ``fit`` then weighs the rows
         at random, so that imputers with different seeds also differ as much as the data
@@ -170,13 +170,21 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
         resuming = self.warm_start and hasattr(self, "rbm_")
+        if not resuming:
+            self.__dict__.pop("_names", None)
         table = self._table(X, reset=not resuming)
         weights = host_weights(sample_weight, table.shape[0])
         counts, kept = row_counts(weights), np.flatnonzero(weights)
         Limits.bounds(self.min_value, self.max_value, table.shape[1])
 
         settings = {x: getattr(self, x) for x in MixedRBM._parameter_constraints}
-        if self.numeric_type == "auto":
+        if self.numeric_type == "auto" and resuming:
+            kinds = dict(enumerate(self.rbm_._codec.kinds))
+            kinds = {j: x for j, x in kinds.items() if x in ("gaussian", "binned")}
+            kinds |= given_types(table, self.visible_types)
+            named = {table.names[j]: kind for j, kind in kinds.items()}
+            settings |= {"numeric_type": self.rbm_.numeric_type, "visible_types": named}
+        elif self.numeric_type == "auto":
             settings |= self._best_kinds(table, weights)
         if self.sample_posterior:
             generator = Stream(draw_seed(self.random_state)).generator()
@@ -212,12 +220,9 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         return {"numeric_type": "binned", "visible_types": named}
 
     def _table(self, X: Any, reset: bool) -> Table:
-        table = checked_table(self, X, reset)
-        if isinstance(self.missing_values, str):
-            kinds = None if reset else self.rbm_._codec.kinds
-            table = parsed(table, self.missing_values, kinds)
-        return without(table, self.missing_values)
+        return without(checked_table(self, X, reset), self.missing_values)
 
+    @on_a_snapshot
     def transform(self, X: Any) -> Any:
         """Fill the missing values of X.
 
@@ -229,34 +234,36 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         Returns
         -------
         X_filled : array of shape (n_samples, n_features_out)
-            The rows, as objects if there is text or a date. After ``set_output``, a
-            data frame, whose columns keep their dtypes.
+            The rows, as objects if there is text, a date or an integer above 2**53.
+            After ``set_output``, a data frame, whose columns keep their dtypes.
         """
         check_is_fitted(self)
         table = self._table(X, reset=False)
         self._on_own_device(HOST if table.matrix is None else table.matrix, "transform")
-        filled, library = self._filled(table), frame_library(X)
+        filled, library = self._filled(table), frames.library_of(X)
         marks = np.empty((table.shape[0], 0))
         if self.indicator_ is not None:
             marks = table.missing()[:, self.indicator_.features_].astype(float)
 
         if library is None:
             return _append(filled, marks)
-        if get_output_config("transform", self)["dense"] != library.name:
+        if (wanted := get_output_config("transform", self)["dense"]) == "default":
             return _append(read_table(filled).array(), marks)
-        names = self.get_feature_names_out()[table.shape[1] :]
-        return library.append(filled, dict(zip(names, marks.T, strict=True)))
+        names = self.get_feature_names_out().tolist()
+        series = list(frames.wrapped(filled).iter_columns())
+        series += [frames.inferred(x, library) for x in marks.T.tolist()]
+        return frames.converted(frames.frame(series, names, X), wanted)
 
     def _filled(self, table: Table) -> Any:
         rbm, bounds = self.rbm_, (self.min_value, self.max_value)
         limits = Limits.of(table, rbm._codec.kinds, np.array(self._ranges), *bounds)
         values = rbm._values(table, "transform")
         stream = rbm._stream(None) if self.sample_posterior else None
-        states = rbm._draws(values, stream) if stream else rbm._means(values)
-        like = float_like(values)
-        return rbm._codec.fill(table, values, states, like, stream, limits)
+        numbers = rbm._draws(values, stream) if stream else rbm._means(values)
+        return rbm._codec.fill(table, values, limits.apply(numbers), float_like(values))
 
     @_NeedsIndicator
+    @on_a_snapshot
     def inverse_transform(self, X: Any) -> Any:
         """Empty the cells that the indicators mark. It needs ``add_indicator``.
 

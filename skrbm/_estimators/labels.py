@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, device, namespace, on_host, to_numpy
-from skrbm._estimators.base import Estimator, on_a_draft
+from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, host_weights
 from skrbm._inference.sampling import DEFAULT_STEPS
 from skrbm._models.labeled import log_softmax
@@ -81,6 +81,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return self._fit(X, y, sample_weight)
 
+    @on_a_snapshot
     def transform(self, X: Any) -> Array:
         """Compute the top hidden units' expected states, E[h | x].
 
@@ -96,6 +97,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return self._features(self._values(X, "transform"))
 
+    @on_a_snapshot
     def predict(self, X: Any) -> Array:
         """Predict the likeliest class.
 
@@ -112,6 +114,7 @@ class Classifier(ClassifierMixin, Estimator):
         scores = self._scores(self._values(X, "predict"))
         return self._labels(to_numpy(namespace(scores).argmax(scores, axis=1)))
 
+    @on_a_snapshot
     def predict_proba(self, X: Any) -> Array:
         """Compute each class's probability, with the hidden units summed out.
 
@@ -128,6 +131,7 @@ class Classifier(ClassifierMixin, Estimator):
         scores = self._scores(self._values(X, "predict_proba"))
         return namespace(scores).exp(log_softmax(scores))
 
+    @on_a_snapshot
     def predict_log_proba(self, X: Any) -> Array:
         """Compute the logarithm of :meth:`predict_proba`, without underflow.
 
@@ -143,6 +147,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return log_softmax(self._scores(self._values(X, "predict_log_proba")))
 
+    @on_a_snapshot
     def decision_function(self, X: Any) -> Array:
         """Compute scores whose softmax is :meth:`predict_proba`.
 
@@ -188,6 +193,7 @@ class Classifier(ClassifierMixin, Estimator):
         weights = host_weights(sample_weight, len(known))[known]
         return float(accuracy_score(labels, predicted[known], sample_weight=weights))
 
+    @on_a_snapshot
     def sample(
         self,
         n_samples: int = 1,

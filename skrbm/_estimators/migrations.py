@@ -19,12 +19,24 @@ _MEANS = {
 _ALGORITHM = {"log_gaps": "log_spacings"}
 
 
+def _dtype(old: State, library: str) -> State:
+    """A frame's dtype now names the kind of its cells, and that of its categories."""
+    if "categories" in old:
+        return old | {"cell": "enum", "name": "Enum" if library == "polars" else None}
+    kind = (old.get("storage") or old["name"]).lower().strip("u0123456789")
+    if kind == "decimal":  # Its scale was not kept.
+        return {"cell": "float", "name": "Float64"}
+    return {"cell": "boolean" if kind == "bool" else kind, "name": old["name"]}
+
+
 def _from_format_1(old: State) -> State:
     """The means join the model's arrays, and each precision belongs to its block."""
     state, reals, block = dict(old), slice(0), 0
     if "_columns" in state:
         columns = state.pop("_columns")
         state["_codec"] = columns | {"units": [None] * len(columns["kinds"])}
+        dtypes = [_dtype(x, columns["library"]) for x in columns["dtypes"]]
+        state["_codec"]["dtypes"] = dtypes
         n_bits, n_reals = map(columns["kinds"].count, ("bernoulli", "gaussian"))
         reals, block = slice(n_bits, n_bits + n_reals), int(n_bits > 0)
     if "visible_types" in state:

@@ -15,7 +15,7 @@ from skrbm._columns import oddness
 from skrbm._columns.kinds import given_types
 from skrbm._columns.reading import Table
 from skrbm._compat import Interval
-from skrbm._estimators.base import on_a_draft
+from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import Constraints
@@ -139,7 +139,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
 
     def _oddness(self, table: Table, rows: np.ndarray) -> np.ndarray:
         codec, model = self.rbm_._codec, self.rbm_._model(HOST)
-        values = codec.values(table)
+        values = self.rbm_._read(table, reset=False, method="score_cells")
         score = partial(oddness.of_cells, model, codec, self._quantiles)
         return map_rows(
             lambda which: score(gather_rows(values, rows[which], HOST)),
@@ -147,6 +147,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             self.rbm_._width(),
         )
 
+    @on_a_snapshot
     def score_cells(self, X: Any) -> np.ndarray:
         """Score each cell by how well it fits the rest of its row.
 
@@ -165,6 +166,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         table = checked_table(self, X, reset=False)
         return -self._oddness(table, np.arange(table.shape[0]))
 
+    @on_a_snapshot
     def score_samples(self, X: Any) -> np.ndarray:
         """Score each row by the cells that it has.
 
@@ -180,6 +182,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         """
         return -oddness.of_rows(-self.score_cells(X), self._usual)
 
+    @on_a_snapshot
     def decision_function(self, X: Any) -> np.ndarray:
         """Compute :meth:`score_samples` less ``offset_``.
 

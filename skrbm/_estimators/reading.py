@@ -13,19 +13,22 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
 from skrbm._arrays import Array, float_like, on_host
+from skrbm._columns import novelty, spins
 from skrbm._columns.bits import is_outside, value_range
-from skrbm._columns.categories import has_text
+from skrbm._columns.column import has_text
+from skrbm._columns.frames import library_of, names_of
 from skrbm._columns.reading import Table, as_array, read_numbers, read_table
 from skrbm._columns.table import TableCodec
 from skrbm._dask import is_dask, refuse_dask
-from skrbm._estimators.checks import host_weights
+from skrbm._estimators.callbacks import without_callbacks
+from skrbm._estimators.checks import host_weights, refuse_single_precision_device
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset, Rows
 from skrbm._training import shards
 from skrbm._training.cluster import Cluster, Shard
 
 #: What an estimator learns of the columns of a matrix, and of a table.
-MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_names", "_has_spins")
 TABLE_ATTRIBUTES = (*MATRIX_ATTRIBUTES, "_codec", "visible_types_", "categories_")
 
 
@@ -33,45 +36,95 @@ def checked_table(estimator: Any, X: Any, reset: bool) -> Table:
     """X, with its columns' number and names compared to the estimator's, or set."""
     table = read_table(X)
     validate_data(estimator, table.X, skip_check_array=True, reset=reset)
+    _check_order(estimator, table.X, reset)
     return table
 
 
+def _check_order(estimator: Any, X: Any, reset: bool) -> None:
+    """Of the names that scikit-learn passes over, such as years."""
+    is_passed_over = library_of(X) and not hasattr(estimator, "feature_names_in_")
+    names = [*map(str, names_of(X))] if is_passed_over else []
+    if reset and names:
+        estimator._names = names
+    fitted = getattr(estimator, "_names", names)
+    if names != fitted and sorted(names) == sorted(fitted):
+        j = next(j for j, name in enumerate(names) if name != fitted[j])
+        raise ValueError(
+            "Feature names must be in the same order as they were in fit, but X has "
+            f"the column {names[j]} where {fitted[j]} was. Reorder the columns."
+        )
+
+
 def read_columns(
-    estimator: Any, X: Any, reset: bool, sample_weight: Any = None
+    estimator: Any, X: Any, reset: bool, sample_weight: Any = None, method: str = "fit"
 ) -> Array:
     """The values of a table. With `reset`, the estimator first gets a new codec."""
     table = checked_table(estimator, X, reset)
+    choices: tuple[Any, Any, str] = estimator._column_choices()
+    weights = host_weights(sample_weight, table.shape[0])
     if reset:
-        weights = host_weights(sample_weight, table.shape[0])
-        types, categories, numeric_type = estimator._column_choices()
-        codec = TableCodec.learn(table, types, categories, numeric_type, weights)
+        codec = TableCodec.learn(table, *choices, weights, estimator._finds_spins)
         estimator._codec, estimator.visible_types_ = codec, codec.visible_types()
         estimator.categories_ = [
             None if c is None else np.array(c, dtype=object if has_text(c) else None)
             for c in codec.categories
         ]
-    return estimator._codec.values(table)
+    elif method == "fit":
+        novelty.warn_of_other_choices(estimator._codec, table, choices)
+    values = estimator._codec.values(table)
+    # In a first fit, the user's list of categories may leave some out on purpose.
+    novelty.warn_of_unseen_categories(
+        estimator._codec,
+        table,
+        values,
+        np.flatnonzero(weights),
+        "" if reset else method,
+    )
+    return values
 
 
 def read_matrix(estimator: Any, X: Any, reset: bool) -> Array:
     """The values of a matrix of numbers, which is not copied."""
     refuse_dask(X)
+    if library_of(X) == "pyarrow":  # NumPy would lose the nulls of a dictionary.
+        return read_numbers(checked_table(estimator, X, reset))
     options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
     values = validate_data(estimator, as_array(X), reset=reset, **options)
+    _check_order(estimator, X, reset)
     is_numeric = not on_host(values) or values.dtype.kind in "biuf"
     return values if is_numeric else read_numbers(X)
 
 
-def check_bits(estimator: Any, values: Array) -> Array:
-    """`values`, after a warning if some will be clipped."""
+def read_bits(
+    estimator: Any, X: Any, reset: bool, sample_weight: Any = None, method: str = "fit"
+) -> Array:
+    """`read_columns`, for an estimator that takes nothing but bits or spins."""
+    return check_bits(estimator, read_matrix(estimator, X, reset), reset)
+
+
+def check_bits(estimator: Any, values: Array, reset: bool = False) -> Array:
+    """`values`, after a warning if some will be clipped. A `reset` looks for spins."""
     low, high = value_range(values)
     if math.isinf(high - low):
         assert_all_finite(np.array([low, high]), input_name="X")
-    if is_outside(low, high):
+    every = list(range(values.shape[1]))
+    table = Table(values, values.shape, every, values)
+    are_spins = low == -1 and spins.are_spins(table, every)
+    if reset and are_spins:
+        estimator._has_spins = True
+    if estimator._has_spins:
+        if not are_spins:
+            spins.check(table, every)
+    elif is_outside(low, high):
+        cure = (
+            "Pass X > 0 for spins, or fit to spins from the start."
+            if are_spins
+            else "Scale it first (X / 255 for pixels, or MinMaxScaler), or use "
+            "GaussianRBM."
+        )
         warnings.warn(
             f"{type(estimator).__name__} takes bits or probabilities, but X reaches "
-            f"from {low:g} to {high:g} and is clipped to [0, 1]. Scale it first "
-            "(X / 255 for pixels, or MinMaxScaler), or use GaussianRBM.",
+            f"from {low:g} to {high:g} and is clipped to [0, 1]. {cure}",
             UserWarning,
             stacklevel=2,
         )
@@ -97,6 +150,7 @@ def local_data(
     codes: np.ndarray | None = None,
 ) -> Data:
     """The rest of `read_data`, given the values and any labels' `codes`."""
+    refuse_single_precision_device(values)
     weights = host_weights(sample_weight, values.shape[0])
     rows = Rows.of(values, weights, codes, estimator._codec.coarsen)
     if resuming and estimator._codec.has_bins:
@@ -104,14 +158,20 @@ def local_data(
     if not estimator._codec.has_reals:
         return estimator._data(values, rows)
     moments, limits = estimator._codec.survey(values, rows)
-    if streaming or not resuming:
-        _rescale(estimator, moments, resuming)
+    _rescale(estimator, moments, resuming, streaming)
     return estimator._codec.fenced(estimator._data(values, rows), limits)
 
 
-def _rescale(estimator: Any, moments: np.ndarray, resuming: bool) -> None:
+def _rescale(
+    estimator: Any, moments: np.ndarray, resuming: bool, streaming: bool
+) -> None:
     """Add some rows to the real columns' scales. A fitted model stays the same."""
     old = estimator._codec
+    if resuming and not streaming:
+        # A warm start keeps its scales while they will do, and a stack's layers always.
+        is_far = novelty.warn_of_other_scales(old, moments)
+        if not is_far or not hasattr(estimator, "_arrays"):
+            return
     estimator._codec = codec = old.scaled(moments)
     if not resuming:
         return
@@ -134,7 +194,7 @@ def _on_cluster(
         return [client.submit(function, one, *args, pure=False) for one in loaded]
 
     # Tasks get copies, so that one that runs again sees what it saw the first time.
-    load = partial(_load, copy.copy(estimator), not resuming)
+    load = partial(_load, without_callbacks(estimator), not resuming)
     most, stream = math.inf if size == "auto" else size, Stream(estimator._seed).spawn()
     loaded = shards.distribute(client, X, sample_weight, most, stream, load)
     reports = client.gather(each(_report))
@@ -148,11 +208,11 @@ def _on_cluster(
                 f"happens when a value is rare. Pass {name} explicitly."
             )
     vars(estimator).update(columns[0])
-    if estimator._codec.has_reals and (streaming or not resuming):
+    if estimator._codec.has_reals:
         for moments in client.gather(each(_moments, estimator._codec)):
-            _rescale(estimator, moments, resuming)
+            _rescale(estimator, moments, resuming, streaming)
 
-    n, futures = len(loaded), each(_shard, copy.copy(estimator))
+    n, futures = len(loaded), each(_shard, without_callbacks(estimator))
     rows = Rows(np.arange(n), np.array(counts), np.array(weights), np.zeros(n, bool))
     return Cluster(rows, estimator._codec.n_units, likes[0], client, futures, weights)
 

@@ -43,6 +43,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         "rbm": [DensityRBM, RBMClassifier, None],
     }
     _fitted_attribute = "layers_"
+    _finds_spins = True
 
     layers_: list[Any]
 
@@ -111,6 +112,8 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         else:
             names = TABLE_ATTRIBUTES if is_table else MATRIX_ATTRIBUTES
             vars(layer).update({k: x for k, x in vars(self).items() if k in names})
+            if not is_table and self._codec.has_spins:
+                layer._has_spins = True
         return layer
 
     def _data(self, values: Array, rows: Rows) -> Data:

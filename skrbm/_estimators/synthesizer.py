@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import HOST
-from skrbm._columns.frames import frame_library
-from skrbm._estimators.base import on_a_draft
+from skrbm._columns.frames import library_of
+from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_samples, host_weights, mean_score
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import AUTO, Constraints
@@ -107,7 +107,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The table: at best a pandas or polars frame, as it was read.
+            The table: at best a data frame, as it was read.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -147,6 +147,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self.ordered_pairs_ = [(names[i], names[j]) for i, j, _ in rules.orders]
         return self
 
+    @on_a_snapshot
     def sample(
         self,
         n_samples: int = 1,
@@ -180,7 +181,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         if not (
             conditions is None
             or isinstance(conditions, Mapping)
-            or frame_library(conditions)
+            or library_of(conditions)
         ):
             raise TypeError(
                 f"conditions is a {type(conditions).__name__}. Pass a dict from column "
@@ -202,6 +203,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
             draw_cells(wanted, chains, schema, self._rules, self.is_valid)
         )
 
+    @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Compute the RBM's mean log-likelihood of the rows, to compare its settings.
 
@@ -222,5 +224,6 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         """
         check_is_fitted(self)
         table = checked_table(self, X, reset=False)
-        scores = self.rbm_.log_likelihood(self._rules.encode(self._schema.cells(table)))
+        self._schema.warn_of_unseen(table, cells := self._schema.cells(table))
+        scores = self.rbm_._log_likelihood(self._rules.encode(cells), None)
         return mean_score(scores, sample_weight)

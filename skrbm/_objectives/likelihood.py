@@ -1,13 +1,15 @@
 """The log-likelihood, whose gradient is the data's statistics minus the model's."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, namespace, on_host, take, to_numpy
+from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
 from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.balance import balance
 from skrbm._inference.pseudo import pseudo_log_likelihood
@@ -143,6 +145,15 @@ class Likelihood(Objective):
             model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
         )
         self.is_settled = not self.effort or outcome is None or outcome.is_reliable()
+
+    def paused(self, parameters: dict[str, Array], data: Dataset) -> Self:
+        """A copy whose model has these `parameters`, and is complete."""
+        own = copy.copy(self)
+        own.model, own.stream = copy.deepcopy(self.model), copy.copy(self.stream)
+        own.stream.device_generator = None
+        assign(own.model.parameters(), parameters)
+        own.finish(data, 0)
+        return own
 
     def _begin_with(self, state: dict[str, Array]) -> None:
         """Take the algorithm's first `state`."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._arrays import unique_rows
-from skrbm._columns.frames import TEXT, Column
+from skrbm._columns.column import TEXT, Column
 from skrbm._columns.text import MIN_IDENTIFIERS, format_of, is_mostly_unique
 from skrbm._synthesis.lookups import MANY_ROWS
 
@@ -90,10 +90,9 @@ def pattern_for(column: Column, name: Any) -> str | int:
         while any(str(x).startswith(prefix) for x in labels):
             prefix += "new-"
         return prefix
-    cells = np.array(labels) if labels else column.cells[~column.missing()]
-    x = [int(cell) for cell in np.unique(cells)] or [0]
-    # Nullable integers are read as floats, so large ones may have been rounded.
-    limit = 2**62 if cells.dtype.kind in "iu" else 2**52
+    cells = column.distinct()[0]
+    x = sorted(map(int, cells)) or [0]
+    limit = 2**52 if any(isinstance(cell, float) for cell in cells) else 2**62
     if -limit < x[-1] < limit:
         return x[-1]
     ends = [0, *(cell for cell in x if 0 < cell < limit), limit]

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 
-from skrbm._columns.frames import TEXT, Column, frame_library, stored_library
+from skrbm._columns import frames
+from skrbm._columns.column import TEXT, ZONED, Column, from_objects
 from skrbm._columns.grid import Grid
 from skrbm._columns.kinds import (
     BERNOULLI,
@@ -17,6 +17,7 @@ from skrbm._columns.kinds import (
     refuse_too_many,
     seen_labels,
 )
+from skrbm._columns.novelty import warn_of_unseen
 from skrbm._columns.reading import Table, read_table
 from skrbm._columns.reals import refuse_huge
 from skrbm._columns.strays import fences
@@ -53,8 +54,8 @@ class Schema:
         identifiers: Any,
     ) -> Self:
         """From these `rows` of the `table`."""
-        given, library = given_types(table, visible_types), frame_library(table.X)
-        dtypes = library.dtypes(table.X) if library else [{} for _ in table.names]
+        given, library = given_types(table, visible_types), frames.library_of(table.X)
+        dtypes = frames.dtypes(table.X) if library else [{} for _ in table.names]
         is_auto = isinstance(identifiers, str)
         named = dict.fromkeys(() if is_auto or identifiers is None else identifiers)
         found, kinds, formats = list(by_position(table, named, "identifiers")), [], []
@@ -73,16 +74,14 @@ class Schema:
                 if kind != CATEGORICAL:
                     table.refuse_text(j)
                 own = {}
-                if dtypes[j].get("is_daily") and kind != CATEGORICAL:
+                if kind != CATEGORICAL and _is_daily(column, dtypes[j], library):
                     own["midnight"] = float(np.fmin.reduce(column.cells))
                     column = column._replace(cells=_in_days(column.cells, own))
                 own |= _describe(column, name, kind)
             own |= {"has_missing": bool(column.missing().any()), "time": column.time}
             kinds.append(CATEGORICAL if own.get("labels") == [] else kind)
             formats.append(own)
-        return cls(
-            table.names, kinds, formats, library.name if library else None, dtypes
-        )
+        return cls(table.names, kinds, formats, library, dtypes)
 
     def identifiers(self) -> list[int]:
         return [j for j, own in enumerate(self.formats) if "pattern" in own]
@@ -107,6 +106,15 @@ class Schema:
             table.refuse_text(place)
             x = _in_days(column.numbers(), own).astype(own["precision"]).astype(float)
         return np.where(column.missing(), np.inf, x)
+
+    def warn_of_unseen(self, table: Table, cells: np.ndarray) -> None:
+        """Say so if some column of its `cells` is mostly categories that are new."""
+        is_new = (cells == UNSEEN) & ["labels" in own for own in self.formats]
+        which = np.flatnonzero(2 * is_new.sum(axis=0) > np.isfinite(cells).sum(axis=0))
+        for j in which[:1]:
+            example = table.column(j).objects()[is_new[:, j]].tolist()[0]
+            names = [self.names[k] for k in which]
+            warn_of_unseen(names, example, self.formats[j]["labels"])
 
     def conditions(self, conditions: Any) -> np.ndarray:
         """The cells that a dict or a frame asks for, in one row or in its own."""
@@ -139,14 +147,15 @@ class Schema:
         return wanted
 
     def _one_cell(self, name: Any, value: Any) -> Table:
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            value = value.astype(f"{value.dtype.kind}8[us]").item()
         if np.ndim(value):
             raise ValueError(
                 f"The condition on column {name!r} has several values. Give one, or "
                 "pass a frame with a row for each sample."
             )
-        if self.library is None:
-            return read_table(np.array([[value]], dtype=object))
-        return read_table(import_module(self.library).DataFrame({str(name): [value]}))
+        column = from_objects([value], name, takes_times=self.library is not None)
+        return Table(None, (1, 1), [name], columns=[column])
 
     def _is_seen(self, j: int, x: np.ndarray) -> np.ndarray:
         own, is_missing = self.formats[j], np.isinf(x)
@@ -205,12 +214,30 @@ class Schema:
             result = np.stack(columns, axis=1).astype(object if has_text else float)
             result[missing] = np.nan
             return result
-        library = stored_library(self.library)
-        series = [
-            library.masked(library.series(x, dtype), gaps, dtype)
-            for x, gaps, dtype in zip(columns, missing.T, self.dtypes, strict=True)
-        ]
-        return library.frame(self.names, series)
+        series = []
+        for j, (x, dtype) in enumerate(zip(columns, self.dtypes, strict=True)):
+            if "midnight" in self.formats[j]:
+                x = x - _past_midnight(x, dtype, self.library)
+                # That step may have crossed a change of the clocks.
+                x = x - np.minimum(_past_midnight(x, dtype, self.library), 0)
+            values, seen = np.full(len(x), None), ~missing[:, j]
+            values[seen] = frames.objects(x[seen], dtype)
+            series.append(frames.build(values.tolist(), dtype, self.library))
+        return frames.frame(series, self.names)
+
+
+def _is_daily(column: Column, dtype: frames.Dtype, library: Any) -> bool:
+    """Whether it holds nothing but midnights in a time zone."""
+    if column.time != ZONED or not len(x := np.unique(column.cells[~column.missing()])):
+        return False
+    return not _past_midnight(x, dtype, library).any()
+
+
+def _past_midnight(x: np.ndarray, dtype: frames.Dtype, library: str) -> np.ndarray:
+    """How long after the nearest midnight of their zone these times are."""
+    times = frames.build(frames.objects(x, dtype), dtype, library).to_list()
+    clocks = x + [1e6 * time.utcoffset().total_seconds() for time in times]
+    return clocks - DAY * np.rint(clocks / DAY)
 
 
 def _in_days(x: np.ndarray, own: dict[str, Any]) -> np.ndarray:

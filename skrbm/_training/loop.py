@@ -10,7 +10,7 @@ from skrbm._objectives.base import Objective
 from skrbm._progress import progress
 from skrbm._rows import Data, Dataset, Rows
 from skrbm._training.cluster import Rounds
-from skrbm._training.monitor import History, Monitor, overflowed
+from skrbm._training.monitor import History, Monitor, Watcher, overflowed
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 from skrbm._training.updates import Updates
@@ -26,6 +26,7 @@ def train(
     state: TrainingState,
     name: str = "",
     verbose: int = 0,
+    watcher: Watcher | None = None,
 ) -> tuple[History, Settings]:
     """Fit the objective's model and advance the `state`, both in place.
 
@@ -41,6 +42,7 @@ def train(
     if first_error is not None:  # Units of a user's own may have any scale.
         first_error = max(first_error, measure(parameters)["reconstruction_error"])
     monitor = Monitor(name, settings, first_error, verbose)
+    watcher = watcher or Watcher()
 
     # What is judged and kept: the parameters, or their running average.
     result = copy_arrays(parameters) if settings.averaging else parameters
@@ -50,6 +52,7 @@ def train(
     n_retreats = MAX_RETREATS if first_error and settings.may_slow_down else 0
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
+            watcher.begin_epoch()
             before, n_before = (
                 copy_arrays(result) if n_retreats else {},
                 state.n_updates,
@@ -70,7 +73,8 @@ def train(
                 assign(parameters, before)
                 assign(result, before)
                 updates = _start(objective, data, settings, state)
-            if monitor.record(result, entries | rate | statistics):
+            is_done = monitor.record(result, entries | rate | statistics)
+            if watcher.end_epoch(result, monitor.history) or is_done:
                 break
     monitor.warn_if_failed()
 

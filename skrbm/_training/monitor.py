@@ -45,6 +45,17 @@ def overflowed(parameters: dict[str, Array]) -> str | None:
     return None
 
 
+class Watcher:
+    """Is told of each epoch. This one does nothing."""
+
+    def begin_epoch(self) -> None:
+        pass
+
+    def end_epoch(self, parameters: dict[str, Array], history: History) -> bool:
+        """Return whether training should stop."""
+        return False
+
+
 class Monitor:
     """Keeps the history and, under early stopping, the best parameters so far."""
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skrbm._arrays import row_blocks
-from skrbm._columns.frames import Column, frame_library
+from skrbm._columns.column import Column
+from skrbm._columns.frames import library_of
 from skrbm._columns.reading import read_table
 from skrbm._random import RandomStateLike, draw_seed
 
@@ -174,7 +175,7 @@ def sample_report(
 def stack_tables(given: dict[str, Any]) -> tuple[dict[Any, Column], list[np.ndarray]]:
     """The tables one below another, as columns by name; and the rows of each table."""
     tables = {role: read_table(X) for role, X in given.items()}
-    frames = [role for role, table in tables.items() if frame_library(table.X)]
+    frames = [role for role, table in tables.items() if library_of(table.X)]
     first = (frames or list(tables))[0]
     names, places = tables[first].names, []
     for role, table in tables.items():

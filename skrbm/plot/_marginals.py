@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skrbm._columns.frames import Column
+from skrbm._columns.column import Column
 from skrbm._random import RandomStateLike
 from skrbm.diagnostics._sample_report import stack_tables
 from skrbm.plot import _canvas

@@ -83,7 +83,7 @@ def test_filling_a_pandas_frame_restores_it_under_its_own_index():
     codec, given = learn(X), X.mask(np.eye(4, 9) + np.eye(4, 9, 5) > 0)
     values, states = encode(codec, given)
     assert np.isnan(states).any(axis=1).all()
-    filled = codec.fill(given, values, encode(codec, X)[1], HOST)
+    filled = codec.fill(given, values, codec.numbers(encode(codec, X)[1]), HOST)
     pd.testing.assert_frame_equal(filled, X)
     assert given.isna().sum().sum() == 8
 
@@ -94,7 +94,8 @@ def test_filling_a_polars_frame_restores_it():
     codec = learn(X)
     values, states = encode(codec, given)
     assert np.isnan(states[1]).all()
-    assert_frame_equal(codec.fill(given, values, encode(codec, X)[1], HOST), X)
+    numbers = codec.numbers(encode(codec, X)[1])
+    assert_frame_equal(codec.fill(given, values, numbers, HOST), X)
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])

@@ -228,8 +228,7 @@ def test_dates_stay_dates_and_whole_days(dtype):
 
 
 @pytest.mark.parametrize("library", [pd, pl])
-def test_numbers_that_a_placeholder_turned_into_text_are_read(library):
+def test_numbers_that_a_placeholder_turned_into_text_are_refused_with_the_cure(library):
     X = library.DataFrame({"kg": ["4.5", "?", "30", "5"], "code": list("1212")})
-    imputer = RBMImputer(missing_values="?", **QUICK).fit(X)
-    assert 4.5 <= imputer.transform(X)[1, 0] <= 30
-    assert imputer.transform(X[:1]).tolist() == [[4.5, "1"]]
+    with pytest.raises(ValueError, match=r"'kg' holds numbers as text.*to_numeric"):
+        RBMImputer(missing_values="?", **QUICK).fit(X)

@@ -1,8 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
 
-from skrbm import BernoulliRBM, BoltzmannMachine, DBNClassifier, GaussianRBM
+from skrbm import BernoulliRBM, BoltzmannMachine, DBNClassifier, GaussianRBM, MixedRBM
 from skrbm._training import memory
 from tests.small_models import fitted, having
 
@@ -65,3 +67,30 @@ def test_a_containers_limit_counts(line, file, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "LIMITS", tmp_path)
     with pytest.raises(MemoryError, match=r"process may use 0\.2 GiB"):
         BoltzmannMachine(0).fit(np.eye(2, 5000))
+
+
+@pytest.mark.parametrize("method", ["impute", "sample_conditional", "gibbs"])
+def test_a_dense_answer_beyond_memory_is_refused(method):
+    model = BernoulliRBM(1, n_iter=0).fit(sparse.eye_array(2, 10**6, format="csr"))
+    with pytest.raises(MemoryError, match=r"1,000,000 rows.*at a time"):
+        getattr(model, method)(sparse.eye_array(10**6, format="csr"))
+
+
+def test_features_beyond_memory_are_refused():
+    model = BernoulliRBM(10**5, n_iter=0, batch_size=1, algorithm="cd").fit([[0]])
+    with pytest.raises(MemoryError, match=r"10,000,000 rows.*at a time"):
+        model.transform(np.zeros((10**7, 1), dtype=bool))
+
+
+@pytest.mark.parametrize("method", ["impute", "sample_conditional", "reconstruct"])
+def test_rows_are_filled_without_an_array_of_rows_by_categories(method):
+    n = 3000
+    rows = np.c_[np.arange(n), np.arange(n) % 7 / 2]
+    model = MixedRBM(2, n_iter=0, visible_types={0: "categorical"}).fit(rows)
+    rows[0, 1] = np.nan
+    getattr(model, method)(rows[:2])
+    tracemalloc.start()
+    getattr(model, method)(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * n * n

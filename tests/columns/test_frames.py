@@ -1,0 +1,273 @@
+"""Frames of pandas, polars and pyarrow keep their cells and their dtypes."""
+
+import pickle
+import uuid
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from skrbm import BernoulliRBM, CategoricalRBM, MixedRBM, RBMImputer, RBMSynthesizer
+from tests.test_storage import assert_plain
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* seems to hold")
+
+WORDS = st.sampled_from(["ash", "elm", "", "<b>ö</b>"])
+STAMPS = st.integers(-(10**18), 2 * 10**18)
+SECONDS = st.integers(-(10**9), 2 * 10**9)
+CENTS = st.integers(-(10**17), 10**17).map(lambda n: Decimal(n).scaleb(-2))
+#: What cells can be, and their Arrow type. Times are given as numbers of their unit.
+TYPES = [
+    (st.booleans(), pa.bool_()),
+    (st.integers(-128, 127), pa.int8()),
+    (st.integers(2**53, 2**63 - 1), pa.int64()),
+    (st.integers(0, 2**64 - 1), pa.uint64()),
+    (st.floats(-1e6, 1e6, width=32), pa.float32()),
+    (st.floats(-1e100, 1e100), pa.float64()),
+    (CENTS, pa.decimal128(20, 2)),
+    (WORDS, pa.string()),
+    (WORDS, pa.large_string()),
+    (WORDS, pa.dictionary(pa.int8(), pa.string())),
+    (st.integers(-9999, 9999), pa.date32()),
+    (STAMPS, pa.timestamp("ns")),
+    (STAMPS, pa.timestamp("ns", "America/Sao_Paulo")),
+    (SECONDS, pa.timestamp("s", "UTC")),
+    (SECONDS, pa.duration("ms")),
+    (st.integers(0, 86_399 * 10**6), pa.time64("us")),
+]
+NULLABLE = {
+    pa.bool_(): pd.BooleanDtype(),
+    pa.int8(): pd.Int8Dtype(),
+    pa.int64(): pd.Int64Dtype(),
+    pa.uint64(): pd.UInt64Dtype(),
+    pa.float32(): pd.Float32Dtype(),
+    pa.string(): pd.StringDtype(),
+}
+#: From a table to each way of holding it.
+HOLDERS = {
+    "pyarrow": lambda X: X,
+    "polars": pl.from_arrow,
+    "pandas": lambda X: X.to_pandas(),
+    "pandas, nullable": lambda X: X.to_pandas(types_mapper=NULLABLE.get),
+    "pandas, on Arrow": lambda X: X.to_pandas(types_mapper=pd.ArrowDtype),
+}
+every_holder = pytest.mark.parametrize("hold", HOLDERS.values(), ids=list(HOLDERS))
+QUICK = {"n_components": 2, "n_iter": 1, "random_state": 0}
+
+
+@st.composite
+def tables(draw):
+    """Each column has an observed cell."""
+    n_rows, columns = draw(st.integers(2, 6)), []
+    for cells, kind in draw(st.lists(st.sampled_from(TYPES), min_size=1, max_size=5)):
+        rest = st.lists(st.none() | cells, min_size=n_rows - 1, max_size=n_rows - 1)
+        columns.append(pa.array([draw(cells), *draw(rest)], kind))
+    return pa.table(columns, names=[f"c{j}" for j in range(len(columns))])
+
+
+def columns_of(X):
+    return list(nw.from_native(X).iter_columns())
+
+
+def exactly(series):
+    """Its cells, with the nanoseconds that Python's dates lack."""
+    is_fine = getattr(series.dtype, "time_unit", None) == "ns" and (
+        series.dtype == nw.Datetime
+    )
+    return (series.dt.timestamp("ns") if is_fine else series).to_list()
+
+
+def dtypes_of(X):
+    return list(X.schema.types if isinstance(X, pa.Table) else X.dtypes)
+
+
+def assert_observed_cells_are_kept(filled, X):
+    assert type(filled) is type(X)
+    for new, old in zip(columns_of(filled), columns_of(X), strict=True):
+        assert (new.name, new.null_count()) == (old.name, 0)
+        seen = ~old.is_null()
+        assert exactly(new.filter(seen)) == exactly(old.filter(seen))
+
+
+@every_holder
+@pytest.mark.parametrize("kind", ["gaussian", "binned"])
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(tables())
+def test_impute_gives_every_observed_cell_back_exactly(hold, kind, table):
+    X = hold(table)
+    filled = MixedRBM(numeric_type=kind, **QUICK).fit(X).impute(X)
+    assert_observed_cells_are_kept(filled, X)
+    for new, old, series in zip(
+        *map(dtypes_of, (filled, X)), columns_of(X), strict=True
+    ):
+        assert new == old or series.dtype.is_integer()  # A mean can be a fraction.
+
+
+def every_type():
+    day, cents = date(2021, 1, 1), Decimal("0.25")
+    cells = [
+        [True, False, True],
+        [-3, 100, 7],
+        [2**60 + 1, 2**60 + 2**20, 2**61],
+        [2**63 + 1, 2**63 + 2**30, 2**63 + 2**40],
+        *[[0.5, 7.25, -2.0]] * 2,
+        [cents, 4 * cents, 50 * cents],
+        *[["ash", "elm", "oak"]] * 3,
+        [day + timedelta(n) for n in (0, 9, 200)],
+        *[[10**18 + n * 10**16 + 1 for n in (0, 1, 5)]] * 2,
+        *[[10**9, 10**9 + 7, 10**9 + 99]] * 2,
+        [time(1), time(2, 30), time(23)],
+    ]
+    pairs = zip(cells, TYPES, strict=True)
+    columns = [
+        pa.array([x[k % 3] if k != j else None for k in range(len(cells))], kind)
+        for j, (x, (_, kind)) in enumerate(pairs)
+    ]
+    return pa.table(columns, names=[f"c{j}" for j in range(len(columns))])
+
+
+@every_holder
+def test_the_imputer_and_the_synthesizer_keep_every_dtype(hold):
+    X = hold(every_type())
+    model = RBMSynthesizer(MixedRBM(**QUICK), identifiers=None, random_state=0).fit(X)
+    assert_plain(stored := pickle.dumps(model))
+    assert dtypes_of(pickle.loads(stored).sample(4)) == dtypes_of(X)
+    library = nw.from_native(X).implementation.value
+    if library != "pyarrow":  # scikit-learn has no such output.
+        filled = RBMImputer(**QUICK).set_output(transform=library).fit_transform(X)
+        filled.columns = X.columns  # scikit-learn 1.6 cannot read those of polars 2.
+        assert_observed_cells_are_kept(filled, X)
+        assert dtypes_of(filled) == dtypes_of(X)
+
+
+def test_every_library_gives_the_same_model():
+    table = every_type().drop_columns(["c2", "c3", "c11", "c12"])
+    first, *others = (
+        MixedRBM(**QUICK).fit(X).transform(X)
+        for X in (f(table) for f in HOLDERS.values())
+    )
+    for features in others:
+        assert_array_equal(features, first)
+
+
+@every_holder
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("has_arrow", [True, False])
+def test_set_output_to_another_library_keeps_numbers_numbers(
+    hold, library, has_arrow, monkeypatch
+):
+    monkeypatch.setattr("skrbm._columns.frames.find_spec", lambda _: has_arrow)
+    when = datetime(2021, 3, 1, tzinfo=UTC)
+    X = {
+        "pet": ["cat", None],
+        "kg": [4.5, None],
+        "key": [2**60 + 1, 5],
+        "at": [when] * 2,
+    }
+    imputer = RBMImputer(add_indicator=True, **QUICK)
+    filled = imputer.set_output(transform=library.__name__).fit_transform(
+        hold(pa.table(X))
+    )
+    assert isinstance(filled, library.DataFrame)
+    assert nw.from_native(filled).row(0) == ("cat", 4.5, 2**60 + 1, when, 0, 0)
+    assert columns_of(filled)[1].dtype == nw.Float64
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.linspace(0, 1, 12) ** 2,
+        np.arange(12),
+        pd.date_range("2021-03-01", periods=12, freq="W", tz="Europe/Paris"),
+    ],
+    ids=["floats", "integers", "dates"],
+)
+@pytest.mark.parametrize("is_category", [True, False])
+def test_intervals_are_categories_and_come_back_as_intervals(values, is_category):
+    bands = pd.cut(pd.Series(values), 3).mask(np.arange(12) == 4)
+    X = pd.DataFrame({"band": bands if is_category else bands.astype("interval")})
+    model = MixedRBM(**QUICK).fit(X)
+    assert_plain(pickle.dumps(model))
+    for result in (model.impute(X), model.sample(5, n_steps=1)):
+        assert result["band"].dtype == X["band"].dtype
+        assert set(result["band"]) <= set(bands.cat.categories)
+    assert model.impute(X).drop(4).equals(X.drop(4))
+    rows = (
+        RBMSynthesizer(MixedRBM(**QUICK))
+        .fit(X)
+        .sample(3, conditions={"band": bands[0]})
+    )
+    assert set(rows["band"]) == {bands[0]}
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda keys: np.array(keys)[:, None],
+        lambda keys: [[key] for key in [*keys, None]],
+        lambda keys: pd.DataFrame({"key": pd.array([*keys, None], "Int64")}),
+        lambda keys: pl.DataFrame({"key": [*keys, None]}),
+    ],
+)
+def test_large_integers_are_distinct_categories(hold):
+    keys = [2**60 + 1, 2**60 + 2, 2**60 + 3]
+    model = CategoricalRBM(**QUICK).fit(hold(keys))
+    assert model.categories_[0].tolist() == keys
+    assert set(np.asarray(model.sample(50, n_steps=1))[:, 0].tolist()) == set(keys)
+    assert len(np.unique(model.transform(hold(keys))[:3], axis=0)) == 3
+
+
+def test_the_imputers_array_keeps_large_integers():
+    X = pl.DataFrame({"key": [2**60 + 1, None, 2**61], "x": [0.5, 2, 3]})
+    assert RBMImputer(**QUICK).fit_transform(X)[0].tolist() == [2**60 + 1, 0.5]
+
+
+def test_an_ordered_dictionary_keeps_its_order_and_its_nulls():
+    labels = pa.array(["low", "middle", "high"])
+    levels = pa.DictionaryArray.from_arrays([2, None, 0], labels, ordered=True)
+    model = MixedRBM(**QUICK).fit(X := pa.table({"level": levels}))
+    assert model.categories_[0].tolist() == ["high", "low"]
+    assert model.impute(X)["level"].chunk(0).dictionary == labels
+    bits = pa.table({"bit": pa.array([1, None, 0]).dictionary_encode()})
+    assert 0 < BernoulliRBM(**QUICK).fit(bits).impute(bits)[1, 0] < 1
+
+
+def test_names_and_an_index_of_any_kind_come_back():
+    names = pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["group", "year"])
+    cells = [[uuid.UUID(int=1), 1.5], [None, np.nan], [uuid.UUID(int=2), 2.5]]
+    X = pd.DataFrame(cells, index=["x", "x", "y"], columns=names)
+    filled = MixedRBM(**QUICK).fit(X).impute(X)
+    pd.testing.assert_frame_equal(filled.iloc[::2], X.iloc[::2])
+
+
+@pytest.mark.parametrize("kind", [BernoulliRBM, MixedRBM, RBMImputer])
+@pytest.mark.parametrize("names", [[2019, 2020], [("a", 1), ("a", 2)]])
+def test_names_that_are_not_text_must_keep_their_order(kind, names):
+    X = pd.DataFrame(np.eye(2), columns=pd.Index(names))
+    model = kind(**QUICK).fit(X)
+    with pytest.raises(ValueError, match=r"same order.*Reorder"):
+        model.transform(X.iloc[:, ::-1])
+    assert_array_equal(model.transform(X.set_axis([7, 8], axis=1)), model.transform(X))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (pl.Series([{"a": 1}]), "holds a dict"),
+        (pl.Series([[1, 2]]), "holds a list"),
+        (pd.Series([date(2021, 1, 1), 5]), "mixes dates with no time zone and numbers"),
+        (pd.Series([date(2021, 1, 1), "soon"]), "holds a date"),
+    ],
+)
+def test_other_cells_are_refused_by_their_columns_name(cells, message):
+    X = (pl if isinstance(cells, pl.Series) else pd).DataFrame({"odd": cells})
+    with pytest.raises(TypeError, match=f"'odd' {message}"):
+        MixedRBM().fit(X)
