@@ -203,21 +203,25 @@ def tight_clusters(n_clusters, n_rows):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_fit_that_collapses_on_many_clusters_is_done_again_with_more_decay():
+@pytest.mark.parametrize(("n_clusters", "most"), [(30, 0.15), (50, 0.25)])
+def test_each_of_many_tight_clusters_gets_its_share_of_samples(n_clusters, most):
+    X = tight_clusters(n_clusters, 1300)
+    rbm = BernoulliRBM(random_state=0).fit(X)
+    assert len(rbm.history_["learning_rate"]) == rbm.n_iter_
+    gaps = (rbm.sample(2000, n_steps=200)[:, None] != X[:n_clusters]).sum(axis=2)
+    shares = np.bincount(gaps.argmin(axis=1), minlength=n_clusters) / 2000
+    assert np.abs(shares - 1 / n_clusters).sum() / 2 < most
+    assert np.mean(gaps.min(axis=1) > 15) < 0.1
+
+
+def test_too_many_clusters_are_reported_and_the_likeliest_attempt_is_kept():
     X = tight_clusters(100, 1500)
-    rbm = BernoulliRBM(random_state=0).fit(X[:1300])
+    with pytest.warns(ConvergenceWarning, match="far from all the rows|not settle"):
+        rbm = BernoulliRBM(random_state=0).fit(X[:1300])
     assert len(rbm.history_["learning_rate"]) == rbm.n_iter_
     log_z = rbm.log_partition("ais", n_steps=300, n_chains=256)
-    assert rbm.log_likelihood(X[1300:], log_partition=log_z).mean() > -55  # Coins: −69.
-    with pytest.warns(ConvergenceWarning, match="could not settle"):
-        rbm.set_params(weight_decay=rbm.weight_decay_ / 10).fit(X[:1300])
-
-
-def test_each_of_30_tight_clusters_gets_its_share_of_samples():
-    X = tight_clusters(30, 1300)
-    drawn = BernoulliRBM(random_state=0).fit(X).sample(2000, n_steps=200)
-    nearest = np.argmin((drawn[:, None] != X[:30]).sum(axis=2), axis=1)
-    assert np.abs(np.bincount(nearest, minlength=30) / 2000 - 1 / 30).sum() / 2 < 0.15
+    # Coins get −69, the first attempt under that, and the last about −43.
+    assert rbm.log_likelihood(X[1300:], log_partition=log_z).mean() > -32
 
 
 def test_one_more_row_does_not_make_a_model_forget_its_modes():

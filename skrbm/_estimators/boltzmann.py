@@ -216,7 +216,7 @@ class BoltzmannMachine(Density):
             is_new=not resuming,
             n_clamped_steps=max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
             effort=settings.effort if name == "auto" and not is_exact else 0.0,
-            restarts=settings.restarts and not is_exact,
+            restarts=0.0 if is_exact else settings.restarts,
             n_hidden=n_hidden,
             is_exact=is_exact,
         )

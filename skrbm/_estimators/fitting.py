@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skrbm._arrays import Array, float_like
 from skrbm._estimators.callbacks import training_task
 from skrbm._estimators.parameters import RESTRICTED
+from skrbm._inference.balance import Outcome
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training import auto
@@ -42,22 +43,40 @@ def fit_model(
     settings, data = choose_settings(estimator, data, streaming)
     if not is_top:  # In a stack, the layers above give the modes their weights.
         settings = replace(settings, effort=0.0)
-    objective = estimator._objective(data, settings, working, resuming)
-    train_and_record(estimator, objective, data, settings, working, resuming)
-    if not (objective.is_settled or resuming) and estimator.weight_decay == "auto":
-        del estimator.history_
-        settings = auto.blunter(settings)
+
+    def attempt(settings: Settings) -> tuple[Any, dict[str, Any]]:
         objective = estimator._objective(data, settings, working, resuming)
         train_and_record(estimator, objective, data, settings, working, resuming)
-    if not objective.is_settled:
-        warnings.warn(
+        return objective, dict(vars(estimator))
+
+    best, attributes = attempt(settings)
+    may_blunt = estimator.weight_decay == "auto"
+    for remedy in () if resuming else auto.remedies(settings, best, may_blunt):
+        del estimator.history_
+        other, own = attempt(remedy)
+        if other.merit(data) > best.merit(data):
+            best, attributes = other, own
+        vars(estimator).update(attributes)
+        if best.is_settled():
+            break
+    if not best.is_settled():
+        warnings.warn(_complaint(best.outcome), ConvergenceWarning, stacklevel=2)
+    estimator._publish(best, data.like)
+
+
+def _complaint(outcome: Outcome) -> str:
+    if not outcome.is_reliable():
+        return (
             "The fit could not settle the weights of the model's far-apart modes, so "
             "their shares in samples may be wrong, and likelihoods low. Raise "
-            "weight_decay or lower learning_rate, to make the modes less sharp.",
-            ConvergenceWarning,
-            stacklevel=2,
+            "weight_decay or lower learning_rate, to make the modes less sharp."
         )
-    estimator._publish(objective, data.like)
+    return (
+        f"About {outcome.starved:.0%} of the rows are in clusters that the model "
+        f"seldom draws, and {outcome.astray:.0%} of its samples are far from all the "
+        "rows. Raise n_components if it is small. With dozens of tight clusters, fit a "
+        "model to each group of them."
+    )
 
 
 def choose_settings(

@@ -51,7 +51,7 @@ def at_modes(model: Model) -> Anchors:
     wide = broad(model)
     means = model.visible.mean(model.chain_field(_states(model)))
     v, h = to_numpy(means), to_numpy(model.phase(means).hidden)
-    members = _clusters(np.hstack([v, h]), MAX_ANCHORS - 1)
+    members = clusters(np.hstack([v, h]), MAX_ANCHORS - 1)
     counts = members.sum(axis=1, keepdims=True)
 
     def blurred(x: np.ndarray, overall: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ def _states(model: Model) -> Array:
     return namespace(kept).concat([kept, take(found, strays)])
 
 
-def _clusters(x: np.ndarray, n_clusters: int) -> np.ndarray:
+def clusters(x: np.ndarray, n_clusters: int) -> np.ndarray:
     """Which rows are in each cluster, (n_clusters, n_rows), with no empty one."""
     # This is k-means++. `KMeans` would start OpenMP, which does not survive a fork.
     x, generator = x - x.mean(axis=0), np.random.default_rng(0)

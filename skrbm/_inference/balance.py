@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from skrbm._arrays import (
     Array,
@@ -27,7 +27,7 @@ from skrbm._arrays import (
     principal,
     to_numpy,
 )
-from skrbm._inference import annealing
+from skrbm._inference import annealing, coverage
 from skrbm._inference.annealing import Run, effective_sample_size
 from skrbm._inference.path import path_to
 from skrbm._models.base import Model
@@ -47,6 +47,8 @@ SMALL_GAIN = 0.1
 MIN_ESS, MAX_GAIN = 10, 10.0
 #: Nor has one with this gain after earlier rounds, which should have left it little.
 MAX_LATE_GAIN = 2.5
+#: Nor one that leaves this share of rows starved or chains astray; see `coverage`.
+MAX_MISPLACED = 0.25
 #: The stage is undone if it doubles the rows' reconstruction error, and adds this too.
 MAX_DAMAGE = 0.005
 #: A direction is slow if it keeps this correlation over so many Gibbs steps.
@@ -80,10 +82,15 @@ class Outcome(NamedTuple):
     gain: float  # in nats a row, beyond what noise would give
     n_effective: float  # the chains' effective sample size, in the new model
     is_first: bool = False  # if so, no other has checked it
+    starved: float = 0.0  # the share of the rows in clusters that get few chains
+    astray: float = 0.0  # the share of the chains that are far from all rows
 
     def is_reliable(self) -> bool:
         most = MAX_GAIN if self.is_first else MAX_LATE_GAIN
         return self.n_effective >= MIN_ESS and self.gain <= most
+
+    def is_settled(self) -> bool:
+        return self.is_reliable() and self.starved + self.astray <= MAX_MISPLACED
 
 
 def balance(
@@ -104,7 +111,7 @@ def balance(
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if (
         n_sweeps < ROUND_SWEEPS
-        or not _slow_directions(model, few, movable, stream, kept).size
+        or not _slow_directions(model, few, movable, stream, kept)[0].size
     ):
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
@@ -162,7 +169,8 @@ def _tilt(
     own = annealing.resample(v, run.log_weights, half, stream)
     pool = namespace(v).concat([rows[: min(rows.shape[0], half), :], own])
     is_ample = effective_sample_size(run.log_weights) >= AMPLE
-    directions = _slow_directions(model, pool, movable, stream, SLOW, is_ample)
+    directions, n_frozen = _slow_directions(model, pool, movable, stream)
+    directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * is_ample)]
 
     def places() -> np.ndarray:
         centre = _features(model, rows).mean(axis=0)
@@ -189,7 +197,14 @@ def _tilt(
         theta *= 1 - noise / found  # As James and Stein do.
         _move(model, directions[:, :n_used] @ theta)
         log_weights, z = -to_numpy(model.free_energy(v)) - log_proposals, places()
-    return Outcome(gain, effective_sample_size(log_weights))
+    few = rows[: min(rows.shape[0], N_ROWS), :]
+    points = _features(model, few), _features(model, v), softmax(log_weights)
+    return Outcome(
+        gain,
+        effective_sample_size(log_weights),
+        starved=coverage.starved_share(*points, n_frozen + 1),
+        astray=coverage.stray_share(*points),
+    )
 
 
 def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
@@ -211,9 +226,11 @@ def _slow_directions(
     movable: np.ndarray,
     stream: Stream,
     kept: float = SLOW,
-    is_ample: bool = False,
-) -> np.ndarray:
-    """As columns, the directions of φ that chains from `v` keep to, of variance 1."""
+) -> tuple[np.ndarray, int]:
+    """The directions of φ that chains from `v` keep to, and how many are frozen.
+
+    They are columns, each of the variance 1, with the slowest first.
+    """
     v = model.gibbs(v, 1, stream)
     early, late = (_features(model, x) for x in (v, model.gibbs(v, LAG, stream)))
     variances, axes = principal((early - early.mean(axis=0)) * movable, N_PRINCIPAL)
@@ -221,8 +238,7 @@ def _slow_directions(
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
-    n_most = max(MAX_DIRECTIONS, np.sum(losses < 1 - FROZEN) * is_ample)
-    return axes @ slow[:, losses < 1 - kept][:, :n_most]
+    return axes @ slow[:, losses < 1 - kept], int(np.sum(losses < 1 - FROZEN))
 
 
 def _features(model: Model, v: Array) -> np.ndarray:

@@ -26,8 +26,6 @@ class Objective(ABC):
     bias_names: set[str]
     #: The chains, and whatever else the algorithm keeps between updates.
     state: dict[str, Array]
-    #: False if `finish` could not give far-apart modes their weights.
-    is_settled: bool = True
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:  # noqa: B027
         """Take in what needs all the rows; earlier fits have seen `n_seen`."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
 from skrbm._inference.ais import UNIT_WORK
-from skrbm._inference.balance import balance
+from skrbm._inference.balance import Outcome, balance
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -36,6 +36,8 @@ MEMORY = 4096
 MAX_BALANCED_ROWS, MAX_BALANCED_CELLS = 4096, 2**22
 #: The multiplications that it may always spend.
 MIN_BALANCING_WORK = 1e9
+#: Annealing may miss a heavy mode of an unsettled model, and flatter it by this share.
+DOUBT = 0.1
 
 
 @dataclass
@@ -53,10 +55,12 @@ class Likelihood(Objective):
     n_clamped_steps: int = 4
     #: The work of the last stage over that of the updates; None asks the algorithm.
     effort: float | None = None
-    #: Whether some of the lasting chains restart on the model's peaks.
-    restarts: bool = False
+    #: The share of the lasting chains that restart on the model's peaks.
+    restarts: float = 0.0
     #: Whether the last stage is left out unless chains are stuck.
     is_thrifty: bool = False
+    #: What the last stage found, if it was to give far-apart modes their weights.
+    outcome: Outcome | None = field(default=None, init=False)
     _restarts: Restarts | None = field(default=None, init=False)
     _n_seen: int = field(default=0, init=False)
     state: dict[str, Array] = field(default_factory=dict)
@@ -144,7 +148,16 @@ class Likelihood(Objective):
         outcome = balance(
             model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
         )
-        self.is_settled = not self.effort or outcome is None or outcome.is_reliable()
+        self.outcome = outcome if self.effort else None
+
+    def is_settled(self) -> bool:
+        """False if `finish` could not give far-apart modes their weights."""
+        return self.outcome is None or self.outcome.is_settled()
+
+    def merit(self, data: Dataset) -> float:
+        """For choosing between fits: the rows' likelihood, less if it is in doubt."""
+        score = data.first(partial(measures.log_likelihood_at_modes, self.model))
+        return score if self.is_settled() else score - DOUBT * abs(score)
 
     def paused(self, parameters: dict[str, Array], data: Dataset) -> Self:
         """A copy whose model has these `parameters`, and is complete."""
@@ -158,8 +171,8 @@ class Likelihood(Objective):
     def _begin_with(self, state: dict[str, Array]) -> None:
         """Take the algorithm's first `state`."""
         self.state = state
-        if self.restarts and Restarts.suits(self.model, state["chains"]):
-            self._restarts = Restarts(self.model, state["chains"])
+        if self.restarts and Restarts.suits(self.model, state["chains"], self.restarts):
+            self._restarts = Restarts(self.model, state["chains"], self.restarts)
 
     def _gather_states(self, data: Dataset, n_rows: int) -> Array:
         """Chains at some training rows, from each shard in its share, and shuffled."""

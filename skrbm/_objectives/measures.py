@@ -19,6 +19,8 @@ from skrbm._rows import Data, Rows
 N_PROBE_ROWS = 64
 #: Chains of the quick estimate of log Z.
 N_CHAINS = 32
+#: The chains and steps of one that is to see far-apart modes.
+THOROUGH = 256, 200
 
 
 def probe_rows(data: Data, rows: Rows, seed: int) -> Array:
@@ -48,12 +50,21 @@ def quick_log_likelihood(
         log_z = ais.forward(
             path_to(model, broad(model)), N_CHAINS, n_steps, stream
         ).value
+    return -_free_energy(model, data, rows, stream) - log_z
 
+
+def log_likelihood_at_modes(model: Model, data: Data) -> float:
+    """That of the training rows, by annealing from the modes that the model keeps."""
+    log_z = ais.forward(path_to(model), *THOROUGH, stream := Stream(0)).value
+    return -_free_energy(model, data, data.rows, stream) - log_z
+
+
+def _free_energy(model: Model, data: Data, rows: Rows, stream: Stream) -> float:
     def free_energy(indices: np.ndarray) -> Array:
         v = as_like(data.states(indices), model.visible.bias)
         return posterior.free_energy_bound(model, model.visible.observe(v, stream))
 
-    return -rows.mean(free_energy, width) - log_z
+    return rows.mean(free_energy, sum(layer.size for layer in model.layers))
 
 
 def log_loss(

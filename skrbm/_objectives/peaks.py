@@ -13,8 +13,8 @@ from skrbm._models.base import Model
 from skrbm._random import Stream
 from skrbm.units._bernoulli import draw_bits
 
-#: The share of the chains that restart, and the number of peaks that are followed.
-SHARE, N_PEAKS = 0.15, 32
+#: The number of peaks that are followed.
+N_PEAKS = 32
 #: Heights are divided by this, since they are right only to within a few nats.
 TEMPERATURE = 2.0
 #: New peaks are looked for after so many training rows, from this share of them.
@@ -25,27 +25,27 @@ N_SWEEPS = 2
 ROWS_A_CHAIN = 8
 
 
-def _n_restarted(chains: Array) -> int:
-    return round(SHARE * chains.shape[0])
+def _n_restarted(chains: Array, share: float) -> int:
+    return round(share * chains.shape[0])
 
 
 class Restarts:
-    """Follows the peaks of a `model` as it learns, and puts some `chains` on them."""
+    """Follows a `model`'s peaks as it learns, and puts a `share` of `chains` there."""
 
-    def __init__(self, model: Model, chains: Array) -> None:
+    def __init__(self, model: Model, chains: Array, share: float) -> None:
         self.model, self.chains, self.landscape = model, chains, Landscape(model)
         self.peaks = Points(
             *(zeros((N_PEAKS, model.layers[i].size), chains) for i in (0, -1))
         )
         #: Zero for each of the `peaks`, and −∞ for a row that is spare.
         self.log_counts = zeros(N_PEAKS, chains)
-        self.ranks = as_like(np.arange(_n_restarted(chains))[:, None], chains)
+        self.ranks = as_like(np.arange(_n_restarted(chains, share))[:, None], chains)
         self.n_unseen = PERIOD
 
     @staticmethod
-    def suits(model: Model, chains: Array) -> bool:
-        """Whether there are peaks, and enough chains for most to go on as they are."""
-        return has_peaks(model) and _n_restarted(chains) > 0
+    def suits(model: Model, chains: Array, share: float) -> bool:
+        """Whether there are peaks, and that share is neither no chain nor all."""
+        return has_peaks(model) and 0 < _n_restarted(chains, share) < chains.shape[0]
 
     def wanted(self, n_rows: int) -> int:
         """How many of the next `n_rows` to `search` from, if it is time to."""

@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from skrbm._arrays import to_numpy
+from skrbm._inference.peaks import has_peaks
 from skrbm._models.layer import Layer
+from skrbm._objectives.likelihood import Likelihood
 from skrbm._objectives.whitening import BIT_VARIANCE, Spectrum, Whitening
 from skrbm._rows import Data, Dataset
 from skrbm._training.settings import Settings
@@ -37,6 +39,9 @@ EVIDENCE = 2.0
 #: The modes' drift, which the last stage undoes, moves a density's validation score by
 #: up to this share of all that it has gained.
 SLACK = 0.25
+#: The share of the chains that restart on peaks: at first, and after a fit that has
+#: left some of many clusters without samples. The second costs other data 1 or 2 nats.
+RESTARTS, MORE_RESTARTS = 0.15, 0.6
 #: A fit whose modes could not be weighed is done again with so many times the decay.
 BLUNTING = 10
 #: A jump that redraws more units than this is hardly ever accepted.
@@ -129,7 +134,7 @@ def plan(
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
         algorithm="cd" if is_density and problem.has_bins else None,
         whitening=chosen.get("whitening"),
-        restarts=problem.is_automatic and chosen.get("restarts", False),
+        restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
         effort=EFFORT if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
@@ -139,9 +144,16 @@ def plan(
     return settings, training
 
 
-def blunter(settings: Settings) -> Settings:
-    """For a second fit, after one whose modes were too sharp to be weighed."""
-    return replace(settings, weight_decay=BLUNTING * settings.weight_decay)
+def remedies(settings: Settings, fit: Likelihood, may_blunt: bool) -> list[Settings]:
+    """The settings to try in turn, if a `fit` has not given its modes their shares."""
+    if fit.outcome is None or fit.is_settled():
+        return []
+    found, settings = [], replace(settings, is_thrifty=False)
+    if has_peaks(fit.model) and fit.algorithm._has_chains:
+        found.append(replace(settings, restarts=MORE_RESTARTS))
+    if may_blunt and not fit.outcome.is_reliable():
+        found.append(replace(settings, weight_decay=BLUNTING * settings.weight_decay))
+    return found
 
 
 def named_optimizer(estimator: Any) -> str | Optimizer:
@@ -259,7 +271,7 @@ def bits(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": n_steps,
         "weight_decay": precision / n_rows,
         "whitening": Whitening(spectrum, ceiling, top / ceiling) if whitens else None,
-        "restarts": not is_thrifty,
+        "restarts": 0.0 if is_thrifty else RESTARTS,
         "is_thrifty": is_thrifty,
     }
 
@@ -414,5 +426,5 @@ def general(problem: Problem) -> dict[str, Any]:
         "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
         "n_gibbs_steps": 5,
         "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
-        "restarts": True,
+        "restarts": RESTARTS,
     }

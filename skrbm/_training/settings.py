@@ -32,8 +32,8 @@ class Settings:
     algorithm: str | None = None
     #: What multiplies the steps, if anything.
     whitening: Whitening | None = None
-    #: Whether some chains restart on the model's peaks.
-    restarts: bool = False
+    #: The share of the chains that restart on the model's peaks.
+    restarts: float = 0.0
     #: Whether the last stage is left out unless chains are stuck.
     is_thrifty: bool = False
     #: The work of the last stage over that of the updates; None asks the algorithm.

@@ -69,7 +69,7 @@ def test_the_highest_peaks_are_found_once_each_and_have_their_masses():
 def test_some_chains_restart_in_modes_that_none_of_them_was_in(library):
     xp, (model, patterns), stream = pytest.importorskip(library), planted(), Stream(0)
     chains = xp.asarray(np.tile([0.0, 0, 1], (2000, 1)))
-    restarts = Restarts(model.with_arrays({}, chains), chains)
+    restarts = Restarts(model.with_arrays({}, chains), chains, 0.15)
     restarts.search(xp.asarray(patterns), stream)
     restarts.restart(stream)
     n, states = restarts.ranks.shape[0], to_numpy(chains)
@@ -80,5 +80,5 @@ def test_some_chains_restart_in_modes_that_none_of_them_was_in(library):
 @pytest.mark.parametrize("n_chains", [1, 3, 4, 8, 128])
 def test_at_most_a_quarter_of_the_chains_restart(n_chains):
     model, chains = planted()[0], np.zeros((n_chains, 3))
-    assert Restarts.suits(model, chains) == (n_chains > 3)
-    assert len(Restarts(model, chains).ranks) <= n_chains / 4
+    assert Restarts.suits(model, chains, 0.15) == (n_chains > 3)
+    assert len(Restarts(model, chains, 0.15).ranks) <= n_chains / 4
