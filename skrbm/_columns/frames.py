@@ -96,6 +96,13 @@ def read(series: Any, name: Any) -> Column:
     return column._replace(is_whole=dtype.is_integer())
 
 
+def with_nulls(y: Any) -> Any:
+    """A series that has nulls as objects, since NumPy gives a dictionary's a label."""
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    has_nulls = isinstance(series, nw.Series) and series.null_count()
+    return np.array(series.to_list(), dtype=object) if has_nulls else y
+
+
 def _floats(series: Any) -> np.ndarray:
     if not series.dtype.is_integer() or series.dtype == nw.Int128:
         return series.cast(nw.Float64).to_numpy()

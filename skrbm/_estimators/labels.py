@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, device, namespace, on_host, to_numpy
+from skrbm._columns import frames
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, host_weights
 from skrbm._inference.sampling import DEFAULT_STEPS
@@ -306,7 +307,7 @@ class Classifier(ClassifierMixin, Estimator):
             y = to_numpy(y)
         elif marker is not None and isinstance(y, list | tuple):
             y = np.array(y, dtype=object)  # Or ["a", -1] would become ["a", "-1"].
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(frames.with_nulls(y), warn=True)
         if n_rows is not None:
             check_consistent_length(np.empty(n_rows), y)
         known = np.ones(len(y), dtype=bool) if marker is None else ~_marked(y, marker)
@@ -314,6 +315,11 @@ class Classifier(ClassifierMixin, Estimator):
         if marker is not None and labels.dtype == object:
             is_text = any(isinstance(label, str) for label in labels)
             labels = labels if is_text else np.array(labels.tolist())
+        if labels.dtype.kind in "fO" and _marked(labels, np.nan).any():
+            raise ValueError(
+                "Input y contains NaN, or a cell that is neither text nor a number. "
+                "Drop those rows, or pass unlabeled=np.nan to learn from their inputs."
+            )
         if len(labels):
             assert_all_finite(labels, input_name="y")
             check_classification_targets(labels)

@@ -15,7 +15,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from skrbm import BernoulliRBM, CategoricalRBM, MixedRBM, RBMImputer, RBMSynthesizer
+from skrbm import (
+    BernoulliRBM,
+    CategoricalRBM,
+    MixedRBM,
+    RBMClassifier,
+    RBMImputer,
+    RBMSynthesizer,
+)
 from tests.test_storage import assert_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* seems to hold")
@@ -238,6 +245,26 @@ def test_an_ordered_dictionary_keeps_its_order_and_its_nulls():
     assert model.impute(X)["level"].chunk(0).dictionary == labels
     bits = pa.table({"bit": pa.array([1, None, 0]).dictionary_encode()})
     assert 0 < BernoulliRBM(**QUICK).fit(bits).impute(bits)[1, 0] < 1
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda y: pa.chunked_array([y]).dictionary_encode(),
+        lambda y: pl.Series(y, dtype=pl.Categorical),
+        lambda y: pd.Series(y, dtype="category"),
+        pa.array,
+        list,
+    ],
+)
+def test_a_missing_label_is_no_class(hold):
+    X, y = np.eye(9), ["p", "q", None] * 3
+    with pytest.raises(ValueError, match=r"unlabeled=np\.nan"):
+        RBMClassifier(2).fit(X, hold(y))
+    model = RBMClassifier(2, n_iter=2, unlabeled=np.nan, random_state=0)
+    expected = model.fit(X, y).predict_proba(X)
+    assert_array_equal(model.fit(X, hold(y)).predict_proba(X), expected)
+    assert model.classes_.tolist() == ["p", "q"]
 
 
 def test_names_and_an_index_of_any_kind_come_back():
