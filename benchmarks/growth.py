@@ -54,8 +54,8 @@ def costs(*size):
 
 def main():
     costs(500, 50)  # Compiles, if it has to.
-    usual, longer, wider = costs(10_000, 500), costs(100_000, 500), costs(10_000, 5000)
-    print(f"{'':22}  10,000 rows     10× rows  10× categories")
+    usual, longer, wider = costs(5000, 300), costs(50_000, 300), costs(5000, 3000)
+    print(f"{'':22}   5,000 rows     10× rows  10× categories")
     print(f"{'':22} seconds   MB  time memory   time memory")
     for name, own in usual.items():
         ratios = np.r_[longer[name] / own, wider[name] / own]

@@ -1,5 +1,6 @@
 """Array API code is the reference; a back end may have a faster form of a function."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any, TypeAlias, TypeVar, cast
@@ -13,6 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Elements in one block of rows: small enough to stay in the processor's cache.
 BLOCK_ELEMENTS = 2**19
+#: Bytes in a cache line.
+_LINE = 64
 #: Stands for "on the host, in double precision" wherever an array is asked for.
 HOST = np.empty(0)
 #: By array library, what loads its kernels by their reference. `_backends` fills it.
@@ -78,6 +81,21 @@ def zeros(shape: int | tuple[int, ...], like: Array, dtype: str | None = None) -
     return xp.zeros(shape, dtype=kind, device=device(like))
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line: a load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+
+
+def aligned_zeros(shape: tuple[int, ...], like: Array) -> Array:
+    """`zeros`, which on the host start on a cache line."""
+    if not on_host(like):
+        return zeros(shape, like)
+    (array := aligned_empty(shape, like.dtype)).fill(0)
+    return array
+
+
 def float_like(values: Array, dtype: str | None = None) -> Array:
     """An empty array on the device of `values`, in the dtype of results for them."""
     is_single = values.dtype == namespace(values).float32
@@ -122,9 +140,9 @@ def unique_rows(x: Array) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], True, True)[1:]
 
 
-def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, width: int, least: int = 16) -> Iterator[slice]:
     """Slices that cover `n_rows` rows, so that no temporary grows with the data."""
-    size = max(BLOCK_ELEMENTS // max(width, 1), 16)
+    size = max(BLOCK_ELEMENTS // max(width, 1), least)
     return (slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size))
 
 

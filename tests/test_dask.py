@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 from functools import partial
+from importlib import import_module
 
 import joblib
 import numpy as np
@@ -268,7 +269,8 @@ def test_spins_are_found_on_the_workers(client):
 
 
 def test_callbacks_stay_on_the_client(client):
-    log = pytest.importorskip("tests.test_callbacks").Answers()
+    pytest.importorskip("sklearn.callback")
+    log = import_module("tests.test_callbacks").Answers()
     log.on_fit_task_end = lambda _, context, *, fitted_estimator: log.events.append(
         fitted_estimator
     )

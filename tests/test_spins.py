@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skrbm import BernoulliRBM, DeepBeliefNetwork, MixedRBM
+from skrbm.diagnostics import cd_bias_bound, kl_divergence, universal_rbm
 from tests.small_models import DEEP, FOR_BITS, answers, rows_for, small
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -56,3 +57,10 @@ def test_a_deep_network_finds_spins_beside_text_but_not_beside_other_numbers():
     assert_array_equal(np.unique(drawn["s"]), [-1, 1])
     assert drawn.dtypes.equals(X.dtypes)
     assert model.fit(X.assign(x=[-1, 1, 2, 3])).visible_types_["s"] == "gaussian"
+
+
+def test_diagnostics_take_spins():
+    bits = np.nan_to_num(BITS)
+    of_bits, of_spins = (small("BernoulliRBM").fit(X) for X in (bits, 2 * bits - 1))
+    assert cd_bias_bound(of_spins, 2 * bits - 1, 1) == cd_bias_bound(of_bits, bits, 1)
+    assert kl_divergence(universal_rbm(2 * bits - 1), 2 * bits - 1) < 1e-3

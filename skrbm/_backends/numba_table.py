@@ -38,6 +38,7 @@ KERNELS = {
     hash_rows: gather.hash_rows,
     uniform: draw_uniform,
     _bernoulli.softplus: bernoulli.softplus,
+    _bernoulli.softplus_sums: bernoulli.softplus_sums,
     _bernoulli.sigmoid: bernoulli.sigmoid,
     _bernoulli.draw_bits: bernoulli.draw_bits,
     _bernoulli.sample_bits: bernoulli.sample_bits,

@@ -6,11 +6,11 @@ that a library tells apart, such as int64 and Int64, so this keeps the library's
 
 import re
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
+from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -49,6 +49,17 @@ _TIMES = {
 }
 _OPTIONS = "time_unit", "unit", "time_zone", "precision", "scale", "ordered"
 _STEPS = {"date": 86_400e6, "s": 1e6, "ms": 1e3}
+#: The microseconds of Python's dates, short of a day each way, and of durations.
+_YEARS, _SPANS = (-62_135_510_400e6, 253_402_214_400e6), (-9e18, 9e18)
+_FROM_LABEL: dict[str, Any] = {
+    "uuid": UUID,
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+}
+_NUMBERS = "boolean", "int", "float"
+#: Cells that Arrow takes to another library unchanged.
+_PORTABLE = (*_NUMBERS, *_TIMES, "decimal", "string", "str", "categorical", "enum")
+_ANY_SERIES: Any = {"series_only": True, "pass_through": True}
 _SYNONYMS = {"bool": "boolean", "timedelta": "duration", "timestamp": "datetime"}
 
 
@@ -78,7 +89,7 @@ def matrix(frame: Any) -> np.ndarray | None:
 
 
 def read(series: Any, name: Any) -> Column:
-    dtype = series.dtype
+    dtype = _known(series)
     if dtype == nw.Boolean:
         return Column(series.cast(nw.Float64).to_numpy(), is_bool=True)
     if dtype == nw.Duration:
@@ -91,16 +102,36 @@ def read(series: Any, name: Any) -> Column:
         cells = series.to_numpy() if is_single else _floats(series)
         if not (is_whole and np.any(np.abs(cells) >= LARGE)):
             return Column(cells, is_whole=is_whole)
+    if dtype == nw.String and series.null_count() == len(series):
+        return Column(np.full(len(series), -1), [])
     is_declared = dtype in (nw.Categorical, nw.Enum)
-    column = from_objects(series.to_list(), name, True, is_declared)
+    column = from_objects(_cells(series), name, True, is_declared)
     return column._replace(is_whole=dtype.is_integer())
 
 
+def _known(series: Any) -> Any:
+    """Its narwhals dtype, which would be text for objects that are all None."""
+    is_objects = str(getattr(series.to_native(), "dtype", "")) == "object"
+    is_blank = is_objects and series.null_count() == len(series)
+    return nw.Unknown() if is_blank else series.dtype
+
+
+def _cells(series: Any) -> list[Any]:
+    """As a list. pandas' own would turn categories' integers into floats at a gap."""
+    if not (series.implementation.is_pandas() and hasattr(series.to_native(), "cat")):
+        return series.to_list()
+    own = series.to_native().cat
+    return [*map([*own.categories, None].__getitem__, own.codes.tolist())]
+
+
 def with_nulls(y: Any) -> Any:
-    """A series that has nulls as objects, since NumPy gives a dictionary's a label."""
-    series = nw.from_native(y, series_only=True, pass_through=True)
-    has_nulls = isinstance(series, nw.Series) and series.null_count()
-    return np.array(series.to_list(), dtype=object) if has_nulls else y
+    """Labels that have nulls as objects, since NumPy gives a dictionary's a label."""
+    own = wrapped(y) if library_of(y) else nw.from_native(y, **_ANY_SERIES)
+    own = own.to_frame() if isinstance(own, nw.Series) else own
+    if not (isinstance(own, nw.DataFrame) and any(own.null_count().row(0))):
+        return y
+    columns = np.array([*map(_cells, own.iter_columns())], dtype=object)
+    return columns.T if library_of(y) else columns[0]
 
 
 def _floats(series: Any) -> np.ndarray:
@@ -114,34 +145,45 @@ def dtypes(X: Any) -> list[Dtype]:
     return [*map(_describe, wrapped(X).iter_columns())]
 
 
+def _kind(x: Any) -> str:
+    name = type(x).__name__.lower().rstrip("0123456789").replace("uint", "int")
+    return _SYNONYMS.get(name, name)
+
+
 def _describe(series: Any) -> Dtype:
     """What `build` needs to make a column like this one."""
-    known, native, cell = series.dtype, series.to_native(), None
+    known, native, cell = _known(series), series.to_native(), None
     own: Any = getattr(native, "dtype", None)
     if known in (nw.Object, nw.Unknown):  # Its first cell says what it holds.
         cell = next((x for x in series.to_list() if not is_missing(x)), None)
-    kind = type(known if cell is None else cell).__name__.lower().strip("u0123456789")
     is_zoned = getattr(known, "time_zone", None) or getattr(cell, "tzinfo", None)
-    dtype: Dtype = {"cell": "zoned" if is_zoned else _SYNONYMS.get(kind, kind)}
+    kind = "zoned" if is_zoned else _kind(known if cell is None else cell)
     arrow = native.type if own is None else getattr(own, "pyarrow_dtype", None)
     source = own if arrow is None else arrow
-    dtype |= {key: getattr(source, key) for key in _OPTIONS if hasattr(source, key)}
+    dtype = {key: getattr(source, key) for key in _OPTIONS if hasattr(source, key)}
     if arrow is not None:
         table = import_module("pyarrow").table([native], names=[""])
         dtype["arrow"] = table.schema.serialize().to_pybytes().hex()
-        if known == nw.Categorical:
-            dtype["categories"] = table[0].combine_chunks().dictionary.to_pylist()
     elif series.implementation.is_polars():
         dtype["name"] = own.base_type().__name__
-        if known == nw.Enum:
-            dtype["categories"] = own.categories.to_list()
     elif own.name == "category" or kind == "interval":
-        categories = native.astype("category").cat.categories
-        dtype["is_plain"], own = own.name != "category", categories.dtype
-        dtype |= {"categories": [*map(label_of, categories)], "name": _name(own)}
+        index = native.astype("category").cat.categories
+        dtype["is_plain"] = own.name != "category"
+        dtype["name"] = _name(index.dtype) if len(index) else None
     else:
         dtype["name"] = _name(own)
-    return dtype
+    if (categories := _categories(series, dtype)) is not None:
+        dtype["categories"] = [*map(label_of, categories)]
+        dtype["label"] = _kind(categories[0]) if categories else "str"
+    return dtype | {"cell": kind}
+
+
+def _categories(series: Any, dtype: Dtype) -> list[Any] | None:
+    if "is_plain" in dtype:
+        return list(series.to_native().astype("category").cat.categories)
+    if "arrow" in dtype and series.dtype == nw.Categorical:
+        return series.to_arrow().dictionary.to_pylist()
+    return list(series.dtype.categories) if series.dtype == nw.Enum else None
 
 
 def _name(dtype: Any) -> str:
@@ -158,7 +200,10 @@ def objects(cells: np.ndarray, dtype: Dtype) -> list[Any]:
     if kind in _TIMES and not any(isinstance(x, str) for x in values):
         step = _STEPS.get(dtype.get("time_unit") or dtype.get("unit") or kind, 1)
         step = _STEPS.get(kind, step)
-        spans = (np.rint(cells.astype(float) / step) * step).astype("m8[us]")
+        ends = _SPANS if kind == "duration" else _YEARS
+        spans = (np.rint(cells.astype(float).clip(*ends) / step) * step).astype(
+            "m8[us]"
+        )
         return [*map(_TIMES[kind], spans.tolist())]
     if kind == "decimal":
         places = f".{scale}f" if (scale := dtype.get("scale")) is not None else ""
@@ -167,7 +212,15 @@ def objects(cells: np.ndarray, dtype: Dtype) -> list[Any]:
         return [*map(bool, values)]
     if kind == "int" and all(type(x) is not float or x % 1 == 0 for x in values):
         return [int(x) if type(x) is float else x for x in values]
-    return values
+    return [_cell_of(x, kind) for x in values] if kind in _FROM_LABEL else values
+
+
+def _cell_of(label: Any, kind: str | None) -> Any:
+    """The inverse of `label_of`, where there is one."""
+    is_known = kind in _FROM_LABEL and isinstance(label, str)
+    with suppress(ValueError):
+        return _FROM_LABEL[str(kind)](label) if is_known else label
+    return label
 
 
 def build(values: list[Any], dtype: Dtype, library: str) -> Any:
@@ -179,8 +232,11 @@ def build(values: list[Any], dtype: Dtype, library: str) -> Any:
             f"This model was fitted on a {library} frame, and gives its rows back as "
             f'one. Install {library} with pip install "skrbm[{library}]".'
         ) from error
-    if dtype["cell"] not in ("boolean", "int") or float not in map(type, values):
-        with suppress(TypeError, ValueError, OverflowError):
+    kind, is_objects = dtype["cell"], dtype.get("name") == "object"
+    is_blank = kind in ("null", "object", "unknown")
+    is_wider = kind in ("boolean", "int") and float in map(type, values)
+    if not (is_blank or is_wider or (is_objects and kind in _NUMBERS)):
+        with suppress(Exception):  # Each library has errors of its own.
             return nw.from_native(_native(values, dtype, module), series_only=True)
     return inferred(values, library)
 
@@ -193,42 +249,61 @@ def inferred(values: list[Any], library: Any) -> Any:
 
 
 def _native(values: list[Any], dtype: Dtype, module: Any) -> Any:
-    labels = dtype.get("categories", [])
     if "categories" in dtype:
         values = [None if is_missing(x) else label_of(x) for x in values]
-        labels = [x for x in dict.fromkeys([*labels, *values]) if x is not None]
+        labels = dict.fromkeys([*dtype["categories"], *values])
+        places = {x: k for k, x in enumerate(x for x in labels if x is not None)}
+        cells, codes = dtype.get("cells", {}), [*map(places.get, values)]
+        own = [cells.get(x, _cell_of(x, dtype.get("label"))) for x in places]
     if "arrow" in dtype:
         pa = import_module("pyarrow")
         kind = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(dtype["arrow"]))).types[0]
-        # A dictionary is in the order in which its labels first come.
-        cells = pa.chunked_array([pa.array(labels + values, kind)[len(labels) :]])
+        if "categories" in dtype:
+            parts = pa.array(codes, kind.index_type), pa.array(own, kind.value_type)
+            values = pa.DictionaryArray.from_arrays(*parts, ordered=kind.ordered)
+        array = pa.chunked_array([values], kind)
         return (
-            cells
+            array
             if module is pa
-            else module.Series(cells, dtype=module.ArrowDtype(kind))
+            else module.Series(array, dtype=module.ArrowDtype(kind))
         )
     if module.__name__ == "polars":
-        options = {k: x for k, x in dtype.items() if k not in ("cell", "name")}
-        options |= {"categories": labels} if labels else {}
+        options = {key: x for key, x in dtype.items() if key in _OPTIONS}
+        options |= {"categories": own} if "categories" in dtype else {}
         return module.Series(values, dtype=getattr(module, dtype["name"])(**options))
     if "categories" not in dtype:
         return module.Series(values, dtype=dtype["name"])
     kind = dtype["name"] and module.api.types.pandas_dtype(dtype["name"])
-    own = labels
     if isinstance(kind, module.IntervalDtype):
-        ends = (module.Series(x[1:-1].split(", ")).astype(kind.subtype) for x in labels)
+        ends = (module.Series(x[1:-1].split(", ")).astype(kind.subtype) for x in places)
         own = [module.Interval(*pair, kind.closed) for pair in ends]
-    cells = module.Categorical(values, labels, dtype.get("ordered"))
-    series = module.Series(cells.rename_categories(module.Index(own, dtype=kind)))
+    index = module.Index(own, dtype=kind, tupleize_cols=False)
+    codes = [-1 if k is None else k for k in codes]
+    series = module.Series(
+        module.Categorical.from_codes(codes, index, dtype.get("ordered"))
+    )
     return series.astype(kind) if dtype.get("is_plain") else series
 
 
-def filled(series: Any, missing: np.ndarray, fills: np.ndarray, library: str) -> Any:
-    """`series`, with the `fills` where it is `missing`, and all else untouched."""
+def filled(
+    series: Any, missing: np.ndarray, fills: np.ndarray, library: str, fitted: Any
+) -> Any:
+    """`series`, with the `fills` where it is `missing`, and all else untouched.
+
+    A column with no cell has its dtype by chance. So it takes that of the fit, which
+    `fitted` gives with its library.
+    """
     dtype, values = _describe(series), np.full(len(missing), None)
+    known, source = fitted
+    if missing.all() and dtype["cell"] != known["cell"]:
+        cells = objects(fills, known)
+        if source == library:
+            return build(cells, known, library)
+        return inferred(cells, library)
+    dtype["cells"] = {label_of(x): x for x in _categories(series, dtype) or []}
     if dtype["cell"] not in _TIMES:  # Python's own objects have no nanoseconds.
-        values[:] = series.to_list()
-    values[missing] = objects(fills, dtype)
+        values[:] = np.fromiter(_cells(series), object)
+    values[missing] = np.fromiter(objects(fills, dtype), object)
     new = build(values.tolist(), dtype, library)
     return new.zip_with(~new.is_null(), series) if dtype["cell"] in _TIMES else new
 
@@ -246,11 +321,24 @@ def frame(columns: list[Any], names: list[Any], like: Any = None) -> Any:
 
 
 def converted(X: Any, library: Any) -> Any:
-    """As a frame of pandas or polars. Arrow, if it is there, keeps every dtype."""
+    """A complete frame in another library. Arrow, if it is there, keeps most dtypes."""
+
+    def column(series: Any) -> Any:
+        dtype = _describe(series)
+        fits = (dtype.get("precision") or 0) <= 38  # polars has no wider decimal.
+        if fits and dtype.get("label", dtype["cell"]) in _PORTABLE:
+            with suppress(Exception):  # Each library has errors of its own.
+                # As a frame, since pyarrow's series would lose its time zone.
+                native = getattr(series.to_frame(), f"to_{library}")()
+                return nw.from_native(native).get_column(series.name)
+        if holds_times(dtype):
+            return inferred(objects(read(series, "").cells, dtype), library)
+        return inferred([*map(label_of, _cells(series))], library)
+
     if library_of(X) == library:
         return X
-    if find_spec("pyarrow"):
-        return getattr(wrapped(X), f"to_{library}")()
-    return nw.from_dict(
-        wrapped(X).to_dict(as_series=False), backend=library
-    ).to_native()
+    return frame([*map(column, wrapped(X).iter_columns())], names_of(X))
+
+
+def holds_times(dtype: Dtype) -> bool:
+    return dtype["cell"] in _TIMES

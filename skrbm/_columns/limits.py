@@ -8,15 +8,18 @@ from skrbm._arrays import Array, as_like, namespace
 from skrbm._columns.grid import Grid
 from skrbm._columns.kinds import CATEGORICAL
 from skrbm._columns.reading import Table
+from skrbm._columns.spins import are_spins
 
 
 def observed_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
-    """Each column's least and greatest cell, and a time's resolution; or else NaN."""
+    """Each column's least and greatest cell, and the step of times or spins; or NaN."""
     which = [j for j, kind in enumerate(kinds) if kind != CATEGORICAL]
     low, high, steps = ranges = np.full((3, len(kinds)), np.nan)
     for _, x in table.blocks(rows, which) if which else ():
         low[which] = np.fmin(low[which], np.fmin.reduce(x))
         high[which] = np.fmax(high[which], np.fmax.reduce(x))
+    for j in np.flatnonzero((low == -1) & (high == 1)).tolist():
+        steps[j] = 2 if are_spins(table, [j]) else np.nan
     for j in which if table.columns else ():
         column = table.column(j).take(rows)
         if column.time and low[j] < high[j]:
@@ -46,8 +49,8 @@ class Limits(NamedTuple):
         bounds = np.where(is_free, whole_line, cls.bounds(least, most, len(kinds)))
         low, high = np.clip(np.where(np.isnan(ends), whole_line, ends), *bounds)
         low, high = np.where(is_whole, [np.ceil(low), np.floor(high)], [low, high])
-        step = np.where(is_free, np.nan_to_num(ranges[2]), is_whole)
-        origin = np.where(is_free & (step > 0), low, 0)
+        step = np.fmax(ranges[2] * (is_free | is_whole), is_whole)
+        origin = np.where(step > is_whole, low, 0)
         return cls(low, np.maximum(low, high), origin, step)
 
     @staticmethod

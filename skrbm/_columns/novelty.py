@@ -7,6 +7,7 @@ import numpy as np
 
 from skrbm._arrays import HOST, Array, gather_rows, row_blocks
 from skrbm._columns.categories import Categories
+from skrbm._columns.frames import holds_times
 from skrbm._columns.kinds import changed_columns
 from skrbm._columns.reading import Table
 from skrbm._columns.reals import MAX_WIDENING, MIN_SETTLED_CELLS
@@ -75,6 +76,21 @@ def warn_of_other_choices(
             "visible_types, numeric_type or categories has changed for "
             f"{_named([table.names[j] for j in changed])}, but a fit that goes on "
             "keeps those of the first. Call fit with warm_start=False to use them."
+        )
+
+
+def warn_of_times(codec: TableCodec, table: Table) -> None:
+    """Of numbers where the fit had dates or durations, and of the reverse."""
+    changed = [
+        table.names[j]
+        for j, dtype in enumerate(codec.dtypes)
+        if holds_times(dtype) != bool(table.columns and table.columns[j].time)
+        and not table.column(j).missing().all()
+    ]
+    if changed:
+        _warn(
+            f"In {_named(changed)}, numbers stand where the fit had times, or the "
+            "reverse. A time counts as its microseconds. Give the dtype of the fit."
         )
 
 

@@ -310,7 +310,8 @@ class TableCodec(Codec):
             own = fills[j][gaps[j]]
             if table.column(j).exact is not None and own.dtype.kind == "f":
                 own = np.rint(own)  # A fraction would make the whole column floats.
-            series[j] = frames.filled(series[j], gaps[j], own, library)
+            fitted = self.dtypes[j] if self.dtypes else {"cell": None}, self.library
+            series[j] = frames.filled(series[j], gaps[j], own, library, fitted)
         return frames.frame(series, table.names, table.X)
 
     def _fill_matrix(self, values: Array, numbers: Array, like: Array) -> Array:

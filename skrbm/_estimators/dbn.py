@@ -9,7 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, float_like, map_rows, namespace
 from skrbm._estimators.base import on_a_snapshot
-from skrbm._estimators.checks import check_count, check_samples, mean_score
+from skrbm._estimators.checks import (
+    check_count,
+    check_samples,
+    mean_score,
+    refuse_result,
+)
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.reading import local_data
@@ -121,6 +126,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
             Rows in the units of ``fit``, with the likeliest category in such a column.
         """
         means = self._hidden_states(X, "inverse_transform")
+        refuse_result((means.shape[0], self._codec.n_units), means)
         for model in reversed(self._model(means)):
             means = model.mean_visible(means)
         return self._codec.output(means, means)

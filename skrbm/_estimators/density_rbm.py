@@ -8,6 +8,7 @@ from skrbm._arrays import Array, map_rows, take
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import rbm
 from skrbm._estimators.base import on_a_snapshot
+from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.density import Density
 from skrbm._inference import pseudo
 from skrbm._models.layer import UnitTypes
@@ -37,6 +38,7 @@ class DensityRBM(Density):
         """
         H = self._hidden_states(X, "inverse_transform")
         model, codec = self._model(H), self._codec
+        refuse_result((H.shape[0], self.n_features_in_), H)
         numbers = map_rows(
             lambda rows: codec.numbers(model.mean_visible(take(H, rows))),
             H.shape[0],

@@ -24,7 +24,7 @@ def _dtype(old: State, library: str) -> State:
     if "categories" in old:
         return old | {"cell": "enum", "name": "Enum" if library == "polars" else None}
     kind = (old.get("storage") or old["name"]).lower().strip("u0123456789")
-    if kind == "decimal":  # Its scale was not kept.
+    if kind.startswith(("decimal", "null")):  # A decimal's scale was not kept.
         return {"cell": "float", "name": "Float64"}
     return {"cell": "boolean" if kind == "bool" else kind, "name": old["name"]}
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,8 @@ from skrbm._training.cluster import Cluster, Shard
 #: What an estimator learns of the columns of a matrix, and of a table.
 MATRIX_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_names", "_has_spins")
 TABLE_ATTRIBUTES = (*MATRIX_ATTRIBUTES, "_codec", "visible_types_", "categories_")
+# The handler of warnings is the whole process's, and workers may be its threads.
+_LISTENING = threading.Lock()
 
 
 def checked_table(estimator: Any, X: Any, reset: bool) -> Table:
@@ -72,6 +75,7 @@ def read_columns(
     elif method == "fit":
         novelty.warn_of_other_choices(estimator._codec, table, choices)
     values = estimator._codec.values(table)
+    novelty.warn_of_times(estimator._codec, table)
     # In a first fit, the user's list of categories may leave some out on purpose.
     novelty.warn_of_unseen_categories(
         estimator._codec,
@@ -207,6 +211,11 @@ def _on_cluster(
                 f"The workers found different {name} in their shares of X, as "
                 f"happens when a value is rare. Pass {name} explicitly."
             )
+    if len({own.get("_has_spins") for own in columns}) > 1:
+        raise ValueError(
+            "Only some workers found spins of -1 and +1 in their shares of X, as "
+            "happens when -1 is rare. Pass X > 0."
+        )
     vars(estimator).update(columns[0])
     if estimator._codec.has_reals:
         for moments in client.gather(each(_moments, estimator._codec)):
@@ -219,7 +228,7 @@ def _on_cluster(
 
 def _load(estimator: Any, reset: bool, hands: list[shards.Hand]) -> tuple[Any, ...]:
     (X, sample_weight), own = shards.join(hands), copy.copy(estimator)
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
         values = own._read(X, reset, sample_weight)
         weights = host_weights(sample_weight, values.shape[0])
         rows = Rows.of(values, weights, None, own._codec.coarsen)

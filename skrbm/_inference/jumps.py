@@ -12,35 +12,31 @@ correction.
 from skrbm._arrays import Array, device, namespace
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
-from skrbm.units import Units
 
 
-def jump(model: RBM, v: Array, data_field: Array, stream: Stream) -> Array:
-    """`v` after one offer each; `data_field` is the hidden field of some data rows."""
-    xp, layer = namespace(v), model.visible
-    rows = xp.arange(v.shape[0] + 1, device=device(v)) % data_field.shape[0]
-    h = xp.take(model.hidden.mean(data_field), rows, axis=0)
-    backwards = stream.uniform(v[:, :1]) < 0.5
-    old, new = h[:-1, :], h[1:, :]
-    old, new = xp.where(backwards, new, old), xp.where(backwards, old, new)
+def jump(model: RBM, v: Array, features: Array, stream: Stream) -> Array:
+    """`v` after one offer each; `features` are the hidden means of some data rows."""
+    xp, layer, n_rows = namespace(v), model.visible, features.shape[0]
+    fields, coins = model.visible_field(features), stream.uniform(v[:, :1])
+    # Chain i goes between the rows i and i + 1, in a direction of its own.
+    rows = xp.arange(v.shape[0], device=device(v))
+    backwards = xp.astype(coins[:, 0] < 0.5, rows.dtype)
+    ends = (rows + backwards) % n_rows, (rows + 1 - backwards) % n_rows
 
     offers, gain = xp.asarray(v, copy=True), model.free_energy(v)
-    redraws = stream.uniform(v[:, :1]) < (0.5 if layer.has_real_units() else 1.0)
+    redraws = stream.uniform(coins) < (0.5 if layer.has_real_units() else 1.0)
     for block, columns in zip(layer.blocks, layer.columns, strict=True):
-        weights, own = model.coupling.weights[columns, :].T, v[:, columns]
+        own, field = v[:, columns], fields[:, columns]
+        back, forth = (xp.take(field, end, axis=0) for end in ends)
         if block._is_real:  # Its mean is linear in its field.
-            offers[:, columns] = own + block.mean((new - old) @ weights)
+            offers[:, columns] = own + block.mean(forth - back)
             continue
-        back, forth = (x @ weights + model.visible.bias[columns] for x in (old, new))
-        drawn = block.sample(forth, stream)
+        drawn, totals = block.sample(forth, stream), block._log_normalizers(field)
+        odds = xp.vecdot(own, back) - xp.vecdot(drawn, forth)
+        odds += xp.take(totals, ends[1]) - xp.take(totals, ends[0])
+        odds += block._energies(drawn) - block._energies(own)
         offers[:, columns] = xp.where(redraws, drawn, own)
-        odds = _log_density(block, own, back) - _log_density(block, drawn, forth)
         gain += xp.where(redraws[:, 0], odds, xp.zeros_like(odds))
     gain -= model.free_energy(offers)
     accepted = xp.log(stream.uniform(gain)) < gain
     return xp.where(accepted[:, None], offers, v)
-
-
-def _log_density(units: Units, states: Array, field: Array) -> Array:
-    terms = states * field - units.energy(states) - units.log_normalizer(field)
-    return namespace(terms).sum(terms, axis=1)

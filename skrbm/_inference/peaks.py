@@ -114,5 +114,4 @@ def _variances(means: Array) -> Array:
 
 
 def _entropy(layer: Layer, means: Array, field: Array) -> Array:
-    xp = namespace(means)
-    return xp.sum(layer.log_normalizer(field), axis=1) - xp.vecdot(means, field)
+    return layer.total_log_normalizer(field) - namespace(means).vecdot(means, field)

@@ -138,6 +138,11 @@ class Layer:
         """One term a column; a variable's terms add up to its log normaliser."""
         return _join([block.log_normalizer(x) for block, x in self._split(field)])
 
+    def total_log_normalizer(self, field: Array) -> Array:
+        """The sum of those terms, for each row."""
+        first, *rest = (block._log_normalizers(x) for block, x in self._split(field))
+        return sum(rest, first)
+
     def mean(self, field: Array) -> Array:
         return _join([block.mean(x) for block, x in self._split(field)])
 
@@ -152,18 +157,22 @@ class Layer:
 
     def total_energy(self, states: Array) -> Array:
         """Σ U(x) for each row, or plain zero if no block has an energy of its own."""
-        return sum(
-            namespace(x).sum(block.energy(x), axis=1)
-            for block, x in self._split(states)
-            if type(block).energy is not Units.energy
-        )
+        return sum(block._energies(x) for block, x in self._split(states))
 
-    def log_likelihoods(self, x: Array, fields: Array) -> Array:
-        """log p + U of each row's observed cells at each field, (n_rows, n_fields)."""
+    def log_likelihoods(
+        self, x: Array, fields: Array, normalizers: Array = None
+    ) -> Array:
+        """log p + U of each row's observed cells at each field, (n_rows, n_fields).
+
+        The `normalizers` are the `log_normalizer` of the fields, if that is at hand.
+        """
         xp = namespace(x)
         seen = ~xp.isnan(x)
+        normalizers = (
+            self.log_normalizer(fields) if normalizers is None else normalizers
+        )
         terms = xp.where(seen, x, xp.zeros_like(x)) @ fields.T
-        return terms - xp.astype(seen, x.dtype) @ self.log_normalizer(fields).T
+        return terms - xp.astype(seen, x.dtype) @ normalizers.T
 
     def observe(self, data: Array, stream: Stream, has_missing: bool = True) -> Array:
         """The states that training sees: grey values are drawn, and NaN is kept."""

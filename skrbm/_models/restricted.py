@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, float_like, namespace, zeros
+from skrbm._arrays import Array, aligned_zeros, as_like, float_like, namespace
 from skrbm._models.base import Model
 from skrbm._models.coupling import Dense
 from skrbm._models.layer import Layer, UnitTypes
@@ -50,7 +50,7 @@ class RBM(Model):
         hidden = [(units._as_hidden(), size) for units, size in hidden]
         upper = Layer.of("hidden", hidden, arrays, like, copy)
         if not arrays:
-            return cls(lower, upper, zeros((lower.size, upper.size), like))
+            return cls(lower, upper, aligned_zeros((lower.size, upper.size), like))
         states = arrays.get("data_states")
         states = None if states is None else as_like(states, like)
         model = cls(lower, upper, as_like(arrays["weights"], like, copy), states)
@@ -101,9 +101,8 @@ class RBM(Model):
         return own + xp.sum(terms, axis=1)
 
     def free_energy(self, v: Array) -> Array:
-        hidden = self.hidden.log_normalizer(self.hidden_field(v))
         own = self.visible.total_energy(v) - v @ self.visible.bias
-        return own - namespace(v).sum(hidden, axis=1)
+        return own - self.hidden.total_log_normalizer(self.hidden_field(v))
 
     def phase(self, v: Array) -> Phase:
         field = self.hidden_field(v)

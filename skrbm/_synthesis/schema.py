@@ -118,15 +118,17 @@ class Schema:
 
     def conditions(self, conditions: Any) -> np.ndarray:
         """The cells that a dict or a frame asks for, in one row or in its own."""
+        whole = Table(None, (0, len(self.names)), self.names)
         if isinstance(conditions, Mapping):
-            asked = {key: (self._one_cell(key, x), 0) for key, x in conditions.items()}
+            cells = by_position(whole, conditions, "conditions")
+            asked = {j: (self._one_cell(j, x), 0) for j, x in cells.items()}
         else:
             table = read_table(conditions)
-            asked = {name: (table, k) for k, name in enumerate(table.names)}
+            places = {name: (table, k) for k, name in enumerate(table.names)}
+            asked = by_position(whole, places, "conditions")
         n_rows = max((table.shape[0] for table, _ in asked.values()), default=1)
         wanted = np.full((n_rows, len(self.names)), np.nan)
-        whole = Table(None, wanted.shape, self.names)
-        for j, (table, k) in by_position(whole, asked, "conditions").items():
+        for j, (table, k) in asked.items():
             own, column = self.formats[j], table.column(k)
             is_text = any(isinstance(x, TEXT) for x in column.labels or [])
             if "pattern" in own:
@@ -146,7 +148,8 @@ class Schema:
             self.refuse_unseen(j, self._is_seen(j, wanted[:, j]))
         return wanted
 
-    def _one_cell(self, name: Any, value: Any) -> Table:
+    def _one_cell(self, j: int, value: Any) -> Table:
+        name, own = self.names[j], self.formats[j]
         if isinstance(value, np.datetime64 | np.timedelta64):
             value = value.astype(f"{value.dtype.kind}8[us]").item()
         if np.ndim(value):
@@ -154,7 +157,8 @@ class Schema:
                 f"The condition on column {name!r} has several values. Give one, or "
                 "pass a frame with a row for each sample."
             )
-        column = from_objects([value], name, takes_times=self.library is not None)
+        is_label = "labels" in own and not own["time"]
+        column = from_objects([value], name, self.library is not None, is_label)
         return Table(None, (1, 1), [name], columns=[column])
 
     def _is_seen(self, j: int, x: np.ndarray) -> np.ndarray:

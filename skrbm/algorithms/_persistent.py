@@ -85,7 +85,7 @@ class PersistentContrastiveDivergence(Algorithm):
     ) -> Phase:
         if self._offers_jumps(n_steps):
             v = model.run_chains(state["chains"], 1, stream)
-            v = jump(cast(RBM, model), v, positive.field, stream)
+            v = jump(cast(RBM, model), v, positive.hidden, stream)
             v = model.gibbs(v, n_steps - 1, stream)
         else:
             v = model.run_chains(state["chains"], n_steps, stream)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from skrbm._arrays import to_numpy
+from skrbm._columns import spins
 from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm._estimators.checks import host_weights
 from skrbm._models.restricted import RBM
@@ -51,5 +52,6 @@ def bit_problem(
     """The machine in NumPy float64, the distinct rows, and their probabilities."""
     check_model(model, BernoulliRBM, "a BernoulliRBM", function)
     rows = dense(model._values(X, function))
+    rows = spins.to_bits(rows) if model._has_spins else rows
     first, q = distribution(rows, sample_weight)
     return model._model(rows), rows[first], q

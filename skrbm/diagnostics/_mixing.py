@@ -11,6 +11,7 @@ from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._inference import mixing, posterior, sampling
 from skrbm._inference.path import path_to
 from skrbm._random import RandomStateLike
+from skrbm._training.memory import refuse
 from skrbm.diagnostics._inputs import check_model
 
 #: The rows, and the samples, whose free energies `mixing_report` compares.
@@ -103,7 +104,9 @@ def mixing_report(
     values = model._values(X, "mixing_report")
     weights = host_weights(sample_weight, values.shape[0])
     rbm, stream = model._model(model._working_like()), model._stream(random_state)
-    n_rows = max(n_chains, N_COMPARED)
+    n_rows, width = max(n_chains, N_COMPARED), rbm.visible.size + rbm.hidden.size
+    work = f"Following {n_chains:,} chains for {n_steps:,} steps"
+    refuse(n_chains * (width + n_steps), rbm.visible.bias, work, "Lower them")
     rows = stream.generator().choice(len(weights), n_rows, p=weights / weights.sum())
     v = rbm.visible.observe(model._states(values, rbm.visible.bias)(rows), stream)
     v = posterior.sample(rbm, v, n_steps // 8, stream)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from skrbm._columns import spins
 from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm.diagnostics._inputs import dense, distribution
 
@@ -51,6 +52,8 @@ def universal_rbm(
     """
     check_scalar(tol, "tol", Real, min_val=0, max_val=1, include_boundaries="neither")
     rows = dense(X)
+    if has_spins := bool(rows.min() == -1 and np.all(np.abs(rows) == 1)):
+        rows = spins.to_bits(rows)
     first, q = distribution(rows, sample_weight)
     if len(q) > MAX_PATTERNS:
         raise ValueError(
@@ -63,4 +66,6 @@ def universal_rbm(
     log_total = n_visible * np.log(2) - np.log(tol)
     weights = 2 * (log_total + np.log(len(q)) - np.log(tol)) * (patterns - 0.5)
     hidden_bias = log_total + np.log(q) - np.vecdot(weights, patterns)
-    return BernoulliRBM.from_parameters(weights, np.zeros(n_visible), hidden_bias)
+    rbm = BernoulliRBM.from_parameters(weights, np.zeros(n_visible), hidden_bias)
+    rbm._has_spins = has_spins
+    return rbm

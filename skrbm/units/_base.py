@@ -13,7 +13,14 @@ from skrbm._random import Stream
 
 #: A subclass that changes one of these formulas inherits none of the shortcuts.
 _FORMULAS = ("log_normalizer", "mean", "sample", "energy", "decode")
-_SHORTCUTS = ("_is_bit", "_is_real", "_observe", "_rescaled", "_anneal")
+_SHORTCUTS = (
+    "_is_bit",
+    "_is_real",
+    "_observe",
+    "_rescaled",
+    "_anneal",
+    "_log_normalizers",
+)
 
 
 class Units(Part, metaclass=ABCMeta):
@@ -139,6 +146,16 @@ class Units(Part, metaclass=ABCMeta):
     def _rescaled(self, factors: Array) -> Self:
         """These units with their energy times `factors`, if they are real."""
         return self
+
+    def _energies(self, states: Array) -> Array:
+        """Σ U(x) for each row, or plain zero if the units have no energy."""
+        if type(self).energy is Units.energy:
+            return 0
+        return namespace(states).sum(self.energy(states), axis=1)
+
+    def _log_normalizers(self, field: Array) -> Array:
+        """The sum of each row's log normalisers."""
+        return namespace(field).sum(self.log_normalizer(field), axis=1)
 
     def _anneal(
         self, slope: Array, base: Array, old: float, new: float, stream: Stream

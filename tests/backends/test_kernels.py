@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 from skrbm._arrays import affine, gather_rows, outer_sum
-from skrbm._backends.numba_kernels import products
 from skrbm._backends.numba_kernels._compile import jit
 from skrbm._columns.bits import gather_probabilities
 from skrbm._models.centering import center_gradient, move_centered
@@ -24,6 +23,7 @@ from skrbm.units._bernoulli import (
     sample_bits,
     sigmoid,
     softplus,
+    softplus_sums,
 )
 from skrbm.units._gaussian import sample_normal
 
@@ -135,12 +135,26 @@ def test_products_match_the_reference(form, width, dtype):
     assert_close(outer_sum(x, y), outer_sum.__wrapped__(x, y), 100)
 
 
-def test_entries_are_listed_only_if_they_are_few():
-    weights, misleading = normal((203, 128)), mostly_zeros(float, 0.6)
-    misleading[:: len(misleading) // 8 + 1] = 0  # The rows that are looked at first.
-    assert products._entries(mostly_zeros(float), weights, 0.15) is not None
-    assert products._entries(mostly_zeros(float, 0.6), weights, 0.15) is None
-    assert products._entries(misleading, weights, 0.15) is None
+@precisions
+@pytest.mark.parametrize(
+    "reals", [slice(0), slice(0, 6), slice(50, 51), slice(90, 110)]
+)
+@pytest.mark.parametrize("density", [0.02, 0.13, 0.5])
+def test_products_of_bits_beside_real_columns(density, reals, dtype):
+    x = (np.random.default_rng(0).random((150, 110)) < density).astype(dtype)
+    x[:, reals] = normal(x.shape, dtype)[:, reals]
+    weights, y, bias = (normal(shape, dtype) for shape in [(110, 130), (150, 130), 130])
+    assert_close(affine(x, weights, bias), x @ weights + bias, 200)
+    assert_close(outer_sum(x, y), x.T @ y, 200)
+
+
+@precisions
+@layouts
+@pytest.mark.parametrize("width", [45, 1500])
+def test_sums_of_softplus_are_the_references(width, layout, dtype):
+    x = normal((7, width), dtype) * np.logspace(-3, 3, 7, dtype=dtype)[:, None]
+    x[1, 5] = np.nan
+    assert_close(softplus_sums(layout(x)), softplus_sums.__wrapped__(layout(x)), 20)
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "f8", ">f8"])

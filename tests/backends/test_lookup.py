@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from skrbm._arrays import affine, outer_sum
-from skrbm._backends.numba_kernels import lookup
+from skrbm._backends.numba_kernels import lookup, permutes
 
 
 def factors(n_rows, depth, width, dtype=np.float32):
@@ -19,9 +19,21 @@ def factors(n_rows, depth, width, dtype=np.float32):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
 @pytest.mark.parametrize(
-    "shape", [(1, 32, 32), (5, 33, 95), (50, 127, 41), (9, 64, 64)]
+    "shape",
+    [
+        (1, 32, 32),
+        (5, 33, 95),
+        (50, 127, 41),
+        (9, 64, 64),
+        (129, 150, 33),
+        (300, 58, 48),
+    ],
 )
-def test_whole_and_ragged_tiles_give_the_product(shape, orders, dtype):
+@pytest.mark.parametrize("in_registers", {False, permutes.IS_AVAILABLE})
+def test_whole_and_ragged_tiles_give_the_product(
+    in_registers, shape, orders, dtype, monkeypatch
+):
+    monkeypatch.setattr(permutes, "IS_AVAILABLE", in_registers)
     bits, matrix, bias = factors(*shape, dtype)
     arranged = map(np.asarray, (bits, matrix), (dtype, dtype), orders)
     result = lookup.product(*arranged, bias)
@@ -46,7 +58,6 @@ def test_the_limit_on_blas_threads_is_obeyed():
 def test_only_bits_are_looked_up(last):
     x, matrix, bias = factors(200, 150, 160)
     x[-1, -1] = last
-    assert lookup.takes(x, matrix) == (last == 1)
     assert_allclose(affine(x, matrix, bias), x @ matrix + bias, atol=1e-4)
     y = factors(1, 200, 160)[1]
     assert_allclose(outer_sum(x, y), x.T @ y, atol=1e-4)

@@ -93,6 +93,14 @@ def exactly(series):
 
 
 def dtypes_of(X):
+    """Objects that are booleans come back as plain ones."""
+    if isinstance(X, pd.DataFrame):
+        return [
+            bool
+            if {*map(type, x.dropna())} == {bool} and x.dtype == object
+            else x.dtype
+            for _, x in X.items()
+        ]
     return list(X.schema.types if isinstance(X, pa.Table) else X.dtypes)
 
 
@@ -171,7 +179,8 @@ def test_every_library_gives_the_same_model():
 def test_set_output_to_another_library_keeps_numbers_numbers(
     hold, library, has_arrow, monkeypatch
 ):
-    monkeypatch.setattr("skrbm._columns.frames.find_spec", lambda _: has_arrow)
+    if not has_arrow:  # These then raise.
+        monkeypatch.delattr(nw.DataFrame.__base__, f"to_{library.__name__}")
     when = datetime(2021, 3, 1, tzinfo=UTC)
     X = {
         "pet": ["cat", None],
@@ -253,10 +262,12 @@ def test_an_ordered_dictionary_keeps_its_order_and_its_nulls():
         lambda y: pa.chunked_array([y]).dictionary_encode(),
         lambda y: pl.Series(y, dtype=pl.Categorical),
         lambda y: pd.Series(y, dtype="category"),
+        lambda y: pa.table({"y": pa.array(y).dictionary_encode()}),
         pa.array,
         list,
     ],
 )
+@pytest.mark.filterwarnings("ignore:A column-vector y")
 def test_a_missing_label_is_no_class(hold):
     X, y = np.eye(9), ["p", "q", None] * 3
     with pytest.raises(ValueError, match=r"unlabeled=np\.nan"):
@@ -298,3 +309,114 @@ def test_other_cells_are_refused_by_their_columns_name(cells, message):
     X = (pl if isinstance(cells, pl.Series) else pd).DataFrame({"odd": cells})
     with pytest.raises(TypeError, match=f"'odd' {message}"):
         MixedRBM().fit(X)
+
+
+def table_with(column, library=pd):
+    return library.DataFrame({"c": column, "x": np.cos(np.arange(len(column)))})
+
+
+def quick(kind=MixedRBM):
+    return kind(2, n_iter=1, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "cells", [[0.5, 2.5], ["a", "b"], [datetime(2020, 1, 1), datetime(2021, 1, 1)]]
+)
+@pytest.mark.parametrize(
+    ("library", "blank"),
+    [
+        (pl, [None]),
+        (pd, [None]),
+        (pd, [np.nan]),
+        (pd, [pd.NaT]),
+        (pd, pd.Series([None], dtype="string")),
+    ],
+)
+def test_a_column_with_no_cell_is_filled_as_the_fitted_one(library, blank, cells):
+    model = quick().fit(table_with(cells * 10, library))
+    (fill,) = model.impute(table_with(blank, library))["c"].to_list()
+    assert isinstance(fill, type(cells[0]))
+    assert fill == fill
+
+
+@pytest.mark.parametrize(
+    "blank", [pd.Series([None] * 9, dtype=kind) for kind in ("string", "category")]
+)
+def test_text_with_no_cell_stays_text(blank):
+    filled = quick().fit(X := table_with(blank)).impute(X)["c"]
+    assert (filled.dtype.name, set(filled)) == (blank.dtype.name, {"missing_value"})
+
+
+DAYS, IDS = [date(2021, 3, 9), date(2022, 1, 5)], [uuid.UUID(int=k) for k in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut(pd.Series([5, 30] * 10), [0, 18, 65]),
+        pd.Series(DAYS * 10, dtype="category"),
+        pd.Series(pd.to_datetime(DAYS * 10), dtype="category"),
+        pd.Series(IDS * 10),
+        pd.Series(
+            pd.arrays.ArrowExtensionArray(pa.array(DAYS * 10).dictionary_encode())
+        ),
+    ],
+)
+def test_labels_that_are_not_text_come_back_as_they_were(column):
+    X = table_with(column)
+    holed = X.assign(c=column[1:])
+    model = quick().fit(holed)
+    assert_array_equal(model.free_energy(X)[1:], model.free_energy(holed)[1:])
+    synthesizer = RBMSynthesizer(quick()).fit(holed[1:])
+    asked = synthesizer.sample(3, conditions={"c": column[1]})
+    for rows in (model.impute(holed), model.sample(30, n_steps=2), asked):
+        assert rows["c"].dtype == column.dtype
+        assert set(rows["c"]) <= set(column)
+    assert set(asked["c"]) == {column[1]}
+
+
+def test_impute_keeps_categories_of_any_objects():
+    X = table_with(pd.Series([(1, 2), (3, 4), None] * 5, dtype="category"))
+    assert set(quick().fit(X).impute(X)["c"]) == {(1, 2), (3, 4)}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series([date(9999, 12, 31), date(2020, 1, 1)] * 10),
+        pl.Series([Decimal("99.99"), Decimal("1.00")] * 10, dtype=pl.Decimal(4, 2)),
+        pl.Series([None] * 20),
+    ],
+)
+def test_draws_beyond_a_dtype_are_still_given(column):
+    drawn = quick().fit(table_with(column, pl)).sample(100, n_steps=2)["c"]
+    assert drawn.null_count() == 0
+    assert len(set(drawn.to_list())) > 20
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        (pd.arrays.SparseArray([True, False]), [True, False]),
+        (pd.cut([5, 30], [0, 18, 65]), ["(0, 18]", "(18, 65]"]),
+        (
+            pd.Categorical(pd.period_range("2021", periods=2, freq="Y")),
+            ["2021", "2022"],
+        ),
+        (IDS, [*map(str, IDS)]),
+    ],
+)
+def test_cells_that_polars_lacks_go_there_as_plain_ones(column, cells):
+    imputer = quick(RBMImputer).set_output(transform="polars")
+    assert imputer.fit_transform(table_with(column))["c"].to_list() == cells
+
+
+def test_whole_spins_are_filled_with_spins():
+    X = table_with(pd.Series([-1, 1, None] * 9, dtype="Int8"))
+    assert set(quick(RBMImputer).fit_transform(X)[:, 0]) == {-1, 1}
+
+
+def test_numbers_in_place_of_dates_are_reported():
+    model = quick().fit(table_with(DAYS * 5))
+    with pytest.warns(UserWarning, match="column 'c', numbers stand where the fit had"):
+        model.transform(table_with([1.0, 2.0]))

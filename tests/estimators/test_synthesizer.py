@@ -319,6 +319,8 @@ def test_a_number_that_settles_another_takes_only_its_own_cells_as_conditions():
 @pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/Europe/Paris"])
 def test_midnights_stay_midnights_and_in_order_through_summer_time(zone):
     X = REAL[["placed", "sent"]].assign(sent=REAL["sent"] + pd.Timedelta(days=1))
+    if zone.startswith("dateutil"):  # Earlier ones cannot read every zone's file.
+        pytest.importorskip("pandas", minversion="3")
     X = X.apply(lambda x: x.dt.tz_localize(zone))
     rows = quick().fit(X).sample(3000)
     assert rows.dtypes.equals(X.dtypes)
@@ -326,9 +328,9 @@ def test_midnights_stay_midnights_and_in_order_through_summer_time(zone):
     assert not rows["sent"].dt.hour.any()
 
 
-def test_objects_and_an_empty_category_come_back_as_they_were():
+def test_objects_come_back_as_their_kind_and_an_empty_category_as_it_was():
     X = REAL[["is_gift", "stars"]].astype(object)
     X["empty"] = pd.Categorical([None] * len(X))
     rows = quick().fit(X).sample(5)
-    assert [type(x) for x in rows.iloc[0, :2]] == [bool, int]
+    assert rows.dtypes.tolist()[:2] == [bool, int]
     assert (rows["empty"].dtype, rows["empty"].count()) == ("category", 0)

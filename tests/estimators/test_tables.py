@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
@@ -127,7 +128,7 @@ def test_rows_look_likelier_than_their_shuffled_cells_on_every_call(mixed):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_frames_come_back_as_frames(library):
     X = animals().mask(np.random.default_rng(0).random((300, 3)) < 0.2)
-    X = X.set_axis(range(300, 0, -1)) if library is pd else pl.from_pandas(X)
+    X = X.set_axis(range(300, 0, -1)) if library is pd else pl.from_arrow(pa.table(X))
     rbm = MixedRBM(**QUICK).fit(X)
     drawn = rbm.sample_conditional(X)
     for result in (rbm.sample(5, n_steps=5), rbm.gibbs(X), rbm.impute(X), drawn):

@@ -32,7 +32,7 @@ def test_jumps_that_redraw_a_label_keep_the_distribution():
     p = softmax(h @ c + fields[:, 0] ** 2 / 2 + logsumexp(fields[:, 1:], axis=1))
     start = v = machine.sample_visible(h[generator.choice(4, 40_000, p=p)], stream)
     for _ in range(10):
-        v = jump(machine, v, generator.normal(0, 3, (7, 2)), stream)
+        v = jump(machine, v, generator.random((7, 2)), stream)
     assert np.mean(v[:, 1] != start[:, 1]) > 0.1
     # The real unit's mean within each label, and each label's share.
     labels = softmax(fields[:, 1:], axis=1)

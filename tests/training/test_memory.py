@@ -76,6 +76,12 @@ def test_a_dense_answer_beyond_memory_is_refused(method):
         getattr(model, method)(sparse.eye_array(10**6, format="csr"))
 
 
+def test_rows_from_features_beyond_memory_are_refused():
+    model = BernoulliRBM(1, n_iter=0).fit(sparse.eye_array(2, 10**6, format="csr"))
+    with pytest.raises(MemoryError, match=r"1,000,000 rows.*at a time"):
+        model.inverse_transform(np.zeros((10**6, 1)))
+
+
 def test_features_beyond_memory_are_refused():
     model = BernoulliRBM(10**5, n_iter=0, batch_size=1, algorithm="cd").fit([[0]])
     with pytest.raises(MemoryError, match=r"10,000,000 rows.*at a time"):

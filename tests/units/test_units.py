@@ -184,7 +184,8 @@ def test_jumps_are_stationary_whatever_rows_suggest_them(hidden):
     model, stream = Model(("narrow", hidden)), Stream(0)
     start = v = model.draw(30_000)
     for _ in range(5):
-        v = jump(model.machine, v, 3 * fields(model.machine.hidden), stream)
+        layer = model.machine.hidden
+        v = jump(model.machine, v, layer.mean(3 * fields(layer)), stream)
     assert np.mean(v != start) > 1 / 3  # Staying put would be stationary too.
     assert_moments_match(v, model.p, model.v)
 

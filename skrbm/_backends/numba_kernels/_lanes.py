@@ -4,11 +4,9 @@ They are plain LLVM vectors, which it splits to fit whatever registers the proce
 has. An index is an integer or a tuple into a C-contiguous array, and is not checked.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -32,14 +30,6 @@ class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An array that starts on a cache line: a load across two lines costs double."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + LINE, np.uint8)
-    start = -memory.ctypes.data % LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def padded_width(width: int) -> int:
@@ -81,7 +71,7 @@ def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any
     return builder.shuffle_vector(first, second, mask)
 
 
-def _spread(builder: Any, number: Any, count: int) -> Any:
+def spread(builder: Any, number: Any, count: int) -> Any:
     blank = ir.Constant(ir.VectorType(number.type, count), None)
     first = builder.insert_element(blank, number, ir.IntType(32)(0))
     return _shuffle(builder, first, first, [0] * count)
@@ -119,8 +109,8 @@ def add_scaled(typing_context: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.cast(builder, values[1], factor, lanes.dtype)
-        spread = _spread(builder, number, lanes.count)
-        product = builder.fmul(spread, values[2], flags=_FAST)
+        factors = spread(builder, number, lanes.count)
+        product = builder.fmul(factors, values[2], flags=_FAST)
         return builder.fadd(values[0], product, flags=_FAST)
 
     return lanes(total, factor, lanes), generate
@@ -133,7 +123,7 @@ def spliced(typing_context: Any, first: Any, count: Any, rest: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         places = ir.VectorType(ir.IntType(32), first.count)(list(range(first.count)))
         limit = context.cast(builder, values[1], count, types.int32)
-        early = builder.icmp_signed("<", places, _spread(builder, limit, first.count))
+        early = builder.icmp_signed("<", places, spread(builder, limit, first.count))
         return builder.select(early, values[0], values[2])
 
     return first(first, count, rest), generate

@@ -11,13 +11,21 @@ from skrbm._backends.numba_kernels._compile import (
     lean_jit,
     prefer_wide_vectors,
 )
-from skrbm._backends.numba_kernels._math import exp, log1p, log1p_exp, logistic
+from skrbm._backends.numba_kernels._math import exp, log1p_exp, logistic
 from skrbm._backends.numba_kernels._random import next_key, uniform
 from skrbm._random import Stream
+
+#: A sum of log(1 + e^−|x|) takes one logarithm, of a product of at most so many terms.
+RUN = 512
 
 
 def softplus(x: np.ndarray) -> np.ndarray:
     return elementwise(_softplus, x)
+
+
+def softplus_sums(x: np.ndarray) -> np.ndarray:
+    _softplus_sums(np.ascontiguousarray(x), sums := np.empty(len(x), x.dtype))
+    return sums
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -46,6 +54,19 @@ def _softplus(x: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(x.size):
         out[i] = log1p_exp(x[i])
+
+
+@lean_jit
+def _softplus_sums(x: np.ndarray, sums: np.ndarray) -> None:
+    prefer_wide_vectors()
+    for r in range(x.shape[0]):
+        sums[r] = 0
+        for start in range(0, x.shape[1], RUN):
+            rise, product = cast(0, x), 1.0
+            for i in range(np.uintp(start), np.uintp(min(start + RUN, x.shape[1]))):
+                rise += _positive(x[r, i])
+                product *= 1.0 + exp(-abs(x[r, i]))
+            sums[r] += rise + np.log(product)
 
 
 @lean_jit
@@ -82,20 +103,20 @@ def _anneal_bits(
     prefer_wide_vectors()
     zero, one, width = cast(0, base), cast(1, base), slope.shape[1]
     for r in range(slope.shape[0]):
-        gain = zero
-        for i in range(width):
-            before = base[r, i] + cast(old, base) * slope[r, i]
-            after = base[r, i] + cast(new, base) * slope[r, i]
-            old_tail, tail = exp(-abs(before)), exp(-abs(after))
-            gain += _difference(before, after, old_tail, tail)
-            share = one if after > zero else tail
-            bits[r, i] = uniform(key, r * width + i) * (one + tail) < share
-        gains[r] = gain
+        gains[r] = 0
+        for start in range(0, width, RUN):
+            rise, ratio = zero, 1.0
+            for i in range(np.uintp(start), np.uintp(min(start + RUN, width))):
+                before = base[r, i] + cast(old, base) * slope[r, i]
+                after = base[r, i] + cast(new, base) * slope[r, i]
+                tail = exp(-abs(after))
+                rise += _positive(after) - _positive(before)
+                ratio *= (one + tail) / (one + exp(-abs(before)))
+                share = one if after > zero else tail
+                bits[r, i] = uniform(key, r * width + np.intp(i)) * (one + tail) < share
+            gains[r] += rise + np.log(ratio)
 
 
 @inline
-def _difference(before: Any, after: Any, old_tail: Any, tail: Any) -> Any:
-    """softplus(after) − softplus(before), given the tails exp(−|x|) of both."""
-    zero = cast(0, tail)
-    rise = (after if after > zero else zero) - (before if before > zero else zero)
-    return rise + log1p((tail - old_tail) / (cast(1, tail) + old_tail))
+def _positive(x: Any) -> Any:
+    return cast(0, x) if x < 0 else x

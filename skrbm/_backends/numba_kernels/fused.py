@@ -19,13 +19,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skrbm._arrays import aligned_empty
 from skrbm._backends.numba_kernels._compile import (
     cast,
     lean_jit,
     prefer_wide_vectors,
     subroutine,
 )
-from skrbm._backends.numba_kernels._lanes import aligned_empty, dot_tile, padded_width
+from skrbm._backends.numba_kernels._lanes import dot_tile, padded_width
 from skrbm._backends.numba_kernels._math import logistic
 from skrbm._backends.numba_kernels._random import key_at, uniform
 from skrbm._backends.numba_kernels._threads import meet

@@ -5,16 +5,18 @@ once for all rows of bits, so one addition does the work of four multiplications
 additions. The other matrix is taken a tile at a time, whose sums fit the first cache.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from skrbm._backends.numba_kernels._compile import cast, lean_jit, prefer_wide_vectors
+from skrbm._arrays import aligned_empty
+from skrbm._backends.numba_kernels import permutes
+from skrbm._backends.numba_kernels._compile import lean_jit, prefer_wide_vectors
 from skrbm._backends.numba_kernels._lanes import (
     LINE,
     add_scaled,
-    aligned_empty,
     line_length,
     load,
     nonzero_mask,
@@ -28,41 +30,27 @@ from skrbm._backends.numba_kernels._threads import thread_limit, together
 DEPTH, STRIP = 32, 2 * LINE
 N_GROUPS = DEPTH // 4
 #: With fewer rows of bits, making the sums costs more than they save.
-MIN_ROWS = 48
+MIN_ROWS = 24 if permutes.IS_AVAILABLE else 48
 #: Multiplications that pay for a thread of their own.
 THREAD_WORK = 2**25
 
 
-def takes(x: np.ndarray, matrix: np.ndarray) -> bool:
-    """Whether `product` can compute ``x @ matrix``, and faster than BLAS."""
-    return (
-        x.dtype == matrix.dtype
-        and len(x) >= MIN_ROWS
-        and min(matrix.shape) >= DEPTH
-        and x.flags.forc
-        and matrix.flags.forc
-        and _are_bits(x if x.flags.c_contiguous else x.T)
-    )
+def takes(n_rows: int, matrix: np.ndarray) -> bool:
+    """Whether `product` can multiply so many rows by `matrix`, faster than BLAS."""
+    return n_rows >= MIN_ROWS and min(matrix.shape) >= DEPTH and matrix.flags.forc
 
 
 def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """``bits @ matrix + bias``. The result is the same on any number of threads."""
+    """``(bits != 0) @ matrix + bias``, with one result on any number of threads."""
     n_rows, (depth, width) = len(bits), matrix.shape
     words = np.empty((-(-depth // DEPTH), n_rows), np.uint64)
     if bits.flags.c_contiguous:
         _pack_rows(bits, words)
     else:
         _pack_columns(bits.T, words)
-    out, strip = np.empty((n_rows, width), matrix.dtype), STRIP // matrix.itemsize
-    flipped = not matrix.flags.c_contiguous
-    arrays = matrix.T if flipped else matrix, np.array(bias, matrix.dtype), out
-
-    def fill(first: int, last: int) -> None:
-        scratch = aligned_empty((16 * N_GROUPS + DEPTH + n_rows, strip), matrix.dtype)
-        scratch[: 16 * N_GROUPS : 16] = 0  # The sum of no rows.
-        _fill_strips(words.view(np.uint8), *arrays, flipped, first, last, scratch)
-
-    n_strips = -(-width // strip)
+    in_registers = permutes.IS_AVAILABLE and matrix.itemsize == 4
+    begin = permutes.product if in_registers else _in_memory
+    out, n_strips, fill = begin(words, matrix, np.array(bias, matrix.dtype))
     n_threads = min(bits.size * width // THREAD_WORK, n_strips)
     if n_threads < 2 or (n_threads := min(n_threads, thread_limit())) < 2:
         fill(0, n_strips)
@@ -72,16 +60,23 @@ def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarra
     return out
 
 
-@lean_jit
-def _are_bits(x: np.ndarray) -> bool:
-    prefer_wide_vectors()
-    for i in range(x.shape[0]):
-        has_other = False
-        for j in range(x.shape[1]):
-            has_other |= (x[i, j] != cast(0, x)) & (x[i, j] != cast(1, x))
-        if has_other:
-            return False
-    return True
+def _in_memory(
+    words: np.ndarray, matrix: np.ndarray, bias: np.ndarray
+) -> tuple[np.ndarray, int, Callable[[int, int], None]]:
+    """The result, its number of strips, and what fills some of them."""
+    n_rows, width, strip = words.shape[1], matrix.shape[1], STRIP // matrix.itemsize
+    out, flipped = (
+        np.empty((n_rows, width), matrix.dtype),
+        not matrix.flags.c_contiguous,
+    )
+    arrays = matrix.T if flipped else matrix, bias, out
+
+    def fill(first: int, last: int) -> None:
+        scratch = aligned_empty((16 * N_GROUPS + DEPTH + n_rows, strip), matrix.dtype)
+        scratch[: 16 * N_GROUPS : 16] = 0  # The sum of no rows.
+        _fill_strips(words.view(np.uint8), *arrays, flipped, first, last, scratch)
+
+    return out, -(-width // strip), fill
 
 
 @lean_jit

@@ -7,14 +7,13 @@ to spare Numba its test for negative ones.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from skrbm._arrays import aligned_empty
 from skrbm._backends.numba_kernels import lookup
-from skrbm._backends.numba_kernels._compile import lean_jit, prefer_wide_vectors
+from skrbm._backends.numba_kernels._compile import cast, lean_jit, prefer_wide_vectors
 from skrbm._backends.numba_kernels._lanes import (
     LINE,
     add_scaled,
-    aligned_empty,
     line_length,
     load,
     lowest_bit,
@@ -25,13 +24,11 @@ from skrbm._backends.numba_kernels._lanes import (
 )
 
 #: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
-MAX_DENSITY = 0.15
-#: The same for `outer_sum`, which also has to sort the entries by column.
-MAX_OUTER_DENSITY = 0.04
-#: Below this many multiplications, BLAS is done before the entries are listed.
-MIN_WORK = 2**20
-#: The same for bits, and making tables to look their sums up in.
-MIN_LOOKUP_WORK = 2**22
+MAX_DENSITY = 0.25
+#: The same beside a look-up, and for `outer_sum`, which sorts the entries by column.
+MAX_BIT_DENSITY, MAX_OUTER_DENSITY = 0.15, 0.04
+#: Below this many multiplications, BLAS is done before the entries are counted.
+MIN_WORK = 2**19
 #: With fewer columns in the result, listing the entries is most of the work.
 MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
@@ -44,93 +41,120 @@ _CACHED_BYTES = 3 * 2**17
 
 
 def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    # The kernel checks no index, and users can set a model's arrays.
-    fits = (x.shape[-1], *np.shape(bias)) == weights.shape
-    lists = _entries(x, weights, MAX_DENSITY) if fits else None
-    if lists is None:
-        if fits and _looks_up(x, weights):
+    # The kernels check no index, and users can set a model's arrays.
+    if (x.shape[-1], *np.shape(bias)) == weights.shape and _suits(x, weights):
+        x, n_entries, others = _surveyed(x, weights)
+        looks_up = not others and lookup.takes(x.shape[0], weights)
+        if _picks(x, n_entries, weights, MAX_BIT_DENSITY if looks_up else MAX_DENSITY):
+            out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
+            out[...] = bias
+            add_rows(*_entries(x, n_entries), _aligned(weights, n_entries), out)
+            return out
+        if looks_up:
             return lookup.product(x, weights, bias)
-        out = x @ weights
-        out += bias
-        return out
-    out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
-    out[...] = bias
-    add_rows(*lists, _aligned(weights, lists[0][-1]), out)
+    out = x @ weights
+    out += bias
     return out
 
 
 def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
-    lists = _entries(x, y, MAX_OUTER_DENSITY)
-    if lists is None:
-        if _looks_up(x.T, y):
-            return lookup.product(x.T, y, np.zeros(y.shape[1]))
+    if x.shape[0] != y.shape[0] or not _suits(x, y):
         return x.T @ y
-    starts = np.empty(x.shape[1] + 1, np.intp)
-    rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
-    transpose_entries(*lists, starts, rows, values)
-    out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
-    add_rows(starts, rows, values, _aligned(y, starts[-1]), out)
+    x, n_entries, others = _surveyed(x, y)
+    if _picks(x, n_entries, y, MAX_OUTER_DENSITY):
+        lists, starts = _entries(x, n_entries), np.empty(x.shape[1] + 1, np.intp)
+        rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
+        transpose_entries(*lists, starts, rows, values)
+        out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
+        add_rows(starts, rows, values, _aligned(y, n_entries), out)
+        return out
+    if 4 * len(others) > x.shape[1] or not lookup.takes(x.shape[1], y):
+        return x.T @ y
+    out = lookup.product(x.T, y, np.zeros(y.shape[1]))
+    if others:
+        own = slice(others.start, others.stop)
+        np.matmul(x[:, own].T, y, out=out[own])
     return out
 
 
-def _looks_up(x: Any, dense: np.ndarray) -> bool:
+def _suits(x: Any, dense: np.ndarray) -> bool:
+    """Whether a kernel might be faster than a library."""
+    if not x.ndim == dense.ndim == 2:
+        return False
+    if isinstance(x, np.ndarray):
+        return x.dtype == dense.dtype and x.size * dense.shape[1] >= MIN_WORK
     return (
-        isinstance(x, np.ndarray)
-        and x.ndim == dense.ndim == 2
-        and x.shape[1] == dense.shape[0]
-        and x.size * dense.shape[1] >= MIN_LOOKUP_WORK
-        and lookup.takes(x, dense)
+        dense.flags.c_contiguous and np.result_type(x.dtype, dense.dtype) == dense.dtype
+    )
+
+
+def _surveyed(x: Any, dense: np.ndarray) -> tuple[Any, int, range]:
+    """`x` for a kernel, its non-zero count, and the span of what is not bits."""
+    if not isinstance(x, np.ndarray):
+        x = x.tocsr().astype(dense.dtype, copy=False)
+        return x, x.nnz, range(x.shape[1])
+    x = np.ascontiguousarray(x)
+    n_entries, first, last = _survey(x, np.zeros(x.shape[1], np.int32))
+    return x, n_entries, range(first, last)
+
+
+def _picks(x: Any, n_entries: int, dense: np.ndarray, max_density: float) -> bool:
+    return not isinstance(x, np.ndarray) or (
+        n_entries <= max_density * x.size
+        and dense.shape[1] >= MIN_WIDTH
+        and dense.flags.c_contiguous
     )
 
 
 def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
     """`matrix`, or a copy whose rows are padded to whole cache lines if that pays."""
     n_rows, width = matrix.shape
-    if n_picks < MIN_USES_TO_ALIGN * n_rows:
+    if n_picks < MIN_USES_TO_ALIGN * n_rows or (
+        padded_width(width) == width and not matrix.ctypes.data % LINE
+    ):
         return matrix
     copy = aligned_empty((n_rows, padded_width(width)), matrix.dtype)
     copy[:, :width] = matrix
     return copy
 
 
-def _entries(
-    x: Any, dense: np.ndarray, max_density: float
-) -> tuple[np.ndarray, ...] | None:
-    """The CSR arrays of `x`, or None to leave its product with `dense` to a library."""
-    if not (
-        x.ndim == dense.ndim == 2
-        and dense.flags.c_contiguous
-        and np.result_type(x.dtype, dense.dtype) == dense.dtype
-    ):
-        return None
-    if sparse.issparse(x):
-        x = x.tocsr()
-        columns = x.indices.astype(np.int32, copy=False)
-        return x.indptr.astype(np.intp), columns, x.data.astype(dense.dtype, copy=False)
-    if x.size * dense.shape[1] < MIN_WORK or dense.shape[1] < MIN_WIDTH:
-        return None
-    some_rows = x[:: x.shape[0] // 8 + 1]
-    if np.count_nonzero(some_rows != 0) > max_density * some_rows.size:
-        return None
-    room = int(1.5 * max_density * x.size) + x.shape[1]
+def _entries(x: Any, n_entries: int) -> tuple[np.ndarray, ...]:
+    """The CSR arrays of `x`."""
+    if not isinstance(x, np.ndarray):
+        return x.indptr.astype(np.intp), x.indices.astype("i4", copy=False), x.data
     starts = np.zeros(x.shape[0] + 1, np.intp)
-    columns, values = np.empty(room, np.int32), np.empty(room, dense.dtype)
-    fits = list_entries(np.ascontiguousarray(x, dense.dtype), starts, columns, values)
-    return (starts, columns, values) if fits else None
+    columns, values = np.empty(n_entries + 1, "i4"), np.empty(n_entries + 1, x.dtype)
+    list_entries(x, starts, columns, values)
+    return starts, columns, values
+
+
+@lean_jit
+def _survey(x: np.ndarray, has_others: np.ndarray) -> tuple[int, int, int]:
+    prefer_wide_vectors()
+    n_entries, first, last = 0, x.shape[1], 0
+    for i in range(x.shape[0]):
+        count = np.int32(0)
+        for j in range(x.shape[1]):
+            is_entry = np.int32(x[i, j] != cast(0, x))
+            count = np.int32(count + is_entry)
+            has_others[j] |= is_entry & np.int32(x[i, j] != cast(1, x))
+        n_entries += int(count)
+    for j in range(x.shape[1]):
+        if has_others[j]:
+            first, last = min(first, j), j + 1
+    return n_entries, first, last
 
 
 @lean_jit
 def list_entries(
     x: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> bool:
-    """Write `x` in CSR form from entry ``starts[0]`` on, and say whether it fits."""
+) -> None:
+    """Write `x` in CSR form from entry ``starts[0]`` on. It needs one spare entry."""
     prefer_wide_vectors()
     n_rows, width = x.shape
     step = 4 * line_length(x)
     count = starts[0]
     for i in range(n_rows):
-        if count + width > columns.size:
-            return False
         for first in range(0, width - step + 1, step):
             mask = nonzero_mask(load(x, (i, first), _MASK_BYTES))
             while mask:
@@ -142,7 +166,6 @@ def list_entries(
             columns[np.uintp(count)], values[np.uintp(count)] = j, x[i, j]
             count += x[i, j] != 0
         starts[i + 1] = count
-    return True
 
 
 @lean_jit

@@ -11,8 +11,8 @@ from inspect import unwrap
 
 import numpy as np
 
+from skrbm._arrays import aligned_empty
 from skrbm._backends.numba_kernels._compile import lean_jit, prefer_wide_vectors
-from skrbm._backends.numba_kernels._lanes import aligned_empty
 from skrbm._backends.numba_kernels._math import exp
 from skrbm._inference import pseudo
 

@@ -1,4 +1,6 @@
-"""Softmax groups. Exponentials are taken in one vectorised pass over all groups."""
+"""Softmax groups. Rows are transposed a tile at a time, so that a vector holds the same
+unit of many rows, however short and ragged the groups are.
+"""
 
 from typing import Any
 
@@ -7,28 +9,32 @@ import numpy as np
 from skrbm._backends.numba_kernels._compile import (
     cast,
     jit,
+    lean_jit,
     prefer_wide_vectors,
     subroutine,
 )
+from skrbm._backends.numba_kernels._lanes import line_length, transpose_tile
 from skrbm._backends.numba_kernels._math import exp, log
 from skrbm._backends.numba_kernels._random import next_key, uniform
 from skrbm._random import Stream
 from skrbm.units._softmax import Groups
 
-#: Fields within this of zero need no shift to keep their exponentials in range.
-_TAME = 60.0
+#: What the kernel gives.
+DRAWS, MEANS, LOG_NORMALIZERS = range(3)
+#: The most rows in a tile, and the most numbers unless it has only 16.
+MAX_ROWS, MAX_CELLS = 64, 2**15
 
 
 def shared_logsumexp(field: np.ndarray, groups: Groups) -> np.ndarray:
-    return _by_groups(_shared_logsumexp, field, groups)
+    return _by_groups(field, groups, LOG_NORMALIZERS, np.uint64(0))
 
 
 def group_softmax(field: np.ndarray, groups: Groups) -> np.ndarray:
-    return _by_groups(_softmax, field, groups)
+    return _by_groups(field, groups, MEANS, np.uint64(0))
 
 
 def sample_one_hot(field: np.ndarray, groups: Groups, stream: Stream) -> np.ndarray:
-    return _by_groups(_sample, field, groups, next_key(stream))
+    return _by_groups(field, groups, DRAWS, next_key(stream))
 
 
 def match_categories(values: np.ndarray, keys: Any, groups: Groups, like: Any) -> Any:
@@ -37,95 +43,79 @@ def match_categories(values: np.ndarray, keys: Any, groups: Groups, like: Any) -
     return out
 
 
-def _by_groups(kernel: Any, field: np.ndarray, groups: Groups, *arguments: Any) -> Any:
+def _by_groups(field: np.ndarray, groups: Groups, wanted: int, key: np.uint64) -> Any:
+    n_rows, width = field.shape
+    out = (np.zeros if wanted == DRAWS else np.empty)(field.shape, field.dtype)
+    height = max(min(MAX_ROWS if MAX_ROWS * width <= MAX_CELLS else 16, n_rows), 1)
+    tile = np.empty((width + 3, height), field.dtype)
     # Unsigned bounds spare every access a test for a negative index.
-    out = np.empty(field.shape, field.dtype)
-    kernel(np.ascontiguousarray(field), groups.bounds.view(np.uint64), out, *arguments)
+    bounds = groups.bounds.view(np.uint64)
+    _softmax(np.ascontiguousarray(field), bounds, out, wanted, key, tile)
     return out
 
 
-@subroutine
-def _exponentials(
-    field: np.ndarray, bounds: np.ndarray, out: np.ndarray, shifts: np.ndarray
+@lean_jit
+def _softmax(
+    field: np.ndarray,
+    bounds: np.ndarray,
+    out: np.ndarray,
+    wanted: int,
+    key: np.uint64,
+    tile: np.ndarray,
 ) -> None:
-    """exp(field − shift) for one row, with each group shifted as far as it needs."""
+    """`tile` has a row for each unit, and three for a group's numbers."""
     prefer_wide_vectors()
-    n_wild = np.int32(0)
-    for j in range(field.size):
-        n_wild += np.int32(abs(field[j]) > cast(_TAME, field))
-        out[j] = exp(field[j])
-    shifts[:] = 0
-    if n_wild:
-        for g in range(shifts.size):
-            shifts[g] = field[bounds[g]]
-            for j in range(bounds[g], bounds[g + 1]):
-                shifts[g] = max(shifts[g], field[j])
-            for j in range(bounds[g], bounds[g + 1]):
-                out[j] = field[j] - shifts[g]
-        for j in range(field.size):
-            out[j] = exp(out[j])
+    (n_rows, width), height, n_groups = field.shape, tile.shape[1], bounds.size - 1
+    top, total, count, zero = tile[width], tile[width + 1], tile[width + 2], 0 * width
+    for first in range(0, n_rows, height):
+        first = min(first, n_rows - height)  # The last tile steps back to fit.
+        _transpose(field, first, tile, zero, height, width)
+        for g in range(n_groups):
+            units = range(bounds[g], bounds[g + 1])
+            for r in range(height):
+                top[r], total[r], count[r] = -np.inf, 0, 0
+            for j in units:
+                for r in range(height):
+                    top[r] = tile[j, r] if tile[j, r] > top[r] else top[r]
+            for j in units:
+                for r in range(height):
+                    mass = exp(tile[j, r] - top[r])
+                    total[r] += mass
+                    tile[j, r] = total[r] if wanted == DRAWS else mass
+            if wanted == DRAWS:
+                for r in range(height):
+                    total[r] *= uniform(key, (first + r) * n_groups + g)
+                for j in units:
+                    for r in range(height):
+                        count[r] += cast(tile[j, r] < total[r], tile)
+                for r in range(height):
+                    out[np.uintp(first + r), bounds[g] + np.uint32(count[r])] = 1
+                continue
+            for r in range(height if wanted == LOG_NORMALIZERS else 0):
+                top[r] = (top[r] + log(total[r])) / cast(len(units), tile)
+            for j in units:
+                for r in range(height):
+                    # The floor keeps denormal numbers, which are slow, out of products.
+                    mean = max(tile[j, r], cast(1e-30, tile)) / total[r]
+                    tile[j, r] = mean if wanted == MEANS else top[r]
+        if wanted != DRAWS:
+            _transpose(tile, zero, out, first, width, height)
 
 
 @subroutine
-def _sum(x: np.ndarray, start: int, stop: int) -> Any:
-    total = cast(0, x)
-    for j in range(start, stop):
-        total += x[j]
-    return total
-
-
-@jit
-def _shared_logsumexp(field: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    shifts = np.empty(bounds.size - 1, field.dtype)
-    totals = np.empty_like(shifts)
-    for i in range(len(field)):
-        row = out[i]
-        _exponentials(field[i], bounds, row, shifts)
-        for g in range(totals.size):
-            totals[g] = _sum(row, bounds[g], bounds[g + 1])
-        for g in range(totals.size):
-            size = cast(bounds[g + 1] - bounds[g], row)
-            totals[g] = (shifts[g] + log(totals[g])) / size
-        for g in range(totals.size):
-            for j in range(bounds[g], bounds[g + 1]):
-                row[j] = totals[g]
-
-
-@jit
-def _softmax(field: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    shifts = np.empty(bounds.size - 1, field.dtype)
-    for i in range(len(field)):
-        row = out[i]
-        _exponentials(field[i], bounds, row, shifts)
-        for g in range(shifts.size):
-            total = _sum(row, bounds[g], bounds[g + 1])
-            # The floor keeps denormal numbers, which are slow, out of later products.
-            floor = total * cast(1e-30, row)
-            for j in range(bounds[g], bounds[g + 1]):
-                row[j] = max(row[j], floor) / total
-
-
-@jit
-def _sample(
-    field: np.ndarray, bounds: np.ndarray, out: np.ndarray, key: np.uint64
+def _transpose(
+    x: np.ndarray, i: int, out: np.ndarray, k: int, n_rows: int, width: int
 ) -> None:
-    n_groups = bounds.size - 1
-    shifts, draws = np.empty(n_groups, field.dtype), np.empty(n_groups, field.dtype)
-    mass = np.empty(field.shape[1], field.dtype)
-    out[:] = 0
-    for i in range(len(field)):
-        _exponentials(field[i], bounds, mass, shifts)
-        for g in range(n_groups):
-            draws[g] = uniform(key, i * n_groups + g)
-        for g in range(n_groups):
-            total = cast(0, mass)
-            for j in range(bounds[g], bounds[g + 1]):
-                total += mass[j]
-                mass[j] = total
-            threshold, chosen = draws[g] * total, bounds[g]
-            for j in range(bounds[g], bounds[g + 1]):
-                chosen += np.uint64(mass[j] < threshold)
-            out[i, chosen] = 1
+    """``out[k:k + width, :n_rows] = x[i:i + n_rows, :width].T``."""
+    prefer_wide_vectors()
+    step = line_length(x) if min(n_rows, width) >= line_length(x) else 1
+    for a in range(0, n_rows, step):
+        for b in range(0, width, step):
+            if step == 1:
+                out[k + b, a] = x[i + a, b]
+            else:
+                row, column = min(a, n_rows - step), min(b, width - step)
+                transpose_tile(x, i + row, column, out, k + column, row)
 
 
 @jit

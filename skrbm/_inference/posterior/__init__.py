@@ -27,6 +27,8 @@ MAX_WORK = 2**23
 EXP_WORK = 16
 #: The most unknown units of a general machine's row that are summed out exactly.
 MAX_UNKNOWN = 20
+#: With fewer rows at a time, a search would mostly wait for the known states' fields.
+MIN_SEARCHED = 64
 
 #: Sets of rows that cover a block, each with the best method that it can afford.
 Cover = Iterator[tuple[np.ndarray, Posterior[Any]]]
@@ -102,7 +104,7 @@ def _restricted(model: RBM, v: Array) -> Cover:
 
 def _over_modes(model: Model, v: Array, rows: np.ndarray) -> Cover:
     width = 4 * sum(layer.size for layer in model.layers)  # A row has several modes.
-    for block in row_blocks(len(rows), width):
+    for block in row_blocks(len(rows), width, MIN_SEARCHED):
         yield rows[block], OverModes(model, take(v, rows[block]))
 
 

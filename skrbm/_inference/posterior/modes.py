@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skrbm._arrays import Array, as_like, take, to_numpy, unique_rows
 from skrbm._inference.posterior.base import Posterior
 from skrbm._inference.posterior.mean_field import ByLayers, ByUnits, MeanField
-from skrbm._inference.posterior.search import find_modes
+from skrbm._inference.posterior.search import find_modes, offers_of
 from skrbm._inference.posterior.weighing import Weighing, weighings
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -39,10 +39,10 @@ class OverModes(Posterior[Any]):
         self.cells = to_numpy(v)[firsts]
         # Rounding depends on the batch, and could flip a chain's bits. So the search is
         # in float64, and the chains start from its results rounded to float32.
-        precise = model.astype("float64")
+        offers = offers_of(model)
         family = ByLayers if isinstance(model, RBM) else ByUnits
-        rows = as_like(self.cells, precise.visible.bias)
-        self.modes, self.owners = find_modes(family, precise, rows)
+        rows = as_like(self.cells, offers.fields)
+        self.modes, self.owners = find_modes(family, offers, rows)
         self.firsts = np.searchsorted(self.owners, np.arange(len(firsts)))
         self.bounds = -to_numpy(self.modes.free_energy())
         best = np.maximum.reduceat(self.bounds, self.firsts)

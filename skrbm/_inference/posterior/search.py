@@ -4,7 +4,8 @@ The first start is the column means. Each other is a state of a training row: th
 that best fits the observed cells and is worst explained by the modes found so far.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,16 +25,36 @@ SAME_MODE = 1.0
 TOLERANCE, LATER_TOLERANCE = 1e-4, 3e-3
 
 
+class Offers(NamedTuple):
+    """What every search of a model needs. It costs as much as 512 rows do."""
+
+    model: Model  # in float64
+    fields: Array  # of the visible layer, at each known state
+    means: Array
+    log_normalizers: Array
+    densities: Array  # of the means, by unit
+
+
+#: By model, for its other blocks of rows. No model changes while it answers.
+_OFFERS: WeakKeyDictionary[Model, Offers] = WeakKeyDictionary()
+
+
+def offers_of(model: Model) -> Offers:
+    if model not in _OFFERS:
+        precise = model.astype("float64")
+        layer, fields = precise.visible, precise.chain_field(known_states(precise))
+        means, terms = layer.mean(fields), layer.log_normalizer(fields)
+        _OFFERS[model] = Offers(precise, fields, means, terms, means * fields - terms)
+    return _OFFERS[model]
+
+
 class _Starts:
     """The starts on offer, and how much each promises for each row of `v`."""
 
-    def __init__(self, model: Model, v: Array) -> None:
-        xp, layer = namespace(v), model.visible
-        self.fields = model.chain_field(known_states(model))
-        self.means = layer.mean(self.fields)
-        self.fit = to_numpy(layer.log_likelihoods(v, self.fields))
-        terms = self.means * self.fields - layer.log_normalizer(self.fields)
-        self.own_density = to_numpy(xp.astype(xp.isnan(v), v.dtype) @ terms.T)
+    def __init__(self, offers: Offers, v: Array) -> None:
+        xp, (model, self.fields, self.means, terms, densities) = namespace(v), offers
+        self.fit = to_numpy(model.visible.log_likelihoods(v, self.fields, terms)).copy()
+        self.own_density = to_numpy(xp.astype(xp.isnan(v), v.dtype) @ densities.T)
         self.best_density = np.full_like(self.fit, -np.inf)
 
     def cover(self, rows: np.ndarray, q: MeanField[Any]) -> None:
@@ -50,10 +71,11 @@ class _Starts:
 
 
 def find_modes(
-    family: type[MeanField[Any]], model: Model, v: Array
+    family: type[MeanField[Any]], offers: Offers, v: Array
 ) -> tuple[MeanField[Any], np.ndarray]:
     """The modes of all the rows of `v`, and the row of each, in ascending order."""
-    xp, layer, starts = namespace(v), model.visible, _Starts(model, v)
+    model, starts = offers.model, _Starts(offers, v)
+    xp, layer = namespace(v), model.visible
     rows, n_left = np.arange(v.shape[0]), np.ones(v.shape[0], dtype=int)
     start = family(model, v, layer.field_for(xp.zeros_like(v) + layer.means))
     ends: list[tuple[np.ndarray, MeanField[Any]]] = []
