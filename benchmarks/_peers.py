@@ -16,7 +16,7 @@ from skrbm import BernoulliRBM
 RATE = 0.1  # scikit-learn's default
 
 
-def fit_skrbm(X, n_hidden, batch_size, n_epochs, k=1):
+def fit_skrbm(X, n_hidden, batch_size, n_epochs, k=1, seed=0):
     return BernoulliRBM(
         n_hidden,
         algorithm="pcd",
@@ -24,7 +24,7 @@ def fit_skrbm(X, n_hidden, batch_size, n_epochs, k=1):
         learning_rate=RATE,
         batch_size=batch_size,
         n_iter=n_epochs,
-        random_state=0,
+        random_state=seed,
     ).fit(X)
 
 

@@ -81,11 +81,27 @@ def zeros(shape: int | tuple[int, ...], like: Array, dtype: str | None = None) -
     return xp.zeros(shape, dtype=kind, device=device(like))
 
 
+def aligned_arrays(*kinds: tuple[tuple[int, ...], Any]) -> list[np.ndarray]:
+    """Arrays of these shapes and dtypes, each from the start of a cache line.
+
+    A load across two lines costs double.
+    """
+    sizes = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in kinds]
+    memory = np.empty(sum(sizes) + _LINE * len(sizes), np.uint8)
+    arrays, address, offset = [], address_of(memory), 0
+    for (shape, dtype), size in zip(kinds, sizes, strict=True):
+        offset += -(address + offset) % _LINE
+        arrays.append(np.ndarray(shape, dtype, memory, offset))
+        offset += size
+    return arrays
+
+
+def address_of(x: np.ndarray) -> int:
+    return x.__array_interface__["data"][0]
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An array that starts on a cache line: a load across two lines costs double."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+    return aligned_arrays((shape, dtype))[0]
 
 
 def aligned_zeros(shape: tuple[int, ...], like: Array) -> Array:
@@ -218,6 +234,12 @@ def outer_sum(x: Array, y: Array) -> Array:
 def side_by_side(like: Array, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
     """The results of independent `tasks` on such arrays, which threads may share."""
     return [task() for task in tasks]
+
+
+@tunable
+def on_one_thread(like: Array, task: Callable[[], Any]) -> Any:
+    """The result of a `task` whose products are too small to be worth sharing."""
+    return task()
 
 
 @tunable

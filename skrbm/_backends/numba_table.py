@@ -1,6 +1,7 @@
 """Each ``@tunable`` function, beside the Numba kernel that NumPy arrays get."""
 
-from skrbm._arrays import affine, gather_rows, outer_sum, side_by_side
+from skrbm._arrays import affine, gather_rows, on_one_thread, outer_sum, side_by_side
+from skrbm._backends import sweeps
 from skrbm._backends.numba_kernels import (
     _threads,
     bernoulli,
@@ -18,10 +19,13 @@ from skrbm._backends.numba_kernels._random import draw_uniform
 from skrbm._columns.bits import gather_probabilities
 from skrbm._columns.categories import match_categories
 from skrbm._columns.reals import standardize
+from skrbm._inference.jumps import steps_with_jump
+from skrbm._inference.path import held_steps
 from skrbm._inference.pseudo import flip_gains
 from skrbm._models.centering import center_gradient, move_centered
 from skrbm._models.labeled import label_gains, mix_hidden_means
 from skrbm._models.lateral import sweep_units
+from skrbm._models.restricted import chain_steps, gibbs_steps
 from skrbm._random import uniform
 from skrbm._rows import hash_rows
 from skrbm.optimizers._adam import adam_step
@@ -33,6 +37,7 @@ KERNELS = {
     affine: products.affine,
     outer_sum: products.outer_sum,
     side_by_side: _threads.side_by_side,
+    on_one_thread: _threads.on_one_thread,
     gather_rows: gather.gather_rows,
     gather_probabilities: gather.gather_probabilities,
     hash_rows: gather.hash_rows,
@@ -50,6 +55,10 @@ KERNELS = {
     _truncated.truncated_log_normalizer: truncated_gaussian.truncated_log_normalizer,
     _truncated.truncated_mean: truncated_gaussian.truncated_mean,
     _truncated.sample_truncated: truncated_gaussian.sample_truncated,
+    gibbs_steps: sweeps.gibbs_steps,
+    chain_steps: sweeps.chain_steps,
+    steps_with_jump: sweeps.steps_with_jump,
+    held_steps: sweeps.held_steps,
     sgd_step: steps.sgd_step,
     adam_step: steps.adam_step,
     center_gradient: steps.center_gradient,

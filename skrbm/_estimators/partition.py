@@ -64,7 +64,8 @@ def log_partition(
         directions agree closely, or some seconds' work is spent.
     n_chains : int or "auto", default="auto"
         The number of forward chains. Half as many again run back. "auto" is 64
-        for a large model, and up to some thousands for a small one.
+        for a large model, and up to some thousands for a small one, of which a few
+        hundred run back unless ``method="reverse_ais"``.
     X : array-like of shape (n_samples, n_features), default=None
         Rows for reverse chains to start from. None uses the states of 512
         training rows, which the model keeps.
@@ -116,7 +117,8 @@ def log_partition(
     path, data = path_to(model), _starts(self, model, values, stream.spawn())
     if method == "ais" and steps is not None:
         return ais.one_way(path, data, chains, steps, stream, self.verbose)
-    low, high = ais.both_ways(path, data, chains, steps, stream, self.verbose)
+    is_check = method != "reverse_ais" and chains is None
+    low, high = ais.both_ways(path, data, chains, steps, stream, self.verbose, is_check)
     if method == "auto" and (ais.disagree(low, high) or low.stderr > MAX_STDERR):
         return _pessimistic(low, high, ais.plan(model, chains, steps)[-1][1])
     return high if method == "reverse_ais" else low

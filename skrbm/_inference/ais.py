@@ -29,6 +29,8 @@ UNIT_WORK = 100
 #: The bounds on a chosen number of steps, and of chains.
 MIN_STEPS, MAX_STEPS = 50, 3200
 MIN_CHAINS, MAX_CHAINS = 64, 512
+#: The most reverse chains from the ends of a run that they have only to check.
+MAX_CHECKING = 96
 #: A forward chain this many nats below every reverse one is in a mode of no weight.
 NEGLIGIBLE = 2.0
 #: Standard deviations of noise by which a start must stand out to show a missed mode.
@@ -72,7 +74,12 @@ def forward(
 
 
 def reverse(
-    run: Run, data: Array, n_steps: int, stream: Stream, verbose: int = 0
+    run: Run,
+    data: Array,
+    n_steps: int,
+    stream: Stream,
+    verbose: int = 0,
+    is_check: bool = False,
 ) -> LogPartition:
     """Anneal back from the ends of `run` and from `data`; this tends to overshoot.
 
@@ -87,6 +94,7 @@ def reverse(
     from the first on.
     """
     n_own = max(len(run.log_weights) // 2, 1)
+    n_own = min(n_own, MAX_CHECKING) if is_check else n_own
     own = annealing.resample(run.states, run.log_weights, n_own, stream)
     n_starts = min(data.shape[0], n_own)
     starts = take(data, np.arange(n_starts) * data.shape[0] // n_starts)
@@ -125,8 +133,12 @@ def both_ways(
     n_steps: int | None,
     stream: Stream,
     verbose: int = 0,
+    is_check: bool = False,
 ) -> tuple[LogPartition, LogPartition]:
-    """Forward and reverse estimates, from ever longer runs until they are precise."""
+    """Forward and reverse estimates, from ever longer runs until they are precise.
+
+    If the reverse one `is_check` of the other, it may be rougher.
+    """
     starts = take(data, np.argsort(to_numpy(path.model.free_energy(data))))
     size, *longer = plan(path.model, n_chains, n_steps)
     if not longer:
@@ -135,8 +147,10 @@ def both_ways(
         run = annealing.ascend(path, *size, stream, verbose)
         low = _estimate(run.log_weights, "ais")
         if following is None or low.stderr <= TARGET_STDERR:
-            high = reverse(run, starts, size[1], stream, verbose)
-            if following is None or abs(high.value - low.value) <= 3 * TARGET_STDERR:
+            high = reverse(run, starts, size[1], stream, verbose, is_check)
+            noise = min(2 * high.stderr * is_check, 6 * TARGET_STDERR)
+            gap = abs(high.value - low.value)
+            if following is None or gap <= max(3 * TARGET_STDERR, noise):
                 break
         path = annealing.refined(run)
         size = following if n_chains else _next_size(low, size, following)

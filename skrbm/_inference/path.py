@@ -3,8 +3,8 @@
     p*_β(x, k) = share_k · q_k(x)^(1 − β) · exp(−β·E(x))
 
 x is the states of all the layers, and q_k is anchor k's independent units. A chain
-carries its k, and redraws it with the other units. So it moves freely between anchors
-that overlap, and keeps to a far-apart mode however light that is on the way.
+carries its k, and redraws it every few steps. So it moves freely between anchors that
+overlap, and keeps to a far-apart mode however light that is on the way.
 """
 
 import math
@@ -19,12 +19,14 @@ from skrbm._arrays import (
     BLOCK_ELEMENTS,
     Array,
     affine,
+    as_indices,
     as_like,
     namespace,
     on_host,
     side_by_side,
     take,
     to_numpy,
+    tunable,
     zeros,
 )
 from skrbm._inference.anchors import Anchors, at_modes
@@ -42,13 +44,15 @@ MOMENTS = np.linspace(0, 1, 201)
 MIN_SEGMENTS, MAX_SEGMENT_STEPS = 20, 50
 #: The multiplications in a product from which the chains are worth a second thread.
 MIN_SHARED_WORK = 2**24
+#: The most steps between two draws of the anchors, which cost about as much as a step.
+HOLD = 8
 
 
 class Chains(NamedTuple):
     """One row a chain."""
 
     rows: Array
-    anchors: Array  # one-hot
+    anchors: Array  # by number
 
 
 def path_to(model: Any, anchors: Anchors | None = None) -> "Path":
@@ -90,12 +94,12 @@ class Path(ABC):
         """Exact samples at β = 0, of the anchors with these numbers."""
         layer = self.model.visible.rescaled(take(self.scales, origins))
         rows = layer.sample(take(self.fields, origins), stream)
-        return Chains(rows, as_like(np.eye(len(self.shares))[origins], rows))
+        return Chains(rows, as_indices(origins, rows))
 
     def end(self, rows: Array, stream: Stream) -> Chains:
         """Chains at β = 1, where the anchor says nothing about the row."""
-        odds = zeros((rows.shape[0], len(self.shares)), rows) + self.log_shares
-        return Chains(rows, self.choice.sample(odds, stream))
+        fits = zeros((rows.shape[0], len(self.shares)), rows)
+        return Chains(rows, self.choose(fits, 1.0, stream))
 
     def anneal(
         self, chains: Chains, betas: np.ndarray, stream: Stream
@@ -107,7 +111,7 @@ class Path(ABC):
         """
         tasks = [
             partial(
-                self._run, Chains(*(x[b, :] for x in chains)), betas, stream.spawn()
+                self._run, Chains(*(x[b, ...] for x in chains)), betas, stream.spawn()
             )
             for b in self._blocks(chains.rows)
         ]
@@ -127,29 +131,31 @@ class Path(ABC):
         self, chains: Chains, betas: np.ndarray, stream: Stream
     ) -> tuple[Array, Array, np.ndarray]:
         log_weights = zeros(chains.rows.shape[0], chains.rows)
-        for old, new in pairwise(betas.tolist()):
-            gain, chains = self.step(chains, old, new, stream)
+        n_steps = len(betas) - 1
+        ends = np.linspace(0, n_steps, math.ceil(n_steps / HOLD) + 1).astype(int)
+        for first, last in pairwise(ends.tolist()):
+            gain, chains = self.steps(chains, betas[first : last + 1].tolist(), stream)
             log_weights += gain
         return *chains, to_numpy(log_weights).astype(float)
 
     @abstractmethod
-    def step(
-        self, chains: Chains, old: float, new: float, stream: Stream
+    def steps(
+        self, chains: Chains, betas: list[float], stream: Stream
     ) -> tuple[Array, Chains]:
-        """The gain in log p* from β = `old` to `new`, and the chains after a sweep."""
+        """The gain in log p* along `betas`, and the chains after a sweep at each."""
 
     def fits(self, v: Array) -> Array:
         """log q_k + U of each row, for each anchor, but for the hidden states' term."""
         fits, layer = affine(v, self.columns, self.offsets), self.model.visible
-        if layer.has_real_units():
-            xp, is_real = namespace(v), as_like(layer.real(), v)
-            fits -= xp.matmul(layer.energy(v) * is_real, (self.scales - 1).T)
+        for block, own in zip(layer.blocks, layer.columns, strict=True):
+            if block._is_real:
+                fits -= block.energy(v[:, own]) @ (self.scales[:, own] - 1).T
         return fits
 
-    def choose(self, fits: Array, beta: float, stream: Stream) -> tuple[Array, Array]:
-        """Each chain's next anchor: one-hot, and by its number."""
+    def choose(self, fits: Array, beta: float, stream: Stream) -> Array:
+        """Each chain's next anchor."""
         anchors = self.choice.sample((1 - beta) * fits + self.log_shares, stream)
-        return anchors, namespace(fits).argmax(anchors, axis=1)
+        return namespace(fits).argmax(anchors, axis=1)
 
 
 class LateralPath(Path):
@@ -157,16 +163,17 @@ class LateralPath(Path):
 
     model: GeneralMachine
 
-    def step(
-        self, chains: Chains, old: float, new: float, stream: Stream
+    def steps(
+        self, chains: Chains, betas: list[float], stream: Stream
     ) -> tuple[Array, Chains]:
-        v, fits = chains.rows.copy(), self.fits(chains.rows)
         weights, bias = self.model.coupling.weights, self.model.visible.bias
-        slope = -pair_energy(v, weights, bias) - np.vecdot(fits, chains.anchors)
-        anchors, k = self.choose(fits, new, stream)
-        field = (new * bias + (1 - new) * self.fields)[k]
-        sweep_units(v, np.ones(v.shape, dtype=bool), new * weights, field, 1, stream)
-        return (new - old) * slope, Chains(v, anchors)
+        v, free, gain = chains.rows.copy(), np.ones(chains.rows.shape, dtype=bool), 0.0
+        base, offsets = self.fields[chains.anchors], self.offsets[chains.anchors]
+        for old, new in pairwise(betas):
+            energy = pair_energy(v, weights, bias) + np.vecdot(v, base) + offsets
+            gain -= (new - old) * energy
+            sweep_units(v, free, new * weights, base + new * (bias - base), 1, stream)
+        return gain, Chains(v, self.choose(self.fits(v), betas[-1], stream))
 
 
 class RestrictedPath(Path):
@@ -180,25 +187,40 @@ class RestrictedPath(Path):
         self.hidden_columns = as_like(self.hidden_fields.T, offsets, copy=True)
         self.offsets = self.offsets + offsets
 
-    def step(
-        self, chains: Chains, old: float, new: float, stream: Stream
+    def steps(
+        self, chains: Chains, betas: list[float], stream: Stream
     ) -> tuple[Array, Chains]:
-        model, v, xp = self.model, chains.rows, namespace(chains.rows)
-        base = xp.take(self.hidden_fields, xp.argmax(chains.anchors, axis=1), axis=0)
-        slope, fits = model.hidden_field(v), self.fits(v)
-        slope -= base
-        gain, h = model.hidden.anneal(slope, base, old, new, stream)
-        own = xp.vecdot(v, model.visible.bias) - xp.vecdot(fits, chains.anchors)
-        gain += (new - old) * own
+        gain, v, h = held_steps(*chains, self, betas, stream)
+        fits = self.fits(v)
+        fits += affine(h, self.hidden_columns, namespace(v).zeros_like(self.offsets))
+        return gain, Chains(v, self.choose(fits, betas[-1], stream))
 
-        fits += affine(h, self.hidden_columns, xp.zeros_like(self.offsets))
-        anchors, k = self.choose(fits, new, stream)
-        field, layer = model.visible_field(h), model.visible
+
+@tunable
+def held_steps(
+    v: Array, anchors: Array, path: RestrictedPath, betas: list[float], stream: Stream
+) -> tuple[Array, Array, Array]:
+    """The gain, v and h of chains that keep their `anchors`."""
+    model, xp, layer = path.model, namespace(v), path.model.visible
+    tables = path.fields, path.hidden_fields, path.offsets
+    below, above, offsets = (xp.take(x, anchors, axis=0) for x in tables)
+    scales = xp.take(path.scales, anchors, axis=0) if layer.has_real_units() else None
+    pull, gains = layer.bias - below, 0
+    for old, new in pairwise(betas):
+        slope = model.hidden_field(v)
+        slope -= above
+        gain, h = model.hidden.anneal(slope, above, old, new, stream)
+        own = xp.vecdot(v, pull) - offsets
+        if scales is not None:
+            own += xp.vecdot(layer.energy(v), scales - 1)
+        gains += gain + (new - old) * own
+        field = model.visible_field(h)
+        field -= below
         field *= new
-        field += xp.take((1 - new) * self.fields, k, axis=0)
-        if layer.has_real_units():
-            layer = layer.rescaled(xp.take(new + (1 - new) * self.scales, k, axis=0))
-        return gain, Chains(layer.sample(field, stream), anchors)
+        field += below
+        units = layer if scales is None else layer.rescaled(new + (1 - new) * scales)
+        v = units.sample(field, stream)
+    return gains, v, h
 
 
 def _independent(layer: Layer, means: np.ndarray) -> tuple[Array, Array]:

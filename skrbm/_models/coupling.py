@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrbm._arrays import Array, affine, as_like, namespace, outer_sum, to_numpy
+from skrbm._arrays import Array, affine, as_like, namespace, outer_sum, to_numpy, zeros
 from skrbm._models.centering import center_gradient, move_centered
 from skrbm._models.layer import Layer
 from skrbm._models.phase import Phase
@@ -55,19 +55,16 @@ class Dense(Coupling):
 
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:
         xp, n_rows = namespace(positive.visible), positive.visible.shape[0]
-        y = xp.concat(
-            [positive.hidden * positive.weight, negative.hidden * -negative.weight]
-        )
-        if n_rows > y.shape[1]:  # Stacking the rows would cost more than a product.
-            weights = outer_sum(positive.visible, y[:n_rows, :])
-            weights += outer_sum(negative.visible, y[n_rows:, :])
-        else:
-            weights = outer_sum(xp.concat([positive.visible, negative.visible]), y)
-        bias = positive.mean(positive.visible) - negative.mean(negative.visible)
+        signs = zeros((n_rows + negative.visible.shape[0], 1), positive.hidden)
+        signs[:n_rows, :], signs[n_rows:, :] = positive.weight, -negative.weight
+        x = xp.concat([positive.visible, negative.visible])
+        y = xp.concat([positive.hidden, negative.hidden])
+        b, c = signs[:, 0] @ x, signs[:, 0] @ y
+        y *= signs
         return {
-            self.name: weights,
-            self.lower.bias_name: bias,
-            self.upper.bias_name: xp.sum(y, axis=0),
+            self.name: outer_sum(x, y),
+            self.lower.bias_name: b,
+            self.upper.bias_name: c,
         }
 
     def move(self, step: Array, centered: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from skrbm._arrays import Array, aligned_zeros, as_like, float_like, namespace
+from skrbm._arrays import Array, aligned_zeros, as_like, float_like, namespace, tunable
 from skrbm._models.base import Model
 from skrbm._models.coupling import Dense
 from skrbm._models.layer import Layer, UnitTypes
@@ -111,10 +111,7 @@ class RBM(Model):
     def gibbs(
         self, v: Array, n_steps: int, stream: Stream, free: Array = None
     ) -> Array:
-        for _ in range(n_steps):
-            drawn = self.sample_visible(self.sample_hidden(v, stream), stream)
-            v = drawn if free is None else namespace(v).where(free, drawn, v)
-        return v
+        return gibbs_steps(v, self, n_steps, stream, free)
 
     def first_guess(self, v: Array, stream: Stream) -> Array:
         return self.visible.means
@@ -130,7 +127,7 @@ class RBM(Model):
         return self.transposed().free_energy(chains)
 
     def run_chains(self, chains: Array, n_steps: int, stream: Stream) -> Array:
-        return self.gibbs(self.sample_visible(chains, stream), n_steps - 1, stream)
+        return chain_steps(chains, self, n_steps, stream)
 
     # Learning
 
@@ -194,3 +191,20 @@ class RBM(Model):
     def _scale_fields(self, factors: Array) -> None:
         self.coupling.weights *= factors[:, None]
         self.visible.bias *= factors
+
+
+@tunable
+def gibbs_steps(
+    v: Array, model: RBM, n_steps: int, stream: Stream, free: Array
+) -> Array:
+    """`RBM.gibbs`."""
+    for _ in range(n_steps):
+        drawn = model.sample_visible(model.sample_hidden(v, stream), stream)
+        v = drawn if free is None else namespace(v).where(free, drawn, v)
+    return v
+
+
+@tunable
+def chain_steps(h: Array, model: RBM, n_steps: int, stream: Stream) -> Array:
+    """`RBM.run_chains`."""
+    return model.gibbs(model.sample_visible(h, stream), n_steps - 1, stream)

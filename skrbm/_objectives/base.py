@@ -44,6 +44,9 @@ class Objective(ABC):
     def survey(self, states: Array, stream: Stream) -> None:  # noqa: B027
         """Look at the `states` that the next few batches are cut from."""
 
+    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:  # noqa: B027
+        """Do, in place, what is cheaper for the `states` of several batches at once."""
+
     @abstractmethod
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         """New arrays, by parameter. NaN in `batch` is a missing value."""

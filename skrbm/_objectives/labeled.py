@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrbm._arrays import Array, namespace
+from skrbm._arrays import Array, namespace, padded
 from skrbm._models.labeled import LabeledView
 from skrbm._models.phase import Phase
 from skrbm._objectives import measures
@@ -55,9 +55,12 @@ class Labeled(RBMLikelihood):
     def untrained_error(self) -> None:
         return None
 
+    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
+        """Nothing, since `gradients` must see which cells are missing."""
+
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         xp, view = namespace(batch), self.view
-        v, targets = self._inputs(batch, stream), batch[:, view.n_inputs :]
+        (v, blind), targets = self._inputs(batch, stream), batch[:, view.n_inputs :]
         field = view.inputs.hidden_field(v)
         y, scores = targets, None
         if self.discriminative or self.has_unlabeled:
@@ -72,12 +75,8 @@ class Labeled(RBMLikelihood):
             both = positive._replace(visible=xp.concat([v, y], axis=1))
             gradients = self.contrast(both, stream)
         if self.discriminative:
-            if self.has_missing_inputs and self.generative_weight:
-                # Values that were drawn given the label would give it away.
-                hidden_label = xp.full_like(targets, xp.nan)
-                blind = xp.concat([batch[:, : v.shape[1]], hidden_label], axis=1)
-                v = self._inputs(blind, stream)
-                field = view.inputs.hidden_field(v)
+            if blind is not None:
+                v, field = blind, view.inputs.hidden_field(blind)
                 scores = view.scores(field)
             errors = targets - view.label.mean(scores)
             if self.has_unlabeled:
@@ -101,16 +100,24 @@ class Labeled(RBMLikelihood):
             movable[self.view.n_inputs : end] = False
         return movable
 
-    def _inputs(self, batch: Array, stream: Stream) -> Array:
-        """Complete states of the inputs."""
-        xp, n = namespace(batch), self.view.n_inputs
-        if self.has_missing_inputs and self.generative_weight:
-            return self.complete(batch, stream)[:, :n]
-        v = self.view.inputs.visible.observe(batch[:, :n], stream, False)
+    def _inputs(self, batch: Array, stream: Stream) -> tuple[Array, Array]:
+        """Complete states of the inputs; and others for p(y | v), if it needs its own.
+
+        Values that were drawn given the label would give it away.
+        """
+        xp, n, n_rows = namespace(batch), self.view.n_inputs, batch.shape[0]
+        v = self.view.inputs.visible.observe(
+            batch[:, :n], stream, self.has_missing_inputs
+        )
         if not self.has_missing_inputs:
-            return v
-        # A model that does not learn p(v) has nothing better than the means.
-        return xp.where(xp.isnan(batch[:, :n]), self.model.visible.means[:n], v)
+            return v, None
+        if not self.generative_weight:  # It has nothing better than the means.
+            return xp.where(xp.isnan(v), self.model.visible.means[:n], v), None
+        rows = xp.concat([v, batch[:, n:]], axis=1)
+        if self.discriminative:
+            rows = xp.concat([rows, padded(v, batch.shape[1])])
+        rows = self._drawn(rows, self.model, stream, n)[:, :n]
+        return rows[:n_rows, :], rows[n_rows:, :] if self.discriminative else None
 
     def _sum(
         self, exact: dict[str, Array], generative: dict[str, Array]

@@ -1,14 +1,21 @@
 """Updates: an objective and an optimizer put together."""
 
+import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from skrbm._arrays import Array, namespace
+from skrbm._arrays import Array, namespace, on_one_thread
 from skrbm._objectives.base import Objective
 from skrbm._random import Stream
 from skrbm.optimizers._base import Optimizer
+
+#: The batches that an objective may prepare at once, while its model hardly changes.
+AHEAD = 8
+#: The multiplications in a product from which BLAS gains by a second thread.
+MIN_SHARED_WORK = 2**23
 
 
 @dataclass
@@ -33,8 +40,19 @@ class Learner:
 
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
         """Cut `states` into as many equal batches as there are `rates`, and learn."""
-        size = states.shape[0] // len(rates)
+        size, weights = (
+            states.shape[0] // len(rates),
+            self.objective.parameters.values(),
+        )
+        task = partial(self._run, states, size, rates, stream)
+        is_small = size * sum(math.prod(x.shape) for x in weights) < MIN_SHARED_WORK
+        on_one_thread(states, task) if is_small else task()
+
+    def _run(self, states: Array, size: int, rates: np.ndarray, stream: Stream) -> None:
         for i, rate in enumerate(rates.tolist()):
+            if not i % AHEAD:
+                ahead = states[i * size : min(i + AHEAD, len(rates)) * size, :]
+                self.objective.anticipate(ahead, size, stream)
             self.update(states[i * size : (i + 1) * size, :], rate, stream)
 
     def update(self, batch: Array, rate: float | Array, stream: Stream) -> None:

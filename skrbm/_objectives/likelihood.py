@@ -83,16 +83,17 @@ class Likelihood(Objective):
         """States for a batch: grey values become bits, and missing ones are drawn."""
         model = model or self.model
         v = model.visible.observe(batch, stream, self.has_missing)
-        if not self.has_missing:
-            return v
+        return self._drawn(v, model, stream, v.shape[1]) if self.has_missing else v
+
+    def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
+        """The new array `v`, with no NaN in its first `n_wanted` columns."""
         chains = self.state.get("chains") if self.algorithm._has_chains else None
         # Only the host can pick rows out: a device replays updates of one shape.
-        if on_host(v) and 2 * np.sum(rows := np.isnan(v).any(axis=1)) < len(v):
-            v = v.copy()
-            if rows.any():
-                v[rows] = model.complete(v[rows], self.n_clamped_steps, stream, chains)
-            return v
-        return model.complete(v, self.n_clamped_steps, stream, chains)
+        if not on_host(v):
+            return model.complete(v, self.n_clamped_steps, stream, chains)
+        if len(rows := np.flatnonzero(np.isnan(v[:, :n_wanted]).any(axis=1))):
+            v[rows] = model.complete(v[rows], self.n_clamped_steps, stream, chains)
+        return v
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         """The plain gradient, given the data's phase."""
@@ -279,6 +280,13 @@ class RBMLikelihood(Likelihood):
             return entries
 
         return measure
+
+    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
+        """Draw the missing values, if so few rows have any that they are one batch."""
+        if self.has_missing and on_host(states):
+            rows = np.flatnonzero(np.isnan(states).any(axis=1))
+            if 0 < len(rows) <= batch_size:
+                states[rows] = self.complete(states[rows], stream)
 
     def untrained_error(self) -> float | None:
         layer = self.model.visible

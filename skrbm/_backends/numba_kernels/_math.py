@@ -60,24 +60,34 @@ def _polynomial(typing_context: Any, x: Any, coefficients: Any) -> Any:
 
 
 @_for_each_precision
-def exp(real: Any) -> Any:
-    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ log 2. It is 0 where it would be denormal."""
+def _tame_exp(real: Any) -> Any:
+    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ log 2, where that is a normal number."""
     info, single = np.finfo(real), real is np.float32
     whole, shift = np.int32 if single else np.int64, info.nmant
     series = tuple(real(1 / math.factorial(k)) for k in range(8 if single else 14))
-    lowest = real((info.minexp + 0.5) * math.log(2))
-    highest = real((info.maxexp - 0.51) * math.log(2))
     # Adding this rounds to a whole number, and leaves its exponent in the last bits.
     rounder = real(1.5 * 2**shift + info.maxexp - 1)
     log2_e, high, low = real(1 / math.log(2)), real(_LOG_2_HIGH), real(_LOG_2_LOW)
+
+    def body(x: Any) -> Any:
+        rounded = x * log2_e + rounder
+        n = rounded - rounder
+        power = reinterpret(whole(reinterpret(rounded) << shift))
+        return _polynomial(x - n * high - n * low, series) * power
+
+    return body
+
+
+@_for_each_precision
+def exp(real: Any) -> Any:
+    """eˣ, which is 0 where it would be denormal."""
+    info = np.finfo(real)
+    lowest = real((info.minexp + 0.5) * math.log(2))
+    highest = real((info.maxexp - 0.51) * math.log(2))
     zero, infinity = real(0), real(np.inf)
 
     def body(x: Any) -> Any:
-        safe = zero if x < lowest else x
-        rounded = safe * log2_e + rounder
-        n = rounded - rounder
-        power = reinterpret(whole(reinterpret(rounded) << shift))
-        result = _polynomial(safe - n * high - n * low, series) * power
+        result = _tame_exp(zero if x < lowest else x)
         result = zero if x < lowest else result
         return infinity if x > highest else result
 
@@ -139,11 +149,30 @@ def log1p(x: Any) -> Any:
 
 
 @inline
+def _odds_against(x: Any) -> Any:
+    """e⁻ˣ, which stops so far short of the denormal numbers that its inverse does."""
+    limit = cast(80 if cast(1, x) + cast(1e-10, x) == cast(1, x) else 700, x)
+    x = limit if x > limit else x
+    return _tame_exp(limit if -x > limit else -x)
+
+
+@inline
 def logistic(x: Any) -> Any:
-    """1 / (1 + e⁻ˣ), which stops short of the denormal numbers."""
-    one = cast(1, x)
-    limit = cast(80 if one + cast(1e-10, x) == one else 700, x)
-    return one / (one + exp(limit if -x > limit else -x))
+    """1 / (1 + e⁻ˣ)."""
+    return cast(1, x) / (cast(1, x) + _odds_against(x))
+
+
+@inline
+def is_on(x: Any, draw: Any) -> Any:
+    """Whether a uniform `draw` is under `logistic`, without its division."""
+    return draw * (cast(1, x) + _odds_against(x)) < cast(1, x)
+
+
+@inline
+def tail_of(x: Any) -> Any:
+    """e^−|x|, to within the rounding of 1 plus it."""
+    size = abs(x)
+    return _tame_exp(-(cast(60, x) if size > cast(60, x) else size))
 
 
 @inline

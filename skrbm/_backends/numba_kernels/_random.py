@@ -25,6 +25,13 @@ def key_at(seed: np.uint64, counter: int) -> Any:
     return key ^ (key >> np.uint64(31))
 
 
+@inline
+def skipped(key: np.uint64, n_elements: int) -> Any:
+    """The key whose draw is that of `key`, from this element on."""
+    low = np.uint64(2**32 - 1)
+    return (key & ~low) | ((key + np.uint64(n_elements)) & low)
+
+
 @intrinsic
 def _hash(typing_context: Any, key: Any, index: Any) -> Any:
     """23 random bits. Not in Python, where Numba would widen each step to 64 bits."""

@@ -81,19 +81,27 @@ def side_by_side(like: Any, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
     """The tasks share BLAS's threads out, and so each gets one."""
     results: list[Any] = [None] * len(tasks)
     n_threads, settings = min(len(tasks), thread_limit()), np.geterr()
-    if n_threads < 2 or not _LOWERING.acquire(blocking=False):
+    if n_threads < 2:
         return [task() for task in tasks]
 
     def work(first: int) -> None:
         with np.errstate(**settings):  # A new thread would have the defaults.
             results[first::n_threads] = [task() for task in tasks[first::n_threads]]
 
+    shares = [partial(work, first) for first in range(n_threads)]
+    on_one_thread(like, partial(together, shares))
+    return results
+
+
+def on_one_thread(like: Any, task: Callable[[], Any]) -> Any:
+    """BLAS's other threads would spin between products, and slow this one down."""
+    if not _LOWERING.acquire(blocking=False):
+        return task()
     try:
         with _blas().limit(limits=1):
-            together([partial(work, first) for first in range(n_threads)])
+            return task()
     finally:
         _LOWERING.release()
-    return results
 
 
 def new_board() -> np.ndarray:

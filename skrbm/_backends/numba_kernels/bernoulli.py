@@ -11,7 +11,7 @@ from skrbm._backends.numba_kernels._compile import (
     lean_jit,
     prefer_wide_vectors,
 )
-from skrbm._backends.numba_kernels._math import exp, log1p_exp, logistic
+from skrbm._backends.numba_kernels._math import is_on, log1p_exp, logistic, tail_of
 from skrbm._backends.numba_kernels._random import next_key, uniform
 from skrbm._random import Stream
 
@@ -24,7 +24,7 @@ def softplus(x: np.ndarray) -> np.ndarray:
 
 
 def softplus_sums(x: np.ndarray) -> np.ndarray:
-    _softplus_sums(np.ascontiguousarray(x), sums := np.empty(len(x), x.dtype))
+    fill_softplus_sums(np.ascontiguousarray(x), sums := np.empty(len(x), x.dtype))
     return sums
 
 
@@ -44,8 +44,9 @@ def anneal_bits(
     slope: np.ndarray, base: np.ndarray, old: float, new: float, stream: Stream
 ) -> tuple[np.ndarray, np.ndarray]:
     slope, base = np.ascontiguousarray(slope), np.ascontiguousarray(base, slope.dtype)
-    gains, bits = np.empty(len(slope), slope.dtype), np.empty_like(slope)
-    _anneal_bits(slope, base, float(old), float(new), gains, bits, next_key(stream))
+    gains, bits = np.zeros(len(slope), slope.dtype), np.empty_like(slope)
+    bases, key = (base, np.arange(len(slope), dtype=np.uintp)), next_key(stream)
+    fill_annealed(slope, *bases, float(old), float(new), gains, bits, key)
     return gains, bits
 
 
@@ -57,7 +58,7 @@ def _softplus(x: np.ndarray, out: np.ndarray) -> None:
 
 
 @lean_jit
-def _softplus_sums(x: np.ndarray, sums: np.ndarray) -> None:
+def fill_softplus_sums(x: np.ndarray, sums: np.ndarray) -> None:
     prefer_wide_vectors()
     for r in range(x.shape[0]):
         sums[r] = 0
@@ -65,7 +66,7 @@ def _softplus_sums(x: np.ndarray, sums: np.ndarray) -> None:
             rise, product = cast(0, x), 1.0
             for i in range(np.uintp(start), np.uintp(min(start + RUN, x.shape[1]))):
                 rise += _positive(x[r, i])
-                product *= 1.0 + exp(-abs(x[r, i]))
+                product *= 1.0 + tail_of(x[r, i])
             sums[r] += rise + np.log(product)
 
 
@@ -87,34 +88,39 @@ def _draw_bits(probabilities: np.ndarray, out: np.ndarray, key: np.uint64) -> No
 def _sample_bits(field: np.ndarray, out: np.ndarray, key: np.uint64) -> None:
     prefer_wide_vectors()
     for i in range(out.size):
-        out[i] = uniform(key, i) < logistic(field[i])
+        out[i] = is_on(field[i], uniform(key, i))
 
 
 @lean_jit
-def _anneal_bits(
+def fill_annealed(
     slope: np.ndarray,
     base: np.ndarray,
+    picks: np.ndarray,
     old: float,
     new: float,
     gains: np.ndarray,
     bits: np.ndarray,
     key: np.uint64,
 ) -> None:
+    """Draw `bits`, and add to the `gains`. Each row `picks` one of those of `base`."""
     prefer_wide_vectors()
     zero, one, width = cast(0, base), cast(1, base), slope.shape[1]
+    middle = cast(0.75, base)
     for r in range(slope.shape[0]):
-        gains[r] = 0
-        for start in range(0, width, RUN):
-            rise, ratio = zero, 1.0
-            for i in range(np.uintp(start), np.uintp(min(start + RUN, width))):
-                before = base[r, i] + cast(old, base) * slope[r, i]
-                after = base[r, i] + cast(new, base) * slope[r, i]
-                tail = exp(-abs(after))
+        k = picks[r]
+        for start in range(0, width, RUN // 4):
+            rise, old_product, product = zero, one, one
+            for i in range(np.uintp(start), np.uintp(min(start + RUN // 4, width))):
+                before = base[k, i] + cast(old, base) * slope[r, i]
+                after = base[k, i] + cast(new, base) * slope[r, i]
+                tail = tail_of(after)
                 rise += _positive(after) - _positive(before)
-                ratio *= (one + tail) / (one + exp(-abs(before)))
+                # Factors about 1 keep a product within float32.
+                old_product *= middle + middle * tail_of(before)
+                product *= middle + middle * tail
                 share = one if after > zero else tail
                 bits[r, i] = uniform(key, r * width + np.intp(i)) * (one + tail) < share
-            gains[r] += rise + np.log(ratio)
+            gains[r] += rise + np.log(np.float64(product) / old_product)
 
 
 @inline

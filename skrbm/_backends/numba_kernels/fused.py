@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skrbm._arrays import aligned_empty
+from skrbm._arrays import aligned_arrays, aligned_empty
+from skrbm._backends.numba_kernels import lookup
 from skrbm._backends.numba_kernels._compile import (
     cast,
     lean_jit,
@@ -40,8 +41,8 @@ from skrbm._backends.numba_kernels.products import (
 _MIN_SCALE = 1e-3
 
 #: Rows of the two tables of vectors, `visible` and `hidden`. Both start with the bias
-#: and its step. The visible one goes on with v̄.
-BIAS, STEP, OFFSET = range(3)
+#: and its step. The visible one goes on with v̄, and zeros.
+BIAS, STEP, OFFSET, ZEROS = range(4)
 #: The hidden one goes on with its means, u, v̄ᵀW, and the step of v̄ᵀW.
 BATCH_MEAN, RUNNING_MEAN, U, PROJECTION, SHIFT = range(2, 7)
 N_VECTORS = 7
@@ -84,17 +85,25 @@ class Part(NamedTuple):
     q: np.ndarray  # the products of `Side.h` with A
     by_row: Any  # the entries of v, in CSR form
     by_column: Any
+    lookup: Any  # its room, if the chains are enough for one; or else None
 
     @classmethod
     def of(cls, rule: Rule, number: int, units: range, dtype: Any) -> "Part":
         n_rows, n_units = rule.batch_size + rule.n_chains, len(units)
-        v, q = padded(n_rows, n_units, dtype), padded(rule.n_chains + 2, n_units, dtype)
+        v, q = (
+            padded(n_rows, n_units, dtype),
+            padded(rule.n_chains + 17, n_units, dtype),
+        )
         lists = [
             (np.zeros(n + 1, np.intp), np.empty(v.size, "i4"), np.empty(v.size, dtype))
             for n in (n_rows, v.shape[1])
         ]
-        a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(3, n_units, dtype)
-        return cls(number, units.start, n_units, a, visible, v, q, *lists)
+        a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(4, n_units, dtype)
+        room = None
+        if lookup.takes(rule.n_chains, a):
+            kinds = lookup.Room.kinds(rule.n_chains, a.shape[1], dtype)
+            room = lookup.Room(*aligned_arrays(*kinds))
+        return cls._make([number, units.start, n_units, a, visible, v, q, *lists, room])
 
 
 class Side(NamedTuple):
@@ -176,7 +185,7 @@ def learn(
                 source, left = data[step * size :], part.start
                 if sweep:
                     source, left, bias = part.q[:n_chains], zero, part.visible[BIAS]
-                    _multiply_down(h, n_down, part.a, part.q)
+                    _multiply_down(h, n_chains, n_down, part, part.lookup)
                     _to_means(source, bias, scale, numbers[SPARE], v_offset)
                 key = key_at(seed, counter)
                 _draw(source, left, bits, part.n_units, key, part.start, n_visible)
@@ -314,12 +323,17 @@ def _fold(parts: tuple[Part, Part], n_own: int, scale: float, u: np.ndarray) -> 
 
 
 @subroutine
-def _multiply_down(h: np.ndarray, n_rows: int, a: np.ndarray, out: np.ndarray) -> None:
-    """``out = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
-    j = 0
+def _multiply_down(
+    h: np.ndarray, n_chains: int, n_rows: int, part: Part, room: Any
+) -> None:
+    """``q = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
+    a, out, j, first = part.a, part.q, 0, 0
+    if room is not None:
+        lookup.multiply_down(h[:n_chains], a, part.visible[ZEROS], out, room)
+        first = n_chains
     while j < out.shape[1]:
-        done = 0
-        for r in range(0, n_rows, 2):
+        done = out.shape[1]
+        for r in range(first, n_rows, 2):
             done = dot_tile(h, r, a, j, out)
         j += done
 

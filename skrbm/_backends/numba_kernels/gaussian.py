@@ -4,7 +4,6 @@ import numpy as np
 
 from skrbm._backends.numba_kernels._compile import (
     cast,
-    elementwise,
     jit,
     lean_jit,
     prefer_wide_vectors,
@@ -18,21 +17,19 @@ from skrbm._random import Stream
 def sample_normal(
     field: np.ndarray, precision: np.ndarray, stream: Stream
 ) -> np.ndarray:
-    out = elementwise(
-        _add_noise, field / np.sqrt(precision), next_key(stream), next_key(stream)
-    )
+    out = np.empty(field.shape, field.dtype)
+    fill_noise(out.ravel(), next_key(stream), next_key(stream))
     out /= np.sqrt(precision)
+    out += field / precision
     return out
 
 
 @lean_jit
-def _add_noise(
-    x: np.ndarray, out: np.ndarray, radius_key: np.uint64, angle_key: np.uint64
-) -> None:
+def fill_noise(out: np.ndarray, radius_key: np.uint64, angle_key: np.uint64) -> None:
     prefer_wide_vectors()
-    for i in range(x.size):
-        radius = np.sqrt(cast(-2, x) * log(cast(uniform(radius_key, i), x)))
-        out[i] = x[i] + radius * cos_turns(cast(uniform(angle_key, i), x))
+    for i in range(out.size):
+        radius = np.sqrt(cast(-2, out) * log(cast(uniform(radius_key, i), out)))
+        out[i] = radius * cos_turns(cast(uniform(angle_key, i), out))
 
 
 def standardize(

@@ -8,12 +8,18 @@ additions. The other matrix is taken a tile at a time, whose sums fit the first 
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
 from skrbm._arrays import aligned_empty
 from skrbm._backends.numba_kernels import permutes
-from skrbm._backends.numba_kernels._compile import lean_jit, prefer_wide_vectors
+from skrbm._backends.numba_kernels._compile import (
+    PART_OPTIONS,
+    lean_jit,
+    prefer_wide_vectors,
+)
 from skrbm._backends.numba_kernels._lanes import (
     LINE,
     add_scaled,
@@ -33,6 +39,7 @@ N_GROUPS = DEPTH // 4
 MIN_ROWS = 24 if permutes.IS_AVAILABLE else 48
 #: Multiplications that pay for a thread of their own.
 THREAD_WORK = 2**25
+_IN_REGISTERS = permutes.IS_AVAILABLE
 
 
 def takes(n_rows: int, matrix: np.ndarray) -> bool:
@@ -45,42 +52,45 @@ def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarra
     n_rows, (depth, width) = len(bits), matrix.shape
     words = np.empty((-(-depth // DEPTH), n_rows), np.uint64)
     if bits.flags.c_contiguous:
-        _pack_rows(bits, words)
+        pack_rows(bits, words)
     else:
         _pack_columns(bits.T, words)
     in_registers = permutes.IS_AVAILABLE and matrix.itemsize == 4
-    begin = permutes.product if in_registers else _in_memory
-    out, n_strips, fill = begin(words, matrix, np.array(bias, matrix.dtype))
+    begin = permutes.begin if in_registers else _begin
+    out, n_strips, fill_strips = begin(words, matrix, np.array(bias, matrix.dtype))
     n_threads = min(bits.size * width // THREAD_WORK, n_strips)
     if n_threads < 2 or (n_threads := min(n_threads, thread_limit())) < 2:
-        fill(0, n_strips)
+        fill_strips(0, n_strips)
     else:
         ends = [n_strips * k // n_threads for k in range(n_threads + 1)]
-        together([partial(fill, *own) for own in pairwise(ends)])
+        together([partial(fill_strips, *own) for own in pairwise(ends)])
     return out
 
 
-def _in_memory(
+def _scratch(n_rows: int, dtype: Any) -> tuple[int, int]:
+    return 16 * N_GROUPS + DEPTH + n_rows, STRIP // np.dtype(dtype).itemsize
+
+
+def _begin(
     words: np.ndarray, matrix: np.ndarray, bias: np.ndarray
 ) -> tuple[np.ndarray, int, Callable[[int, int], None]]:
     """The result, its number of strips, and what fills some of them."""
-    n_rows, width, strip = words.shape[1], matrix.shape[1], STRIP // matrix.itemsize
+    n_rows, width = words.shape[1], matrix.shape[1]
     out, flipped = (
         np.empty((n_rows, width), matrix.dtype),
         not matrix.flags.c_contiguous,
     )
-    arrays = matrix.T if flipped else matrix, bias, out
+    arrays = words, matrix.T if flipped else matrix, bias, out
 
-    def fill(first: int, last: int) -> None:
-        scratch = aligned_empty((16 * N_GROUPS + DEPTH + n_rows, strip), matrix.dtype)
-        scratch[: 16 * N_GROUPS : 16] = 0  # The sum of no rows.
-        _fill_strips(words.view(np.uint8), *arrays, flipped, first, last, scratch)
+    def fill_strips(first: int, last: int) -> None:
+        scratch = aligned_empty(_scratch(n_rows, matrix.dtype), matrix.dtype)
+        fill(*arrays, flipped, first, last, scratch)
 
-    return out, -(-width // strip), fill
+    return out, -(-width * matrix.itemsize // STRIP), fill_strips
 
 
 @lean_jit
-def _pack_rows(bits: np.ndarray, words: np.ndarray) -> None:
+def pack_rows(bits: np.ndarray, words: np.ndarray) -> None:
     """Put a row's bits for tile k in word k, four in the upper half of each byte.
 
     The last tile steps back to fit, and leaves out the bits that are done.
@@ -99,7 +109,7 @@ def _pack_rows(bits: np.ndarray, words: np.ndarray) -> None:
 
 @lean_jit
 def _pack_columns(bits: np.ndarray, words: np.ndarray) -> None:
-    """`_pack_rows` of the transpose."""
+    """`pack_rows` of the transpose."""
     prefer_wide_vectors()
     for i in range(bits.shape[0]):
         k = i // DEPTH
@@ -111,8 +121,8 @@ def _pack_columns(bits: np.ndarray, words: np.ndarray) -> None:
 
 
 @lean_jit
-def _fill_strips(
-    codes: np.ndarray,
+def fill(
+    words: np.ndarray,
     matrix: np.ndarray,
     bias: np.ndarray,
     out: np.ndarray,
@@ -129,6 +139,9 @@ def _fill_strips(
     prefer_wide_vectors()
     line, depth = line_length(out), matrix.shape[1 if flipped else 0]
     strip, tile, totals = 2 * line, 16 * N_GROUPS, 16 * N_GROUPS + DEPTH
+    codes = words.view(np.uint8)
+    for place in range(N_GROUPS * strip):
+        scratch[16 * (place // strip), place % strip] = 0  # The sum of no rows.
     for s in range(first, last):
         j = min(s * strip, out.shape[1] - strip)  # The last steps back to fit.
         for r in range(out.shape[0]):
@@ -164,3 +177,43 @@ def _fill_strips(
                 store(scratch, place, total)
         for r in range(out.shape[0]):
             store(out, (r, j), load(scratch, (0, (totals + r) * strip), STRIP))
+
+
+class Room(NamedTuple):
+    """What `multiply_down` writes to."""
+
+    words: np.ndarray
+    codes: np.ndarray
+    sums: np.ndarray
+    panel: np.ndarray
+
+    @staticmethod
+    def kinds(n_rows: int, depth: int, dtype: Any) -> list[tuple[tuple[int, ...], Any]]:
+        """The arrays' shapes and dtypes."""
+        words = (-(-depth // DEPTH), n_rows), np.uint64
+        if _IN_REGISTERS and np.dtype(dtype).itemsize == 4:
+            return [words, *permutes.room(n_rows, depth, dtype)]
+        sums = _scratch(n_rows, dtype), dtype
+        return [words, ((0, 0, 0), np.int32), sums, ((0, 0), dtype)]
+
+
+def multiply_down(bits: Any, matrix: Any, bias: Any, out: Any, room: Room) -> None:
+    """In a kernel, ``bits @ matrix.T + bias``. The rows of `out` are padded to 16s."""
+    raise TypeError("multiply_down can only be called from a kernel.")
+
+
+@overload(multiply_down, jit_options=PART_OPTIONS, strict=False)
+def _choose(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> Any:
+    def in_registers(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> None:
+        pack_rows(bits, room.words)
+        permutes.unpack(room.words, room.codes)
+        strips = np.bool_(1), np.intp(0), -(-len(matrix) // permutes.LANES)
+        own = out[: len(bits) + -len(bits) % permutes.LANES]
+        permutes.fill(room.codes, matrix, bias, own, *strips, room.sums, room.panel)
+
+    def in_memory(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> None:
+        pack_rows(bits, room.words)
+        strips = np.bool_(1), np.intp(0), -(-len(matrix) // (2 * line_length(out)))
+        fill(room.words, matrix, bias, out[: len(bits)], *strips, room.sums)
+
+    return in_registers if _IN_REGISTERS and out.dtype.bitwidth == 32 else in_memory

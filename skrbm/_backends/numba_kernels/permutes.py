@@ -14,7 +14,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from skrbm._arrays import aligned_empty
+from skrbm._arrays import aligned_arrays
 from skrbm._backends.numba_kernels._compile import inline, lean_jit, prefer_wide_vectors
 from skrbm._backends.numba_kernels._lanes import (
     LINE,
@@ -38,24 +38,32 @@ if _FEATURES is None:
 IS_AVAILABLE = bool(config.ENABLE_AVX) and "+avx512f" in _FEATURES
 
 
-def product(
+def room(n_rows: int, depth: int, dtype: Any) -> list[tuple[tuple[int, ...], Any]]:
+    """The shapes and dtypes of the codes, the tile and the panel."""
+    return [
+        ((-(-n_rows // HEIGHT), -(-depth // 4), HEIGHT), np.int32),
+        ((LANES, HEIGHT), dtype),
+        ((depth + 2 * DEPTH, LANES), dtype),
+    ]
+
+
+def begin(
     words: np.ndarray, matrix: np.ndarray, bias: np.ndarray
 ) -> tuple[np.ndarray, int, Callable[[int, int], None]]:
     """See `lookup`: the result, its number of strips, and what fills some of them."""
     n_rows, (depth, width) = words.shape[1], matrix.shape
-    n_blocks, n_groups = -(-n_rows // HEIGHT), -(-depth // 4)
-    codes = aligned_empty((n_blocks, n_groups, HEIGHT), np.int32)
-    _unpack(words, codes)
+    kinds, flipped = room(n_rows, depth, matrix.dtype), not matrix.flags.c_contiguous
+    codes, *own = aligned_arrays(*kinds)
+    unpack(words, codes)
     out = np.empty((n_rows + -n_rows % LANES, width), matrix.dtype)
-    flipped = not matrix.flags.c_contiguous
+    arrays = codes, matrix.T if flipped else matrix, bias, out
 
-    def fill(first: int, last: int) -> None:
-        scratch = aligned_empty((HEIGHT + depth + 2 * DEPTH, LANES), matrix.dtype)
-        tile, panel = scratch[:HEIGHT].reshape(LANES, HEIGHT), scratch[HEIGHT:]
-        source = matrix.T if flipped else matrix
-        _fill(codes, source, bias, out, flipped, first, last, tile, panel)
+    def fill_strips(first: int, last: int) -> None:
+        # Each further thread has a tile and a panel of its own.
+        scratch = aligned_arrays(*kinds[1:]) if first else own
+        fill(*arrays, flipped, first, last, *scratch)
 
-    return out[:n_rows], -(-width // LANES), fill
+    return out[:n_rows], -(-width // LANES), fill_strips
 
 
 @inline
@@ -64,7 +72,7 @@ def _height(n_rows: int, n_blocks: int) -> int:
 
 
 @lean_jit
-def _unpack(words: np.ndarray, codes: np.ndarray) -> None:
+def unpack(words: np.ndarray, codes: np.ndarray) -> None:
     """Give each group of bits an integer, without the last word's empty groups."""
     prefer_wide_vectors()
     (n_words, n_rows), (n_blocks, n_groups, _) = words.shape, codes.shape
@@ -79,7 +87,7 @@ def _unpack(words: np.ndarray, codes: np.ndarray) -> None:
 
 
 @lean_jit
-def _fill(
+def fill(
     codes: np.ndarray,
     matrix: np.ndarray,
     bias: np.ndarray,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import aligned_empty
+from skrbm._arrays import address_of, aligned_empty
 from skrbm._backends.numba_kernels import lookup
 from skrbm._backends.numba_kernels._compile import cast, lean_jit, prefer_wide_vectors
 from skrbm._backends.numba_kernels._lanes import (
@@ -25,8 +25,8 @@ from skrbm._backends.numba_kernels._lanes import (
 
 #: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
 MAX_DENSITY = 0.25
-#: The same beside a look-up, and for `outer_sum`, which sorts the entries by column.
-MAX_BIT_DENSITY, MAX_OUTER_DENSITY = 0.15, 0.04
+#: The same beside a look-up. It is half that for an `outer_sum` of more than these rows.
+MAX_BIT_DENSITY, CACHED_ROWS = 0.15, 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19
 #: With fewer columns in the result, listing the entries is most of the work.
@@ -48,7 +48,7 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         if _picks(x, n_entries, weights, MAX_BIT_DENSITY if looks_up else MAX_DENSITY):
             out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
             out[...] = bias
-            add_rows(*_entries(x, n_entries), _aligned(weights, n_entries), out)
+            add_rows(*_entries(x, n_entries), aligned(weights, n_entries), out)
             return out
         if looks_up:
             return lookup.product(x, weights, bias)
@@ -61,12 +61,12 @@ def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
     if x.shape[0] != y.shape[0] or not _suits(x, y):
         return x.T @ y
     x, n_entries, others = _surveyed(x, y)
-    if _picks(x, n_entries, y, MAX_OUTER_DENSITY):
+    if _picks(x, n_entries, y, MAX_BIT_DENSITY / (1 + (len(y) > CACHED_ROWS))):
         lists, starts = _entries(x, n_entries), np.empty(x.shape[1] + 1, np.intp)
         rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
         transpose_entries(*lists, starts, rows, values)
         out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
-        add_rows(starts, rows, values, _aligned(y, n_entries), out)
+        add_rows(starts, rows, values, aligned(y, n_entries), out)
         return out
     if 4 * len(others) > x.shape[1] or not lookup.takes(x.shape[1], y):
         return x.T @ y
@@ -106,11 +106,11 @@ def _picks(x: Any, n_entries: int, dense: np.ndarray, max_density: float) -> boo
     )
 
 
-def _aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
+def aligned(matrix: np.ndarray, n_picks: int) -> np.ndarray:
     """`matrix`, or a copy whose rows are padded to whole cache lines if that pays."""
     n_rows, width = matrix.shape
     if n_picks < MIN_USES_TO_ALIGN * n_rows or (
-        padded_width(width) == width and not matrix.ctypes.data % LINE
+        padded_width(width) == width and not address_of(matrix) % LINE
     ):
         return matrix
     copy = aligned_empty((n_rows, padded_width(width)), matrix.dtype)

@@ -43,19 +43,22 @@ def match_categories(values: np.ndarray, keys: Any, groups: Groups, like: Any) -
     return out
 
 
+def tile_shape(n_rows: int, width: int) -> tuple[int, int]:
+    height = MAX_ROWS if MAX_ROWS * width <= MAX_CELLS else 16
+    return width + 3, max(min(height, n_rows), 1)
+
+
 def _by_groups(field: np.ndarray, groups: Groups, wanted: int, key: np.uint64) -> Any:
-    n_rows, width = field.shape
     out = (np.zeros if wanted == DRAWS else np.empty)(field.shape, field.dtype)
-    height = max(min(MAX_ROWS if MAX_ROWS * width <= MAX_CELLS else 16, n_rows), 1)
-    tile = np.empty((width + 3, height), field.dtype)
+    tile = np.empty(tile_shape(*field.shape), field.dtype)
     # Unsigned bounds spare every access a test for a negative index.
     bounds = groups.bounds.view(np.uint64)
-    _softmax(np.ascontiguousarray(field), bounds, out, wanted, key, tile)
+    fill(np.ascontiguousarray(field), bounds, out, wanted, key, tile)
     return out
 
 
 @lean_jit
-def _softmax(
+def fill(
     field: np.ndarray,
     bounds: np.ndarray,
     out: np.ndarray,

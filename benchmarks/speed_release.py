@@ -1,0 +1,178 @@
+"""Time whole calls beside those of an earlier commit, and beside peers, in one run.
+
+    git worktree add EARLIER d7967e7
+    python benchmarks/speed_release.py DATA EARLIER
+
+Each version has a process of its own. They take turns over some seeds, after a run that
+compiles. Times are medians, and the mean quality of the results is printed beside them.
+"""
+
+import multiprocessing
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from _common import load_bits, parser, timed
+from _peers import bare_products, fit_sklearn, fit_skrbm
+from sklearn.datasets import load_digits
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+
+from skrbm import MixedRBM, RBMClassifier
+
+
+@cache
+def mnist(folder):
+    train, _, test = load_bits(folder, "mnist")
+    return train[:10_000].astype(float), test[:2000]
+
+
+@cache
+def census(folder):
+    X = pd.read_csv(folder / "adult_census.csv.gz")
+    is_test = X.pop("split") == "test"
+    return X[~is_test], X[is_test]
+
+
+@cache
+def labelled(folder, name):
+    if name == "digits":
+        return train_test_split(*load_digits(return_X_y=True), random_state=0)
+    train, test = census(folder)
+    inputs = (X.drop(columns="income") for X in (train, test))
+    return *inputs, train["income"], test["income"]
+
+
+def likelihood(model, X):
+    log_z = model.log_partition("ais", n_steps=1000, n_chains=64)
+    return model.log_likelihood(X, log_partition=log_z).mean()
+
+
+def bits(n_hidden, batch_size, folder, seed):
+    """Test log-likelihood"""
+    train, test = mnist(folder)
+    seconds, model = timed(fit_skrbm, train, n_hidden, batch_size, 5, seed=seed)
+    return seconds, likelihood(model, test)
+
+
+def table_model(folder, seed):
+    model = MixedRBM(256, batch_size=128, n_iter=10, n_gibbs_steps=3, random_state=seed)
+    return model.fit(census(folder)[0][:12_800])
+
+
+def table_fit(folder, seed):
+    """Test log-likelihood"""
+    seconds, model = timed(table_model, folder, seed)
+    return seconds, likelihood(model, census(folder)[1][:2000])
+
+
+def table_score(folder, seed):
+    """Standard error of log Z"""
+    model = table_model(folder, seed)
+    seconds, _ = timed(model.score, census(folder)[1][:2000])
+    return seconds, model.log_partition().stderr
+
+
+def table_sample(folder, seed):
+    """Largest error in a category's share"""
+    seconds, drawn = timed(table_model(folder, seed).sample, 6000)
+    real = census(folder)[0][:12_800].select_dtypes(exclude="number")
+    shares = (
+        [X[name].value_counts(normalize=True) for X in (real, drawn)] for name in real
+    )
+    return seconds, max(a.sub(b, fill_value=0).abs().max() for a, b in shares)
+
+
+def classifier(name, folder, seed):
+    """Test accuracy"""
+    X_train, X_test, y_train, y_test = labelled(folder, name)
+    seconds, model = timed(RBMClassifier(random_state=seed).fit, X_train, y_train)
+    return seconds, model.score(X_test, y_test)
+
+
+def bit_peers(n_hidden, batch_size, folder):
+    X, settings = mnist(folder)[0], (n_hidden, batch_size, 5)
+    return {
+        "scikit-learn": timed(fit_sklearn, X, *settings)[0],
+        "products": timed(bare_products, X, *settings)[0],
+    }
+
+
+def table_peers(folder):
+    """Nine products an update: four up, three down and two for the gradient."""
+    width = table_model(folder, 0).components_.shape[1]
+    W, v, h = (np.ones(x, "f") for x in [(width, 256), (128, width), (128, 256)])
+
+    def products():
+        for _ in range(1000):
+            for x, y in [(v, W)] * 4 + [(h, W.T)] * 3 + [(v.T, h)] * 2:
+                x @ y
+
+    return {"products": min(timed(products)[0] for _ in range(3))}
+
+
+def trees(name, folder):
+    X, _, y, _ = labelled(folder, name)
+    X = pd.DataFrame(X)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    return {"boosted trees": timed(HistGradientBoostingClassifier().fit, X, y)[0]}
+
+
+#: Each job, and what times its peers.
+JOBS = {
+    "bits_256_10": (partial(bits, 256, 10), partial(bit_peers, 256, 10)),
+    "bits_500_100": (partial(bits, 500, 100), partial(bit_peers, 500, 100)),
+    "table_fit": (table_fit, table_peers),
+    "table_score": (table_score, None),
+    "table_sample": (table_sample, None),
+    "digits": (partial(classifier, "digits"), partial(trees, "digits")),
+    "census": (partial(classifier, "census"), partial(trees, "census")),
+}
+
+
+def process(package):
+    """One that imports skrbm from the folder `package`, unless that is None."""
+    paths, context = sys.path.copy(), multiprocessing.get_context("spawn")
+    sys.path[:0] = [package] if package else []
+    pool = ProcessPoolExecutor(1, context, warnings.simplefilter, ("ignore",))
+    pool.submit(int).result()  # It starts now, and takes this path.
+    sys.path[:] = paths
+    return pool
+
+
+def main():
+    arguments = parser(__doc__.splitlines()[0])
+    arguments.add_argument("earlier", help="a checkout of the commit to compare with")
+    arguments.add_argument("--only", choices=JOBS, nargs="+", default=list(JOBS))
+    arguments.add_argument("--repeats", type=int, default=5)
+    arguments.add_argument("--no-peers", action="store_true")
+    args = arguments.parse_args()
+    with process(None) as now, process(args.earlier) as earlier:
+        for name in args.only:
+            job, peers = JOBS[name]
+            runs = [
+                [pool.submit(job, args.data, seed).result() for pool in (now, earlier)]
+                for seed in [0, *range(args.repeats)]
+            ]
+            own, old = np.median(runs[1:], axis=0)[:, 0]
+            quality = np.mean(runs[1:], axis=0)[:, 1]
+            others = {}
+            if peers and not args.no_peers:
+                others = now.submit(peers, args.data).result()
+            print(
+                f"{name:13}{own:6.2f} s, earlier {old:6.2f} s: {old / own:.2f} times",
+                *(f"{peer} {seconds / own:.2f}" for peer, seconds in others.items()),
+                sep="; ",
+            )
+            measure = getattr(job, "func", job).__doc__
+            print(
+                f"{'':13}{measure} {quality[0]:.4f}, earlier {quality[1]:.4f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

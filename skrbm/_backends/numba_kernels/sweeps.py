@@ -1,0 +1,340 @@
+"""Gibbs steps of a table's RBM in one call: plain, with a jump, or of annealing.
+
+The hidden units are bits, and the visible ones bits, real units or softmax groups. The
+steps are made of the other kernels, and draw the numbers that those would.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skrbm._arrays import aligned_arrays
+from skrbm._backends.numba_kernels import bernoulli, gaussian, lookup, permutes, softmax
+from skrbm._backends.numba_kernels._compile import (
+    cast,
+    inline,
+    lean_jit,
+    prefer_wide_vectors,
+    subroutine,
+)
+from skrbm._backends.numba_kernels._lanes import add_scaled, load, store
+from skrbm._backends.numba_kernels._math import is_on, log
+from skrbm._backends.numba_kernels._random import key_at, skipped, uniform
+from skrbm._backends.numba_kernels.products import add_rows, list_entries
+
+#: The kinds of block.
+BITS, REALS, GROUPS = range(3)
+# The bytes of four rows of a product that the registers hold.
+_STRIP = 256 if permutes.IS_AVAILABLE else 96
+
+
+class Machine(NamedTuple):
+    """An RBM in float32."""
+
+    weights: np.ndarray
+    aligned: np.ndarray  # the same, perhaps with padded rows
+    visible_bias: np.ndarray
+    precision: np.ndarray  # 0 for a discrete unit
+    blocks: np.ndarray  # each one's kind, its columns' ends, and those of its `bounds`
+    bounds: np.ndarray  # of the softmax groups
+    is_dense: bool  # whether a row has too many entries to list them
+
+
+class Anchors(NamedTuple):
+    """One row for each anchor of a path. Plain steps have one, which has no say."""
+
+    slopes: np.ndarray  # the hidden biases less
+    above: np.ndarray  # the anchor's hidden field
+    below: np.ndarray
+    scales: np.ndarray
+    offsets: np.ndarray
+
+
+class Room(NamedTuple):
+    """What a call on some rows writes to."""
+
+    h: np.ndarray
+    other_h: np.ndarray
+    field: np.ndarray  # its rows are padded to a multiple of 16
+    drawn: np.ndarray
+    anchors: np.ndarray  # each row's
+    numbers: np.ndarray  # (3, n_rows), of which the first are the gains
+    tile: np.ndarray
+    # The rows' entries.
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    lookup: lookup.Room
+
+    @classmethod
+    def of(cls, n_rows: int, n_visible: int, n_hidden: int) -> "Room":
+        n_cells, single = n_rows * n_visible + 1, np.float32
+        arrays = aligned_arrays(
+            *[((n_rows, n_hidden), single)] * 2,
+            ((n_rows + -n_rows % 16, n_visible), single),
+            ((n_rows, n_visible), single),
+            ((n_rows,), np.uintp),
+            ((3, n_rows), single),
+            (softmax.tile_shape(n_rows, n_visible), single),
+            ((n_rows + 1,), np.intp),
+            ((n_cells,), np.int32),
+            ((n_cells,), single),
+            *lookup.Room.kinds(n_rows, n_hidden, single),
+        )
+        return cls._make([*arrays[:-4], lookup.Room(*arrays[-4:])])
+
+
+@lean_jit
+def run(
+    machine: Machine,
+    anchors: Anchors,
+    room: Room,
+    v: np.ndarray,
+    free: np.ndarray,
+    fields: np.ndarray,
+    totals: np.ndarray,
+    from_hidden: bool,
+    betas: np.ndarray,
+    first: int,
+    seed: np.uint64,
+    counter: int,
+) -> int:
+    """Take `v` on in place, from itself or from ``room.h``; return the new counter.
+
+    The rows are a draw's from the number `first` on. If `free` has rows, only those
+    cells change. If `fields` has, a jump between them follows the first step, and
+    `totals` are their discrete units' log normalisers. There is a step at each of the
+    `betas` but the first, and annealing's gains are added up.
+    """
+    h, has_field, anneals = room.h, False, len(anchors.offsets) > 0
+    for step in range(len(betas) - 1):
+        old, new = betas[step], betas[step + 1]
+        if step or not from_hidden:
+            counter += 1
+            key = skipped(key_at(seed, counter), first * h.shape[1])
+            if not has_field:
+                _up(machine, anchors, room, v, room.other_h if anneals else h)
+            if anneals:
+                above, gains = (anchors.above, room.anchors), room.numbers[0]
+                bernoulli.fill_annealed(room.other_h, *above, old, new, gains, h, key)
+                _add_visible_gains(machine, anchors, room, v, new - old)
+            else:
+                _draw_hidden(h, key)
+        _down(machine, room)
+        has_field = step == 0 and len(fields) > 0
+        # A jump's offers are a second draw.
+        for is_offer in range(1 + has_field):
+            if is_offer:
+                sides, redraws = key_at(seed, counter + 1), key_at(seed, counter + 2)
+                _face(room.field, len(v), fields, first, sides)
+                counter += 2
+            out, place = (
+                room.drawn if is_offer or len(free) else v,
+                (first, seed, counter),
+            )
+            counter = _draw(machine, anchors, room, out, new, is_offer > 0, *place)
+        _merge(v, room.drawn, free)
+        if has_field:
+            counter += 1
+            _offer(machine, room, v, fields, totals, first, sides, redraws)
+            _up(machine, anchors, room, v, h)
+            _up(machine, anchors, room, room.drawn, room.other_h)
+            _accept(room, v, first, key_at(seed, counter))
+    return counter
+
+
+@subroutine
+def _up(
+    machine: Machine, anchors: Anchors, room: Room, v: np.ndarray, out: np.ndarray
+) -> None:
+    prefer_wide_vectors()
+    (n_rows, width), step = out.shape, _STRIP // 4
+    if machine.is_dense and n_rows >= 4 and width >= step:
+        for tile in range(-(-width // step) * -(-n_rows // 4)):
+            # The last tiles step back to fit.
+            i = min(tile // -(-n_rows // 4) * step, width - step)
+            r = np.uintp(min(tile % -(-n_rows // 4) * 4, n_rows - 4))
+            r1, r2, r3 = r + np.uintp(1), r + np.uintp(2), r + np.uintp(3)
+            a = load(anchors.slopes, (room.anchors[r], i), _STRIP)
+            b = load(anchors.slopes, (room.anchors[r1], i), _STRIP)
+            c = load(anchors.slopes, (room.anchors[r2], i), _STRIP)
+            d = load(anchors.slopes, (room.anchors[r3], i), _STRIP)
+            for j in range(v.shape[1]):
+                row = load(machine.aligned, (j, i), _STRIP)
+                a, b = add_scaled(a, v[r, j], row), add_scaled(b, v[r1, j], row)
+                c, d = add_scaled(c, v[r2, j], row), add_scaled(d, v[r3, j], row)
+            store(out, (r, i), a)
+            store(out, (r1, i), b)
+            store(out, (r2, i), c)
+            store(out, (r3, i), d)
+        return
+    for r in range(n_rows):
+        k = room.anchors[r]
+        for i in range(width):
+            out[r, i] = anchors.slopes[k, i]
+    room.starts[0] = 0
+    list_entries(v, room.starts, room.columns, room.values)
+    add_rows(room.starts, room.columns, room.values, machine.aligned, out)
+
+
+@subroutine
+def _add_visible_gains(
+    machine: Machine, anchors: Anchors, room: Room, v: np.ndarray, step: float
+) -> None:
+    prefer_wide_vectors()
+    for r in range(len(v)):
+        k = room.anchors[r]
+        total = -anchors.offsets[k]
+        for j in range(v.shape[1]):
+            half = cast(0.5, v) * machine.precision[j] * v[r, j]
+            pull = machine.visible_bias[j] - anchors.below[k, j]
+            total += v[r, j] * (pull + half * (anchors.scales[k, j] - cast(1, v)))
+        room.numbers[0, r] += step * total
+
+
+@subroutine
+def _draw_hidden(h: np.ndarray, key: np.uint64) -> None:
+    prefer_wide_vectors()
+    for r in range(len(h)):
+        for i in range(h.shape[1]):
+            h[r, i] = is_on(h[r, i], uniform(key, r * h.shape[1] + i))
+
+
+@subroutine
+def _down(machine: Machine, room: Room) -> None:
+    prefer_wide_vectors()
+    h, weights, bias, out = room.h, machine.weights, machine.visible_bias, room.field
+    width, depth = weights.shape
+    if len(h) < lookup.MIN_ROWS // 2 or min(width, depth) < lookup.DEPTH:
+        for j in range(width):
+            for r in range(len(h)):
+                total = bias[j]
+                for i in range(depth):
+                    total += h[r, i] * weights[j, i]
+                out[r, j] = total
+        return
+    lookup.multiply_down(h, weights, bias, out, room.lookup)
+
+
+@subroutine
+def _draw(
+    machine: Machine,
+    anchors: Anchors,
+    room: Room,
+    out: np.ndarray,
+    beta: float,
+    skips_reals: bool,
+    first: int,
+    seed: np.uint64,
+    counter: int,
+) -> int:
+    """Visible states at `beta`, where the model's field is ``room.field``."""
+    prefer_wide_vectors()
+    field, blocks, noise = room.field[: len(out)], machine.blocks, room.values
+    share, rest = cast(beta, out), cast(1 - beta, out)
+    for r in range(len(out)):
+        k = room.anchors[r]
+        for j in range(out.shape[1]):
+            out[r, j] = 0
+        for j in range(out.shape[1] if beta < 1 else 0):
+            field[r, j] = share * field[r, j] + rest * anchors.below[k, j]
+    for b in range(len(blocks)):
+        kind, left, width = blocks[b, 0], blocks[b, 1], blocks[b, 2] - blocks[b, 1]
+        if kind == REALS and skips_reals:
+            continue
+        counter += 1
+        key = key_at(seed, counter)
+        if kind == GROUPS:
+            bounds = machine.bounds[blocks[b, 3] : blocks[b, 4]]
+            key, wanted = (
+                skipped(key, first * (len(bounds) - 1)),
+                np.intp(softmax.DRAWS),
+            )
+            softmax.fill(field, bounds, out, wanted, key, room.tile)
+            continue
+        key = skipped(key, first * width)
+        if kind == REALS:
+            counter += 1
+            other = skipped(key_at(seed, counter), first * width)
+            gaussian.fill_noise(noise[: len(out) * width], key, other)
+        for r in range(len(out)):
+            k = room.anchors[r]
+            for i in range(width if kind == REALS else 0):
+                j = np.uintp(left + i)
+                gamma = machine.precision[j] * (share + rest * anchors.scales[k, j])
+                spread = noise[np.uintp(r * width + i)] * np.sqrt(gamma)
+                out[r, j] = (field[r, j] + spread) / gamma
+            for i in range(width if kind == BITS else 0):
+                j = np.uintp(left + i)
+                out[r, j] = is_on(field[r, j], uniform(key, r * width + i))
+    return counter
+
+
+@subroutine
+def _merge(v: np.ndarray, drawn: np.ndarray, free: np.ndarray) -> None:
+    for r in range(len(free)):
+        for j in range(v.shape[1]):
+            v[r, j] = drawn[r, j] if free[r, j] else v[r, j]
+
+
+@inline
+def _ends(row: int, n_fields: int, key: np.uint64) -> tuple[int, int]:
+    """The fields that a chain jumps from and to."""
+    backwards = np.intp(uniform(key, row) < 0.5)
+    return (row + backwards) % n_fields, (row + 1 - backwards) % n_fields
+
+
+@subroutine
+def _face(
+    out: np.ndarray, n_rows: int, fields: np.ndarray, first: int, key: np.uint64
+) -> None:
+    for r in range(n_rows):
+        forth = np.uintp(_ends(first + r, len(fields), key)[1])
+        for j in range(out.shape[1]):
+            out[r, j] = fields[forth, j]
+
+
+@subroutine
+def _offer(
+    machine: Machine,
+    room: Room,
+    v: np.ndarray,
+    fields: np.ndarray,
+    totals: np.ndarray,
+    first: int,
+    sides: np.uint64,
+    redraws: np.uint64,
+) -> None:
+    """Make offers of ``room.drawn``, and give their gains, the hidden layer's aside."""
+    prefer_wide_vectors()
+    offers, share = room.drawn, 1.0
+    for b in range(len(machine.blocks)):
+        share = 0.5 if machine.blocks[b, 0] == REALS else share
+    for r in range(len(v)):
+        back, forth = _ends(first + r, len(fields), sides)
+        is_redrawn = uniform(redraws, first + r) < share
+        gain = totals[forth] - totals[back] if is_redrawn else cast(0, v)
+        before, after = fields[back], fields[forth]
+        for j in range(v.shape[1]):
+            old, gamma = v[r, j], machine.precision[j]
+            new = offers[r, j] if is_redrawn else old
+            odds = old * before[j] - new * after[j] if is_redrawn else cast(0, v)
+            if gamma > 0:
+                new = old + (after[j] - before[j]) / gamma
+                odds = cast(0.5, v) * gamma * (old * old - new * new)
+            offers[r, j] = new
+            gain += odds + (new - old) * machine.visible_bias[j]
+        room.numbers[0, r] = gain
+
+
+@subroutine
+def _accept(room: Room, v: np.ndarray, first: int, key: np.uint64) -> None:
+    gains, old, new = room.numbers[0], room.numbers[1], room.numbers[2]
+    bernoulli.fill_softplus_sums(room.h, old)
+    bernoulli.fill_softplus_sums(room.other_h, new)
+    for r in range(len(v)):
+        if log(uniform(key, first + r)) < gains[r] + (new[r] - old[r]):
+            for j in range(v.shape[1]):
+                v[r, j] = room.drawn[r, j]
+            for i in range(room.h.shape[1]):
+                room.h[r, i] = room.other_h[r, i]

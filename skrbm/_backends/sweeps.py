@@ -1,0 +1,183 @@
+"""Which Gibbs steps the kernel of `numba_kernels.sweeps` takes, and its arguments."""
+
+from functools import partial
+from inspect import unwrap
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from skrbm._backends.numba_kernels import sweeps
+from skrbm._backends.numba_kernels._threads import thread_limit, together
+from skrbm._backends.numba_kernels.products import aligned
+from skrbm._inference import jumps
+from skrbm._inference import path as paths
+from skrbm._models import restricted
+from skrbm._models.layer import Layer
+from skrbm._models.restricted import RBM
+from skrbm._random import Stream
+from skrbm.units import Softmax, Units
+
+#: The rows that take their steps together, so that their arrays stay in the cache.
+HEIGHT = 128
+#: A row with more than this share of entries is dense. Beyond so many weights, such
+#: rows are better left to BLAS and the look-up.
+MAX_DENSITY, MAX_DENSE_WEIGHTS = 0.3, 2**16
+#: Multiplications in one call, which Ctrl-C has to wait for; and for a further thread.
+CALL_WORK, THREAD_WORK = 2**32, 2**26
+
+_LAYOUTS: WeakKeyDictionary[Layer, Any] = WeakKeyDictionary()
+_FORMULAS = "sample", "log_normalizer", "energy"
+
+
+def gibbs_steps(
+    v: np.ndarray, model: RBM, n_steps: int, stream: Stream, free: Any
+) -> np.ndarray:
+    if not (n_steps and _suits(model, v, model.visible)):
+        return unwrap(restricted.gibbs_steps)(v, model, n_steps, stream, free)
+    job = _Job(model, np.array(v, order="C"), np.ones(n_steps + 1))
+    if free is not None:
+        job.free = np.broadcast_to(free, v.shape).copy()
+    return job.run(stream)
+
+
+def chain_steps(h: np.ndarray, model: RBM, n_steps: int, stream: Stream) -> np.ndarray:
+    if not _suits(model, h, model.hidden):
+        return unwrap(restricted.chain_steps)(h, model, n_steps, stream)
+    return _Job.from_hidden(model, h, n_steps).run(stream)
+
+
+def steps_with_jump(
+    h: np.ndarray, model: RBM, n_steps: int, features: np.ndarray, stream: Stream
+) -> np.ndarray:
+    if not _suits(model, h, model.hidden):
+        return unwrap(jumps.steps_with_jump)(h, model, n_steps, features, stream)
+    layer, fields = model.visible, jumps.fields_at(model, features)
+    job, totals = _Job.from_hidden(model, h, n_steps), np.zeros(len(fields), h.dtype)
+    for block, columns in zip(layer.blocks, layer.columns, strict=True):
+        if not block._is_real:
+            totals += block._log_normalizers(fields[:, columns])
+    job.jump = fields, totals
+    return job.run(stream)
+
+
+def held_steps(
+    v: np.ndarray, anchors: np.ndarray, path: Any, betas: list[float], stream: Stream
+) -> tuple[Any, ...]:
+    if not _suits(model := path.model, v, model.visible):
+        return unwrap(paths.held_steps)(v, anchors, path, betas, stream)
+    job = _Job(model, np.array(v, order="C"), np.array(betas))
+    above, gains = path.hidden_fields, np.empty(len(v), v.dtype)
+    tables = model.hidden.bias - above, above, path.fields, path.scales, path.offsets
+    job.anchors = sweeps.Anchors(*map(np.ascontiguousarray, tables))
+    h = np.empty((len(v), model.hidden.size), v.dtype)
+    job.annealed = anchors, gains, h
+    return gains, job.run(stream), h
+
+
+def _kind(block: Units) -> int | None:
+    if block._is_bit or block._is_real:
+        return sweeps.BITS if block._is_bit else sweeps.REALS
+    is_plain = all(getattr(type(block), x) is getattr(Softmax, x) for x in _FORMULAS)
+    return sweeps.GROUPS if is_plain else None
+
+
+def _layout(layer: Layer) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """The kernel's blocks and bounds, and a row's usual number of entries."""
+    blocks, bounds, n_entries = [], [np.empty(0, int)], 0.0
+    for block, own in zip(layer.blocks, layer.columns, strict=True):
+        if (kind := _kind(block)) is None:
+            return None
+        first, widths = sum(map(len, bounds)), block._widths()
+        if kind == sweeps.GROUPS:
+            bounds.append(np.cumsum([own.start, *widths]))
+        blocks.append([kind, own.start, own.stop, first, sum(map(len, bounds))])
+        n_entries += layer.means[own].sum() if kind == sweeps.BITS else len(widths)
+    return np.array(blocks, np.intp), np.concat(bounds).astype(np.uint64), n_entries
+
+
+def _suits(model: RBM, x: np.ndarray, layer: Layer) -> bool:
+    """Whether the kernel is for this model, and `x` is states of its `layer`."""
+    (visible, hidden), weights = model.layers, model.coupling.weights
+    if not (
+        type(x) is np.ndarray
+        and x.dtype == weights.dtype == np.float32
+        and x.shape[1:] == (layer.size,)
+        and weights.flags.c_contiguous
+        and len(hidden.blocks) == 1
+        and hidden.is_binary()
+        and not visible.is_binary()  # Those would wait for the compiler, to no gain.
+    ):
+        return False
+    if visible not in _LAYOUTS:
+        _LAYOUTS[visible] = _layout(visible)
+    if (layout := _LAYOUTS[visible]) is None:
+        return False
+    return (
+        layout[2] <= MAX_DENSITY / 2 * visible.size or weights.size <= MAX_DENSE_WEIGHTS
+    )
+
+
+class _Job:
+    """Steps on the rows `v`, in place. An attribute that is set asks for more."""
+
+    free = np.empty((0, 0), bool)
+    jump = np.empty((0, 0), np.float32), np.empty(0, np.float32)
+    #: The bits to start from.
+    h: np.ndarray | None = None
+    #: Each row's anchor, and where its gain and its last hidden states go.
+    annealed: tuple[np.ndarray, ...] = ()
+
+    def __init__(self, model: RBM, v: np.ndarray, betas: np.ndarray) -> None:
+        (blocks, bounds, n_entries), layer = _LAYOUTS[model.visible], model.visible
+        precision = np.zeros(layer.size, np.float32)
+        for block, columns in zip(layer.blocks, layer.columns, strict=True):
+            if block._is_real:
+                precision[columns] = block._precision()
+        # A read-only array would compile the kernel once more.
+        weights, b, c = (
+            x if x.flags.carray else x.copy()
+            for x in (model.coupling.weights, layer.bias, model.hidden.bias)
+        )
+        rows = aligned(weights, len(v) * (len(betas) - 1) * n_entries)
+        layout = blocks, bounds, bool(n_entries > MAX_DENSITY * layer.size)
+        self.machine = sweeps.Machine(weights, rows, b, precision, *layout)
+        blank = precision[None]
+        self.anchors = sweeps.Anchors(c[None], blank, blank, blank, precision[:0])
+        self.v, self.betas, self.n_blocks = v, betas, -(-len(v) // HEIGHT)
+
+    @classmethod
+    def from_hidden(cls, model: RBM, h: np.ndarray, n_steps: int) -> "_Job":
+        v = np.empty((len(h), model.visible.size), h.dtype)
+        job = cls(model, v, np.ones(n_steps + 1))
+        job.h = h
+        return job
+
+    def run(self, stream: Stream) -> np.ndarray:
+        work = len(self.v) * (len(self.betas) - 1) * self.machine.weights.size
+        n = min(work // THREAD_WORK, self.n_blocks)
+        n = min(n, thread_limit()) if n > 1 else 1
+        tasks = [partial(self._blocks, stream, k, n) for k in range(n)]
+        stream.counter = together(tasks) if n > 1 else tasks[0]()
+        return self.v
+
+    def _blocks(self, stream: Stream, first: int, stride: int) -> int:
+        machine, n_rows, counter = self.machine, len(self.v), stream.counter
+        most = max(CALL_WORK // (HEIGHT * machine.weights.size), 2)
+        for k in range(first, self.n_blocks, stride):
+            own = slice(k * n_rows // self.n_blocks, (k + 1) * n_rows // self.n_blocks)
+            room = sweeps.Room.of(own.stop - own.start, *machine.weights.shape)
+            room.anchors[:] = self.annealed[0][own] if self.annealed else 0
+            room.numbers[0], counter = 0, stream.counter
+            if self.h is not None:
+                room.h[...] = self.h[own]
+            arrays = machine, self.anchors, room, self.v[own], self.free[own]
+            for done in range(0, len(self.betas) - 1, most):
+                start = (
+                    (*_Job.jump, False) if done else (*self.jump, self.h is not None)
+                )
+                betas, seed = self.betas[done : done + most + 1], np.uint64(stream.seed)
+                counter = sweeps.run(*arrays, *start, betas, own.start, seed, counter)
+            if self.annealed:
+                self.annealed[1][own], self.annealed[2][own] = room.numbers[0], room.h
+        return counter
