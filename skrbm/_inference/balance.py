@@ -103,16 +103,13 @@ def balance(
 ) -> Outcome | None:
     """Move the biases that are `movable`, in place, to fit the complete `rows`.
 
-    Rounds go on until one finds nothing to mend, or `n_sweeps` are spent. Returns the
-    last one's outcome, or None if there was no need or no time for any. A thrifty stage
-    sees a need only where chains are stuck.
+    Rounds go on until one finds nothing to mend, or `n_sweeps` are spent, which must be
+    at least `ROUND_SWEEPS`. Returns the last one's outcome, or None if there was no
+    need for any. A thrifty stage sees a need only where chains are stuck.
     """
     kept = STUCK if is_thrifty else SLOW
     few = rows[: min(rows.shape[0], N_ROWS), :]
-    if (
-        n_sweeps < ROUND_SWEEPS
-        or not _slow_directions(model, few, movable, stream, kept)[0].size
-    ):
+    if not _slow_directions(model, few, movable, stream, kept)[0].size:
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
     allowed = 2 * _local_error(model, few) + MAX_DAMAGE
@@ -172,14 +169,15 @@ def _tilt(
     directions, n_frozen = _slow_directions(model, pool, movable, stream)
     directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * is_ample)]
 
+    data, chains = _features(model, rows), _features(model, v)
+
     def places() -> np.ndarray:
-        centre = _features(model, rows).mean(axis=0)
-        return ((_features(model, v) - centre) @ directions).astype(float)
+        return ((chains - data.mean(axis=0)) @ directions).astype(float)
 
     # A mode without chains would be raised without end.
     spreads, axes = np.linalg.eigh((z := places()).T @ z / len(z))
-    data = _features(model, rows) @ directions @ axes
-    directions = directions @ axes[:, spreads > COVERED * data.var(axis=0)]
+    wanted = COVERED * np.var(data @ directions @ axes, axis=0)
+    directions = directions @ axes[:, spreads > wanted]
     # Each has the variance 1, so the shortest are those in which the rows spread most.
     directions = directions @ np.linalg.eigh(directions.T @ directions)[1]
 
@@ -196,9 +194,9 @@ def _tilt(
         gain += found - noise
         theta *= 1 - noise / found  # As James and Stein do.
         _move(model, directions[:, :n_used] @ theta)
+        data, chains = _features(model, rows), _features(model, v)
         log_weights, z = -to_numpy(model.free_energy(v)) - log_proposals, places()
-    few = rows[: min(rows.shape[0], N_ROWS), :]
-    points = _features(model, few), _features(model, v), softmax(log_weights)
+    points = data[:N_ROWS], chains, softmax(log_weights)
     return Outcome(
         gain,
         effective_sample_size(log_weights),

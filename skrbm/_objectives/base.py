@@ -37,7 +37,7 @@ class Objective(ABC):
     def measure(self, data: Data, seed: int) -> Measure:
         """What to record of the rows after each epoch."""
 
-    def untrained_error(self) -> float | None:
+    def untrained_error(self, data: Dataset, seed: int) -> float | None:
         """About the "reconstruction_error" with no weights, if it measures one."""
         return None
 

@@ -52,7 +52,7 @@ class Labeled(RBMLikelihood):
 
         return measures.log_loss(scorer, data, max(n, self.model.hidden.size), seed)
 
-    def untrained_error(self) -> None:
+    def untrained_error(self, data: Dataset, seed: int) -> None:
         return None
 
     def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
 from skrbm._inference.ais import UNIT_WORK
-from skrbm._inference.balance import Outcome, balance
+from skrbm._inference.balance import ROUND_SWEEPS, Outcome, balance
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -196,7 +196,8 @@ class Likelihood(Objective):
         shape = model.couplings[0].weights.shape
         least = MIN_BALANCING_WORK / (2 * math.prod(shape) + UNIT_WORK * sum(shape))
         # The data's phase and the step cost about two sweeps.
-        return max(effort * n_rows * (self.n_gibbs_steps + 2), least)
+        n_sweeps = max(effort * n_rows * (self.n_gibbs_steps + 2), least)
+        return n_sweeps if n_sweeps >= ROUND_SWEEPS else 0
 
     def _movable(self) -> np.ndarray:
         """Which biases the last stage may move. A real unit's would move its modes."""
@@ -288,10 +289,16 @@ class RBMLikelihood(Likelihood):
             if 0 < len(rows) <= batch_size:
                 states[rows] = self.complete(states[rows], stream)
 
-    def untrained_error(self) -> float | None:
+    def untrained_error(self, data: Dataset, seed: int) -> float | None:
         layer = self.model.visible
         means = to_numpy(layer.means).clip(0, 1)
-        return float(np.where(layer.real(), 1, means * (1 - means)).mean())
+        usual = float(np.where(layer.real(), 1, means * (1 - means)).mean())
+        # Units of a user's own may have any scale.
+        return max(usual, data.first(partial(self._probe_error, seed=seed)))
+
+    def _probe_error(self, data: Data, seed: int) -> float:
+        v = self.complete(measures.probe_rows(data, data.rows, seed), Stream(seed))
+        return measures.reconstruction_error(self.model, v)
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         gradients, model = super().contrast(positive, stream), self.model

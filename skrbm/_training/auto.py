@@ -136,7 +136,7 @@ def plan(
         whitening=chosen.get("whitening"),
         restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
-        effort=EFFORT if problem.is_automatic else None,
+        effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and is_density else 0.0,
         may_slow_down="learning_rate" not in given,
@@ -382,15 +382,20 @@ def labels(problem: Problem) -> dict[str, Any]:
         # Few rows mean few updates, and a field moves by the sum of its steps.
         rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(problem.data.width))
     n_iter = int(np.clip(100_000 // n_rows, 15, 60))
-    # The likelihood alone teaches the label slowly, and needs well mixed chains.
-    is_generative = problem.parameters["objective"] == "generative"
+    objective, effort = problem.parameters["objective"], EFFORT
+    if is_generative := objective == "generative":
+        n_iter *= 2  # The likelihood alone teaches the label slowly.
+    elif objective == "hybrid" and "n_iter" not in problem.given:
+        # Its chains cost the most, and have little say: a short, hot fit is as good.
+        n_iter, rate, effort = 2 * n_iter // 3, 1.3 * rate, EFFORT / 3
     return {
         "batch_size": int(np.clip(n_rows // 20, 32, 100)),
         "learning_rate": rate,
-        "n_iter": 2 * n_iter if is_generative else n_iter,
+        "n_iter": n_iter,
         # With a second step come jumps between the classes.
-        "n_gibbs_steps": 5 if is_generative else 2 if n_rows < 1000 else 3,
+        "n_gibbs_steps": 5 if is_generative else 2,
         "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
+        "effort": effort,
     }
 
 

@@ -25,7 +25,7 @@ from skrbm._training.updates import Updates
 
 #: Updates between two averages. In longer rounds the replicas drift apart at a high
 #: learning rate, and their average is a poor model.
-ROUND_UPDATES = 32
+ROUND_UPDATES = 128
 
 
 class Shard(NamedTuple):

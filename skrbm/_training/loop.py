@@ -38,9 +38,8 @@ def train(
     batch_size, settings = settings.batch_size, _scheduled(settings, data.rows, state)
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
-    first_error = None if settings.streaming else objective.untrained_error()
-    if first_error is not None:  # Units of a user's own may have any scale.
-        first_error = max(first_error, measure(parameters)["reconstruction_error"])
+    is_whole = not settings.streaming
+    first_error = objective.untrained_error(data, state.seed) if is_whole else None
     monitor = Monitor(name, settings, first_error, verbose)
     watcher = watcher or Watcher()
 

@@ -91,6 +91,7 @@ def test_steps_are_the_plain_learners(algorithm, n_gibbs_steps, centering, decay
         (64, 128, 4),
         (150, 170, 7),
         (3, 300, 10),
+        (70, 40, 49),
         (5, 1024, 2),
         (1024, 5, 2),
     ],

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 from skrbm._arrays import affine, gather_rows, outer_sum
+from skrbm._backends.numba_kernels import products
 from skrbm._backends.numba_kernels._compile import jit
 from skrbm._columns.bits import gather_probabilities
 from skrbm._models.centering import center_gradient, move_centered
@@ -28,6 +29,11 @@ from skrbm.units._bernoulli import (
 from skrbm.units._gaussian import sample_normal
 
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@pytest.fixture(autouse=True)
+def kernels_for_small_doubles(monkeypatch):
+    monkeypatch.setattr(products, "MIN_DOUBLE_WORK", products.MIN_WORK)
 
 
 def read_only(x):

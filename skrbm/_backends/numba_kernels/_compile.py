@@ -17,8 +17,6 @@ _OPTIONS = {
     "fastmath": {"contract", "nsz", "reassoc"},
     "no_cfunc_wrapper": True,
 }
-#: For parts of kernels, which allocate nothing and which Python cannot call.
-PART_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
 #: For helpers that vanish into their callers, and keep the order of their arithmetic.
 INLINE_OPTIONS = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
 #: Changes with any file of this folder, since kernels hold each other's helpers.
@@ -44,8 +42,13 @@ def lean_jit(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a part of a kernel."""
-    return numba.njit(function, **PART_OPTIONS)
+    """Compile a part of a kernel: it allocates nothing, and Python cannot call it."""
+    return numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+
+
+def pasted(function: Callable[..., Any]) -> Any:
+    """A part that calls large kernels, which each level of calls would optimise anew."""
+    return numba.njit(function, inline="always")
 
 
 def inline(function: Callable[..., Any]) -> Any:

@@ -100,8 +100,8 @@ class Part(NamedTuple):
         ]
         a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(4, n_units, dtype)
         room = None
-        if lookup.takes(rule.n_chains, a):
-            kinds = lookup.Room.kinds(rule.n_chains, a.shape[1], dtype)
+        if a.itemsize == 4 and lookup.takes(rule.n_chains, a):
+            kinds = lookup.Room.kinds(rule.n_chains, a.shape[1])
             room = lookup.Room(*aligned_arrays(*kinds))
         return cls._make([number, units.start, n_units, a, visible, v, q, *lists, room])
 

@@ -11,13 +11,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from skrbm._arrays import aligned_empty
 from skrbm._backends.numba_kernels import permutes
 from skrbm._backends.numba_kernels._compile import (
-    PART_OPTIONS,
     lean_jit,
+    pasted,
     prefer_wide_vectors,
 )
 from skrbm._backends.numba_kernels._lanes import (
@@ -39,6 +38,8 @@ N_GROUPS = DEPTH // 4
 MIN_ROWS = 24 if permutes.IS_AVAILABLE else 48
 #: Multiplications that pay for a thread of their own.
 THREAD_WORK = 2**25
+#: `permutes` reads a matrix in narrow strips, which is slow beyond so many weights.
+MAX_IN_REGISTERS = 2**19
 _IN_REGISTERS = permutes.IS_AVAILABLE
 
 
@@ -56,7 +57,8 @@ def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarra
     else:
         _pack_columns(bits.T, words)
     in_registers = permutes.IS_AVAILABLE and matrix.itemsize == 4
-    begin = permutes.begin if in_registers else _begin
+    is_cached = matrix.size <= MAX_IN_REGISTERS
+    begin = permutes.begin if in_registers and is_cached else _begin
     out, n_strips, fill_strips = begin(words, matrix, np.array(bias, matrix.dtype))
     n_threads = min(bits.size * width // THREAD_WORK, n_strips)
     if n_threads < 2 or (n_threads := min(n_threads, thread_limit())) < 2:
@@ -188,32 +190,28 @@ class Room(NamedTuple):
     panel: np.ndarray
 
     @staticmethod
-    def kinds(n_rows: int, depth: int, dtype: Any) -> list[tuple[tuple[int, ...], Any]]:
+    def kinds(n_rows: int, depth: int) -> list[tuple[tuple[int, ...], Any]]:
         """The arrays' shapes and dtypes."""
-        words = (-(-depth // DEPTH), n_rows), np.uint64
-        if _IN_REGISTERS and np.dtype(dtype).itemsize == 4:
-            return [words, *permutes.room(n_rows, depth, dtype)]
-        sums = _scratch(n_rows, dtype), dtype
-        return [words, ((0, 0, 0), np.int32), sums, ((0, 0), dtype)]
+        words, single = ((-(-depth // DEPTH), n_rows), np.uint64), np.float32
+        if _IN_REGISTERS:
+            return [words, *permutes.room(n_rows, depth, single)]
+        sums = _scratch(n_rows, single), single
+        return [words, ((0, 0, 0), np.int32), sums, ((0, 0), single)]
 
 
-def multiply_down(bits: Any, matrix: Any, bias: Any, out: Any, room: Room) -> None:
-    """In a kernel, ``bits @ matrix.T + bias``. The rows of `out` are padded to 16s."""
-    raise TypeError("multiply_down can only be called from a kernel.")
-
-
-@overload(multiply_down, jit_options=PART_OPTIONS, strict=False)
-def _choose(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> Any:
-    def in_registers(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> None:
-        pack_rows(bits, room.words)
+@pasted
+def multiply_down(
+    bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray, room: Room
+) -> None:
+    """``bits @ matrix.T + bias`` in float32. The rows of `out` are padded to 16s."""
+    pack_rows(bits, room.words)
+    yes, zero, n_rows = np.bool_(1), np.intp(0), len(bits)
+    if _IN_REGISTERS:
         permutes.unpack(room.words, room.codes)
-        strips = np.bool_(1), np.intp(0), -(-len(matrix) // permutes.LANES)
-        own = out[: len(bits) + -len(bits) % permutes.LANES]
-        permutes.fill(room.codes, matrix, bias, own, *strips, room.sums, room.panel)
-
-    def in_memory(bits: Any, matrix: Any, bias: Any, out: Any, room: Any) -> None:
-        pack_rows(bits, room.words)
-        strips = np.bool_(1), np.intp(0), -(-len(matrix) // (2 * line_length(out)))
-        fill(room.words, matrix, bias, out[: len(bits)], *strips, room.sums)
-
-    return in_registers if _IN_REGISTERS and out.dtype.bitwidth == 32 else in_memory
+        own, n = out[: n_rows + -n_rows % 16], -(-len(matrix) // permutes.LANES)
+        permutes.fill(
+            room.codes, matrix, bias, own, yes, zero, n, room.sums, room.panel
+        )
+    else:
+        n = -(-4 * len(matrix) // STRIP)
+        fill(room.words, matrix, bias, out[:n_rows], yes, zero, n, room.sums)

@@ -29,6 +29,8 @@ MAX_DENSITY = 0.25
 MAX_BIT_DENSITY, CACHED_ROWS = 0.15, 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19
+#: Training is seldom in float64, so less than this is not worth compiling for.
+MIN_DOUBLE_WORK = 2**27
 #: With fewer columns in the result, listing the entries is most of the work.
 MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
@@ -82,7 +84,8 @@ def _suits(x: Any, dense: np.ndarray) -> bool:
     if not x.ndim == dense.ndim == 2:
         return False
     if isinstance(x, np.ndarray):
-        return x.dtype == dense.dtype and x.size * dense.shape[1] >= MIN_WORK
+        least = MIN_WORK if x.itemsize == 4 else MIN_DOUBLE_WORK
+        return x.dtype == dense.dtype and x.size * dense.shape[1] >= least
     return (
         dense.flags.c_contiguous and np.result_type(x.dtype, dense.dtype) == dense.dtype
     )

@@ -79,7 +79,7 @@ class Room(NamedTuple):
             ((n_rows + 1,), np.intp),
             ((n_cells,), np.int32),
             ((n_cells,), single),
-            *lookup.Room.kinds(n_rows, n_hidden, single),
+            *lookup.Room.kinds(n_rows, n_hidden),
         )
         return cls._make([*arrays[:-4], lookup.Room(*arrays[-4:])])
 
@@ -107,6 +107,8 @@ def run(
     `betas` but the first, and annealing's gains are added up.
     """
     h, has_field, anneals = room.h, False, len(anchors.offsets) > 0
+    weights, bias = machine.weights, machine.visible_bias
+    looks_up = 2 * len(h) >= lookup.MIN_ROWS and min(weights.shape) >= lookup.DEPTH
     for step in range(len(betas) - 1):
         old, new = betas[step], betas[step + 1]
         if step or not from_hidden:
@@ -120,7 +122,10 @@ def run(
                 _add_visible_gains(machine, anchors, room, v, new - old)
             else:
                 _draw_hidden(h, key)
-        _down(machine, room)
+        if looks_up:
+            lookup.multiply_down(h, weights, bias, room.field, room.lookup)
+        else:
+            _dots(h, weights, bias, room.field)
         has_field = step == 0 and len(fields) > 0
         # A jump's offers are a second draw.
         for is_offer in range(1 + has_field):
@@ -201,19 +206,16 @@ def _draw_hidden(h: np.ndarray, key: np.uint64) -> None:
 
 
 @subroutine
-def _down(machine: Machine, room: Room) -> None:
+def _dots(
+    h: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray
+) -> None:
     prefer_wide_vectors()
-    h, weights, bias, out = room.h, machine.weights, machine.visible_bias, room.field
-    width, depth = weights.shape
-    if len(h) < lookup.MIN_ROWS // 2 or min(width, depth) < lookup.DEPTH:
-        for j in range(width):
-            for r in range(len(h)):
-                total = bias[j]
-                for i in range(depth):
-                    total += h[r, i] * weights[j, i]
-                out[r, j] = total
-        return
-    lookup.multiply_down(h, weights, bias, out, room.lookup)
+    for j in range(len(weights)):
+        for r in range(len(h)):
+            total = bias[j]
+            for i in range(h.shape[1]):
+                total += h[r, i] * weights[j, i]
+            out[r, j] = total
 
 
 @subroutine
