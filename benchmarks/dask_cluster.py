@@ -1,4 +1,4 @@
-"""A fit on a local Dask cluster against the same fit in one process.
+"""A fit on a local Dask cluster against the same fit on one thread: means over seeds.
 
 Rows are sorted by class where the data has classes, so no block is like another.
 """
@@ -8,6 +8,7 @@ import numpy as np
 from _common import load_bits, load_mnist, parser, timed
 from distributed import Client, LocalCluster, get_task_stream
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from skrbm import BernoulliRBM, GaussianRBM
 
@@ -16,7 +17,7 @@ def cases(folder, names):
     """Each case's name, model, training rows and test rows."""
     for name in names:
         train, _, test = load_bits(folder, name.removesuffix("_real"))
-        model = BernoulliRBM(256, batch_size=64, n_iter=5, random_state=0)
+        model = BernoulliRBM(256, algorithm="pcd", batch_size=64, n_iter=5)
         if name == "mnist_real":
             # Each 4 by 4 patch's mean, with noise so that a density exists.
             generator = np.random.default_rng(0)
@@ -58,7 +59,7 @@ def on_cluster(client, model, X):
 def score(model, X):
     """The mean log-likelihood, with log Z exact or from one run of annealing."""
     method = "exact" if model.n_components <= 16 else "ais"
-    log_z = model.log_partition(method, n_steps=4000, n_chains=64)
+    log_z = model.log_partition(method, n_steps=1000, n_chains=64)
     return model.log_likelihood(X, log_partition=log_z).mean()
 
 
@@ -68,6 +69,8 @@ def main():
     arguments.add_argument(
         "--sets", nargs="+", default=["mnist", "mnist_real", "nade_adult"]
     )
+    arguments.add_argument("--seeds", type=int, default=4)
+    arguments.add_argument("--epochs", type=int)
     args = arguments.parse_args()
     with (
         LocalCluster(
@@ -80,13 +83,18 @@ def main():
     ):
         for name, model, train, test in cases(args.data, args.sets):
             clone(model).set_params(n_iter=1).fit(train[:2000])
-            seconds, alone = timed(clone(model).fit, train)
-            shared_seconds, n_rounds, work = on_cluster(client, model, train)
-            one, many = score(alone, test), score(model, test)
+            runs = []
+            for seed in range(args.seeds):
+                model.set_params(random_state=seed, n_iter=args.epochs or model.n_iter)
+                with threadpool_limits(1):
+                    seconds, alone = timed(clone(model).fit, train)
+                shared = on_cluster(client, model, train)
+                runs.append([seconds, *shared, score(alone, test), score(model, test)])
+            seconds, shared_seconds, n_rounds, work, one, many = np.mean(runs, axis=0)
             print(
-                f"{name}: one process {one:.2f} nats in {seconds:.1f} s; "
+                f"{name}: one thread {one:.2f} nats in {seconds:.1f} s; "
                 f"{args.workers} workers {many:.2f} ({(many - one) / abs(one):+.1%}) "
-                f"in {shared_seconds:.1f} s, with {n_rounds} rounds of {work:.3f} s",
+                f"in {shared_seconds:.1f} s, with {n_rounds:.0f} rounds of {work:.3f} s",
                 flush=True,
             )
 

@@ -216,7 +216,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
         future = submit(function, *args, **kwargs)
         if isinstance(getattr(function, "__self__", None), _Round):
             n_calls.append(1)
-            if len(n_calls) == 6:
+            if len(n_calls) == 4:
                 os.kill(victim, signal.SIGKILL)
         return future
 

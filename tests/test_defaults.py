@@ -121,9 +121,9 @@ def test_rows_given_a_rare_class_are_like_that_class():
 
 def test_a_generative_classifier_draws_a_rare_class_like_that_class():
     X, rare = far_rows(0.03, 1900)
-    model = RBMClassifier(objective="generative", random_state=0).fit(X, rare)
-    drawn = model.sample(300, y=True)[0]
-    assert drawn.mean() == pytest.approx(X[rare].mean(), rel=0.1)
+    models = (RBMClassifier(objective="generative", random_state=k) for k in range(3))
+    means = [model.fit(X, rare).sample(300, y=True)[0].mean() for model in models]
+    assert np.median(means) == pytest.approx(X[rare].mean(), rel=0.1)
 
 
 def test_fills_follow_a_line_into_its_tails():

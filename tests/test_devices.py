@@ -72,7 +72,11 @@ def fitted(model, X):
 
 @cases
 @pytest.mark.parametrize("library", ["strict", "torch", "cupy"])
-def test_reference_path_learns_the_same_model_as_the_kernels(library, model, X):
+def test_reference_path_learns_the_same_model_as_the_kernels(
+    library, model, X, monkeypatch
+):
+    # The host would pick the incomplete rows out, and so draw other numbers.
+    monkeypatch.setattr("skrbm._objectives.likelihood.on_host", lambda _: False)
     on_device = converter(library)(X)
     features = fitted(model, on_device).transform(on_device)
     assert type(features) is type(on_device)

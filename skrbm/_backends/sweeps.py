@@ -61,18 +61,18 @@ def steps_with_jump(
     return job.run(stream)
 
 
-def held_steps(
-    v: np.ndarray, anchors: np.ndarray, path: Any, betas: list[float], stream: Stream
+def anneal_restricted(
+    v: np.ndarray, anchors: np.ndarray, path: Any, betas: np.ndarray, stream: Stream
 ) -> tuple[Any, ...]:
     if not _suits(model := path.model, v, model.visible):
-        return unwrap(paths.held_steps)(v, anchors, path, betas, stream)
-    job = _Job(model, np.array(v, order="C"), np.array(betas))
-    above, gains = path.hidden_fields, np.empty(len(v), v.dtype)
-    tables = model.hidden.bias - above, above, path.fields, path.scales, path.offsets
+        return unwrap(paths.anneal_restricted)(v, anchors, path, betas, stream)
+    job, above = _Job(model, np.array(v, order="C"), betas.copy()), path.hidden_fields
+    squares = job.machine.precision[:, None] * (1 - path.scales.T) / 2
+    tables = [model.hidden.bias - above, above, path.fields, path.scales, path.offsets]
+    tables += [path.log_shares, np.stack([path.columns, squares], axis=1)]
     job.anchors = sweeps.Anchors(*map(np.ascontiguousarray, tables))
-    h = np.empty((len(v), model.hidden.size), v.dtype)
-    job.annealed = anchors, gains, h
-    return gains, job.run(stream), h
+    job.annealed = anchors.copy(), np.empty(len(v), v.dtype)
+    return job.run(stream), *job.annealed
 
 
 def _kind(block: Units) -> int | None:
@@ -125,7 +125,7 @@ class _Job:
     jump = np.empty((0, 0), np.float32), np.empty(0, np.float32)
     #: The bits to start from.
     h: np.ndarray | None = None
-    #: Each row's anchor, and where its gain and its last hidden states go.
+    #: Each row's anchor, which changes in place, and where its gain goes.
     annealed: tuple[np.ndarray, ...] = ()
 
     def __init__(self, model: RBM, v: np.ndarray, betas: np.ndarray) -> None:
@@ -142,8 +142,8 @@ class _Job:
         rows = aligned(weights, len(v) * (len(betas) - 1) * n_entries)
         layout = blocks, bounds, bool(n_entries > MAX_DENSITY * layer.size)
         self.machine = sweeps.Machine(weights, rows, b, precision, *layout)
-        blank = precision[None]
-        self.anchors = sweeps.Anchors(c[None], blank, blank, blank, precision[:0])
+        row, none = precision[None], precision[:0]
+        self.anchors = sweeps.Anchors(c[None], row, row, row, none, none, row[None])
         self.v, self.betas, self.n_blocks = v, betas, -(-len(v) // HEIGHT)
 
     @classmethod
@@ -164,9 +164,10 @@ class _Job:
     def _blocks(self, stream: Stream, first: int, stride: int) -> int:
         machine, n_rows, counter = self.machine, len(self.v), stream.counter
         most = max(CALL_WORK // (HEIGHT * machine.weights.size), 2)
+        sizes = *machine.weights.shape, len(self.anchors.offsets)
         for k in range(first, self.n_blocks, stride):
             own = slice(k * n_rows // self.n_blocks, (k + 1) * n_rows // self.n_blocks)
-            room = sweeps.Room.of(own.stop - own.start, *machine.weights.shape)
+            room = sweeps.Room.of(own.stop - own.start, *sizes)
             room.anchors[:] = self.annealed[0][own] if self.annealed else 0
             room.numbers[0], counter = 0, stream.counter
             if self.h is not None:
@@ -179,5 +180,6 @@ class _Job:
                 betas, seed = self.betas[done : done + most + 1], np.uint64(stream.seed)
                 counter = sweeps.run(*arrays, *start, betas, own.start, seed, counter)
             if self.annealed:
-                self.annealed[1][own], self.annealed[2][own] = room.numbers[0], room.h
+                anchors, gains = self.annealed
+                anchors[own], gains[own] = room.anchors, room.numbers[0]
         return counter

@@ -159,7 +159,7 @@ class DeepBeliefNetwork(DensityMixin, Stack):
         """
         check_is_fitted(self)
         n_samples = check_samples(n_samples, self._width(), self._fitted_like())
-        n_steps = check_count(n_steps, "n_steps", sampling.DEFAULT_STEPS)
+        n_steps = check_count(n_steps, "n_steps", sampling.AUTO_STEPS)
         path, stream = path_to(self._top_model()), self._stream(random_state)
         v = sampling.sample(path, n_samples, n_steps, stream, self.verbose)
         return self._sample_down(v, stream)

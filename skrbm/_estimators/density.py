@@ -91,7 +91,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         n_samples : int, default=1
             The number of rows.
         n_steps : int or "auto", default="auto"
-            The number of annealing steps.
+            The number of annealing steps. "auto" is from 400 to 1,000, by trial runs.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new rows.
 
@@ -109,7 +109,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         v = sampling.sample(
             path_to(self._model(self._working_like())),
             check_samples(n_samples, self._codec.n_units, self._working_like()),
-            check_count(n_steps, "n_steps", sampling.DEFAULT_STEPS),
+            check_count(n_steps, "n_steps", sampling.AUTO_STEPS),
             stream,
             self.verbose,
         )

@@ -17,7 +17,7 @@ from skrbm._arrays import Array, as_like, device, namespace, on_host, to_numpy
 from skrbm._columns import frames
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, host_weights
-from skrbm._inference.sampling import DEFAULT_STEPS
+from skrbm._inference.sampling import AUTO_STEPS
 from skrbm._models.labeled import log_softmax
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Data, Rows
@@ -217,7 +217,7 @@ class Classifier(ClassifierMixin, Estimator):
             The class of every row, or of each. None draws the classes too, in
             their weighted shares of the training rows, and not in the model's own.
         n_steps : int or "auto", default="auto"
-            The number of annealing steps.
+            The number of annealing steps. "auto" is from 400 to 1,000, by trial runs.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new rows.
 
@@ -231,7 +231,7 @@ class Classifier(ClassifierMixin, Estimator):
         check_is_fitted(self)
         n_samples = check_samples(n_samples, self._codec.n_units, self._fitted_like())
         codes = self._wanted_codes(y, n_samples)
-        n_steps = check_count(n_steps, "n_steps", DEFAULT_STEPS)
+        n_steps = check_count(n_steps, "n_steps", AUTO_STEPS)
         X, codes = self._sample(codes, n_steps, self._stream(random_state))
         return X, self._labels(codes)
 

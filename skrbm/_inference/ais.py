@@ -153,7 +153,7 @@ def both_ways(
             if following is None or gap <= max(3 * TARGET_STDERR, noise):
                 break
         path = annealing.refined(run)
-        size = following if n_chains else _next_size(low, size, following)
+        size = following if n_chains else _next_size(low, size, following, longer[-1])
     least = least_log_partition(path.model, [data, run.states])
     return at_least(low, least), at_least(high, least)
 
@@ -204,18 +204,22 @@ def disagree(low: LogPartition, high: LogPartition) -> bool:
 
 
 def _next_size(
-    estimate: LogPartition, size: tuple[int, int], planned: tuple[int, int]
+    estimate: LogPartition,
+    size: tuple[int, int],
+    planned: tuple[int, int],
+    largest: tuple[int, int],
 ) -> tuple[int, int]:
     """The `planned` chains and steps, or more chains if a run lacked only those.
 
     Chains that are frozen in separate modes keep unequal weights however long they run.
     """
     n_chains, n_steps = size
-    is_sound = estimate.effective_sample_size > max(n_chains / 5, MIN_CHAINS / 2)
-    if n_chains <= MIN_CHAINS or not is_sound or estimate.stderr <= TARGET_STDERR:
+    is_sound = estimate.effective_sample_size > max(n_chains / 5, MIN_CHAINS / 3)
+    is_early = n_steps < 3 * MIN_STEPS or largest[0] <= MIN_CHAINS
+    if is_early or not is_sound or estimate.stderr <= TARGET_STDERR:
         return planned
     wanted = math.ceil(2 * n_chains * (estimate.stderr / TARGET_STDERR) ** 2)
-    return min(wanted, math.prod(planned) // n_steps), n_steps
+    return min(wanted, math.prod(largest) // n_steps), n_steps
 
 
 def _found_mass(forward: np.ndarray, back: np.ndarray) -> LogPartition:

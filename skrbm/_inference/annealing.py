@@ -88,7 +88,8 @@ def tuned(path: Path, n_steps: int, stream: Stream, verbose: int = 0) -> Path:
     """The path for a run of `n_steps`, refined by two trials."""
     for share in (64, 32) if n_steps >= 4 * MIN_TRIAL_STEPS else ():
         steps = max(n_steps // share, MIN_TRIAL_STEPS)
-        path = refined(ascend(path, TRIAL_CHAINS, steps, stream, verbose))
+        path = refined(run := ascend(path, TRIAL_CHAINS, steps, stream, verbose))
+        path.roughness = steps * float(np.sum(run.spreads**2))
     return path
 
 

@@ -3,8 +3,8 @@
     p*_β(x, k) = share_k · q_k(x)^(1 − β) · exp(−β·E(x))
 
 x is the states of all the layers, and q_k is anchor k's independent units. A chain
-carries its k, and redraws it every few steps. So it moves freely between anchors that
-overlap, and keeps to a far-apart mode however light that is on the way.
+carries its k, and redraws it with the other units. So it moves freely between anchors
+that overlap, and keeps to a far-apart mode however light that is on the way.
 """
 
 import math
@@ -44,8 +44,6 @@ MOMENTS = np.linspace(0, 1, 201)
 MIN_SEGMENTS, MAX_SEGMENT_STEPS = 20, 50
 #: The multiplications in a product from which the chains are worth a second thread.
 MIN_SHARED_WORK = 2**24
-#: The most steps between two draws of the anchors, which cost about as much as a step.
-HOLD = 8
 
 
 class Chains(NamedTuple):
@@ -63,6 +61,9 @@ def path_to(model: Any, anchors: Anchors | None = None) -> "Path":
 
 class Path(ABC):
     """A path, with a schedule and with shares that a trial run may refine."""
+
+    #: The variance that a trial's steps added to the log weights, times their number.
+    roughness = math.inf
 
     def __init__(self, model: Model, anchors: Anchors) -> None:
         layer, like = model.visible, model.visible.bias
@@ -109,14 +110,14 @@ class Path(ABC):
         Returns them and their log importance weights, whose exponentials have the mean
         Z(last) / Z(first) if the chains were drawn at the first.
         """
+        v, anchors = chains
         tasks = [
-            partial(
-                self._run, Chains(*(x[b, ...] for x in chains)), betas, stream.spawn()
-            )
+            partial(self.steps, v[b, :], anchors[b], betas, stream.spawn())
             for b in self._blocks(chains.rows)
         ]
         *parts, gains = zip(*side_by_side(chains.rows, tasks), strict=True)
-        return Chains(*map(namespace(chains.rows).concat, parts)), np.concat(gains)
+        ends = Chains(*map(namespace(chains.rows).concat, parts))
+        return ends, np.concat([*map(to_numpy, gains)], dtype=float)
 
     def _blocks(self, rows: Array) -> list[slice]:
         """Blocks that fit the cache, and do not depend on the number of threads."""
@@ -127,22 +128,11 @@ class Path(ABC):
         ends = np.unique(np.arange(n_blocks + 1) * n_rows // n_blocks).tolist()
         return [slice(*pair) for pair in pairwise(ends)]
 
-    def _run(
-        self, chains: Chains, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, Array, np.ndarray]:
-        log_weights = zeros(chains.rows.shape[0], chains.rows)
-        n_steps = len(betas) - 1
-        ends = np.linspace(0, n_steps, math.ceil(n_steps / HOLD) + 1).astype(int)
-        for first, last in pairwise(ends.tolist()):
-            gain, chains = self.steps(chains, betas[first : last + 1].tolist(), stream)
-            log_weights += gain
-        return *chains, to_numpy(log_weights).astype(float)
-
     @abstractmethod
     def steps(
-        self, chains: Chains, betas: list[float], stream: Stream
-    ) -> tuple[Array, Chains]:
-        """The gain in log p* along `betas`, and the chains after a sweep at each."""
+        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
+    ) -> tuple[Array, Array, Array]:
+        """The chains after a sweep at each later one of `betas`, and their gains."""
 
     def fits(self, v: Array) -> Array:
         """log q_k + U of each row, for each anchor, but for the hidden states' term."""
@@ -164,16 +154,18 @@ class LateralPath(Path):
     model: GeneralMachine
 
     def steps(
-        self, chains: Chains, betas: list[float], stream: Stream
-    ) -> tuple[Array, Chains]:
+        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
+    ) -> tuple[Array, Array, Array]:
         weights, bias = self.model.coupling.weights, self.model.visible.bias
-        v, free, gain = chains.rows.copy(), np.ones(chains.rows.shape, dtype=bool), 0.0
-        base, offsets = self.fields[chains.anchors], self.offsets[chains.anchors]
-        for old, new in pairwise(betas):
-            energy = pair_energy(v, weights, bias) + np.vecdot(v, base) + offsets
-            gain -= (new - old) * energy
-            sweep_units(v, free, new * weights, base + new * (bias - base), 1, stream)
-        return gain, Chains(v, self.choose(self.fits(v), betas[-1], stream))
+        v, free, gains = v.copy(), np.ones(v.shape, dtype=bool), 0.0
+        for old, new in pairwise(betas.tolist()):
+            fits = self.fits(v)
+            own = fits[np.arange(len(v)), anchors]
+            gains -= (new - old) * (pair_energy(v, weights, bias) + own)
+            anchors = self.choose(fits, new, stream)
+            field = (new * bias + (1 - new) * self.fields)[anchors]
+            sweep_units(v, free, new * weights, field, 1, stream)
+        return v, anchors, gains
 
 
 class RestrictedPath(Path):
@@ -188,39 +180,35 @@ class RestrictedPath(Path):
         self.offsets = self.offsets + offsets
 
     def steps(
-        self, chains: Chains, betas: list[float], stream: Stream
-    ) -> tuple[Array, Chains]:
-        gain, v, h = held_steps(*chains, self, betas, stream)
-        fits = self.fits(v)
-        fits += affine(h, self.hidden_columns, namespace(v).zeros_like(self.offsets))
-        return gain, Chains(v, self.choose(fits, betas[-1], stream))
+        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
+    ) -> tuple[Array, Array, Array]:
+        return anneal_restricted(v, anchors, self, betas, stream)
 
 
 @tunable
-def held_steps(
-    v: Array, anchors: Array, path: RestrictedPath, betas: list[float], stream: Stream
+def anneal_restricted(
+    v: Array, anchors: Array, path: RestrictedPath, betas: np.ndarray, stream: Stream
 ) -> tuple[Array, Array, Array]:
-    """The gain, v and h of chains that keep their `anchors`."""
-    model, xp, layer = path.model, namespace(v), path.model.visible
-    tables = path.fields, path.hidden_fields, path.offsets
-    below, above, offsets = (xp.take(x, anchors, axis=0) for x in tables)
-    scales = xp.take(path.scales, anchors, axis=0) if layer.has_real_units() else None
-    pull, gains = layer.bias - below, 0
-    for old, new in pairwise(betas):
-        slope = model.hidden_field(v)
-        slope -= above
-        gain, h = model.hidden.anneal(slope, above, old, new, stream)
-        own = xp.vecdot(v, pull) - offsets
-        if scales is not None:
-            own += xp.vecdot(layer.energy(v), scales - 1)
-        gains += gain + (new - old) * own
-        field = model.visible_field(h)
-        field -= below
+    """`RestrictedPath.steps`."""
+    model, xp, gains = path.model, namespace(v), 0
+    for old, new in pairwise(betas.tolist()):
+        base = xp.take(path.hidden_fields, anchors, axis=0)
+        slope, fits = model.hidden_field(v), path.fits(v)
+        slope -= base
+        gain, h = model.hidden.anneal(slope, base, old, new, stream)
+        own = xp.take_along_axis(fits, anchors[:, None], axis=1)[:, 0]
+        gains += gain + (new - old) * (xp.vecdot(v, model.visible.bias) - own)
+
+        fits += affine(h, path.hidden_columns, xp.zeros_like(path.offsets))
+        anchors = path.choose(fits, new, stream)
+        field, layer = model.visible_field(h), model.visible
         field *= new
-        field += below
-        units = layer if scales is None else layer.rescaled(new + (1 - new) * scales)
-        v = units.sample(field, stream)
-    return gains, v, h
+        field += xp.take((1 - new) * path.fields, anchors, axis=0)
+        if layer.has_real_units():
+            scales = new + (1 - new) * path.scales
+            layer = layer.rescaled(xp.take(scales, anchors, axis=0))
+        v = layer.sample(field, stream)
+    return v, anchors, gains
 
 
 def _independent(layer: Layer, means: np.ndarray) -> tuple[Array, Array]:

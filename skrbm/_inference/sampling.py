@@ -19,8 +19,10 @@ from skrbm._random import Stream
 
 #: The bounds on the number of chains in a run. More samples reuse the chains.
 MIN_CHAINS, MAX_CHAINS = 200, 2000
-#: Annealing steps by default.
-DEFAULT_STEPS = 1000
+#: Stands for enough annealing steps to add only this variance to the log weights,
+#: within the bounds.
+AUTO_STEPS = 0
+VARIANCE, MIN_STEPS, MAX_STEPS = 0.2, 400, 1000
 #: Runs are added, up to so many, until the effective sample size is this share of one.
 MAX_RUNS, ENOUGH = 4, 0.25
 #: With a smaller effective sample size, the modes' shares are mostly chance.
@@ -31,7 +33,12 @@ def sample(
     path: Path, n_samples: int, n_steps: int, stream: Stream, verbose: int = 0
 ) -> Array:
     """`n_samples` visible states of the model at the end of `path`."""
-    path, xp = tuned(path, n_steps, stream, verbose), namespace(path.fields)
+    path, xp = (
+        tuned(path, n_steps or MAX_STEPS, stream, verbose),
+        namespace(path.fields),
+    )
+    n_parting = math.ceil((n_steps or MAX_STEPS) / 10)
+    n_steps = n_steps or int(np.clip(path.roughness / VARIANCE, MIN_STEPS, MAX_STEPS))
     n_chains, runs = min(max(n_samples, MIN_CHAINS), MAX_CHAINS), []
     for _ in range(MAX_RUNS):
         runs.append(ascend(path, n_chains, n_steps, stream, verbose))
@@ -61,6 +68,6 @@ def sample(
     v = resample(xp.concat([run.states for run in runs]), log_weights, n_chains, stream)
     rounds = []
     for _ in progress(range(math.ceil(n_samples / n_chains)), "Sampling", verbose):
-        v = path.model.gibbs(v, math.ceil(n_steps / 10), stream)
+        v = path.model.gibbs(v, n_parting, stream)
         rounds.append(v)
     return xp.concat(rounds)[:n_samples, :]

@@ -47,7 +47,7 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def pasted(function: Callable[..., Any]) -> Any:
-    """A part that calls large kernels, which each level of calls would optimise anew."""
+    """A part that calls large kernels, which each level of calls optimises anew."""
     return numba.njit(function, inline="always")
 
 

@@ -142,8 +142,8 @@ def fill(
     line, depth = line_length(out), matrix.shape[1 if flipped else 0]
     strip, tile, totals = 2 * line, 16 * N_GROUPS, 16 * N_GROUPS + DEPTH
     codes = words.view(np.uint8)
-    for place in range(N_GROUPS * strip):
-        scratch[16 * (place // strip), place % strip] = 0  # The sum of no rows.
+    for cell in range(N_GROUPS * strip):
+        scratch[16 * (cell // strip), cell % strip] = 0  # The sum of no rows.
     for s in range(first, last):
         j = min(s * strip, out.shape[1] - strip)  # The last steps back to fit.
         for r in range(out.shape[0]):

@@ -25,7 +25,7 @@ from skrbm._backends.numba_kernels._lanes import (
 
 #: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
 MAX_DENSITY = 0.25
-#: The same beside a look-up. It is half that for an `outer_sum` of more than these rows.
+#: The same beside a look-up. It is half that for an `outer_sum` of more rows.
 MAX_BIT_DENSITY, CACHED_ROWS = 0.15, 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19

@@ -18,7 +18,7 @@ from skrbm._backends.numba_kernels._compile import (
     subroutine,
 )
 from skrbm._backends.numba_kernels._lanes import add_scaled, load, store
-from skrbm._backends.numba_kernels._math import is_on, log
+from skrbm._backends.numba_kernels._math import exp, is_on, log
 from skrbm._backends.numba_kernels._random import key_at, skipped, uniform
 from skrbm._backends.numba_kernels.products import add_rows, list_entries
 
@@ -48,6 +48,9 @@ class Anchors(NamedTuple):
     below: np.ndarray
     scales: np.ndarray
     offsets: np.ndarray
+    log_shares: np.ndarray
+    #: (n_visible, 2, n_anchors): what each fit gains by a unit's state, and its square.
+    columns: np.ndarray
 
 
 class Room(NamedTuple):
@@ -56,6 +59,7 @@ class Room(NamedTuple):
     h: np.ndarray
     other_h: np.ndarray
     field: np.ndarray  # its rows are padded to a multiple of 16
+    fits: np.ndarray  # and so are these, which have a column an anchor
     drawn: np.ndarray
     anchors: np.ndarray  # each row's
     numbers: np.ndarray  # (3, n_rows), of which the first are the gains
@@ -67,11 +71,12 @@ class Room(NamedTuple):
     lookup: lookup.Room
 
     @classmethod
-    def of(cls, n_rows: int, n_visible: int, n_hidden: int) -> "Room":
+    def of(cls, n_rows: int, n_visible: int, n_hidden: int, n_anchors: int) -> "Room":
         n_cells, single = n_rows * n_visible + 1, np.float32
         arrays = aligned_arrays(
             *[((n_rows, n_hidden), single)] * 2,
             ((n_rows + -n_rows % 16, n_visible), single),
+            ((n_rows + -n_rows % 16, n_anchors), single),
             ((n_rows, n_visible), single),
             ((n_rows,), np.uintp),
             ((3, n_rows), single),
@@ -107,8 +112,6 @@ def run(
     `betas` but the first, and annealing's gains are added up.
     """
     h, has_field, anneals = room.h, False, len(anchors.offsets) > 0
-    weights, bias = machine.weights, machine.visible_bias
-    looks_up = 2 * len(h) >= lookup.MIN_ROWS and min(weights.shape) >= lookup.DEPTH
     for step in range(len(betas) - 1):
         old, new = betas[step], betas[step + 1]
         if step or not from_hidden:
@@ -122,10 +125,16 @@ def run(
                 _add_visible_gains(machine, anchors, room, v, new - old)
             else:
                 _draw_hidden(h, key)
-        if looks_up:
-            lookup.multiply_down(h, weights, bias, room.field, room.lookup)
-        else:
-            _dots(h, weights, bias, room.field)
+        weights, bias, out = machine.weights, machine.visible_bias, room.field
+        for _ in range(1 + anneals):
+            if 2 * len(h) >= lookup.MIN_ROWS and min(weights.shape) >= lookup.DEPTH:
+                lookup.multiply_down(h, weights, bias, out, room.lookup)
+            else:
+                _dots(h, weights, bias, out)
+            weights, bias, out = anchors.above, anchors.offsets, room.fits
+        if anneals:
+            counter += 1
+            _choose(anchors, room, v, new, skipped(key_at(seed, counter), first))
         has_field = step == 0 and len(fields) > 0
         # A jump's offers are a second draw.
         for is_offer in range(1 + has_field):
@@ -173,10 +182,10 @@ def _up(
             store(out, (r2, i), c)
             store(out, (r3, i), d)
         return
-    for r in range(n_rows):
-        k = room.anchors[r]
+    for chain in range(n_rows):
+        k = room.anchors[chain]
         for i in range(width):
-            out[r, i] = anchors.slopes[k, i]
+            out[chain, i] = anchors.slopes[k, i]
     room.starts[0] = 0
     list_entries(v, room.starts, room.columns, room.values)
     add_rows(room.starts, room.columns, room.values, machine.aligned, out)
@@ -195,6 +204,33 @@ def _add_visible_gains(
             pull = machine.visible_bias[j] - anchors.below[k, j]
             total += v[r, j] * (pull + half * (anchors.scales[k, j] - cast(1, v)))
         room.numbers[0, r] += step * total
+
+
+@subroutine
+def _choose(
+    anchors: Anchors, room: Room, v: np.ndarray, beta: float, key: np.uint64
+) -> None:
+    """Draw the anchors, whose fits have the hidden states' term already."""
+    prefer_wide_vectors()
+    fits, columns, n_anchors = room.fits, anchors.columns, room.fits.shape[1]
+    for r in range(len(v)):
+        for j in range(v.shape[1]):
+            x = v[r, j]
+            for k in range(n_anchors if x else 0):
+                fits[r, k] += x * (columns[j, 0, k] + x * columns[j, 1, k])
+        top, total = cast(-np.inf, v), cast(0, v)
+        for k in range(n_anchors):
+            fits[r, k] = cast(1 - beta, v) * fits[r, k] + anchors.log_shares[k]
+        for k in range(n_anchors):
+            top = fits[r, k] if fits[r, k] > top else top
+        for k in range(n_anchors):
+            fits[r, k] = exp(fits[r, k] - top)
+            total += fits[r, k]
+        k, left = 0, total * uniform(key, r) - fits[r, 0]
+        while left > 0 and k < n_anchors - 1:
+            k += 1
+            left -= fits[r, k]
+        room.anchors[r] = k
 
 
 @subroutine
@@ -236,10 +272,10 @@ def _draw(
     share, rest = cast(beta, out), cast(1 - beta, out)
     for r in range(len(out)):
         k = room.anchors[r]
-        for j in range(out.shape[1]):
-            out[r, j] = 0
-        for j in range(out.shape[1] if beta < 1 else 0):
-            field[r, j] = share * field[r, j] + rest * anchors.below[k, j]
+        for i in range(out.shape[1]):
+            out[r, i] = 0
+        for i in range(out.shape[1] if beta < 1 else 0):
+            field[r, i] = share * field[r, i] + rest * anchors.below[k, i]
     for b in range(len(blocks)):
         kind, left, width = blocks[b, 0], blocks[b, 1], blocks[b, 2] - blocks[b, 1]
         if kind == REALS and skips_reals:
@@ -282,7 +318,7 @@ def _merge(v: np.ndarray, drawn: np.ndarray, free: np.ndarray) -> None:
 @inline
 def _ends(row: int, n_fields: int, key: np.uint64) -> tuple[int, int]:
     """The fields that a chain jumps from and to."""
-    backwards = np.intp(uniform(key, row) < 0.5)
+    backwards = int(uniform(key, row) < 0.5)
     return (row + backwards) % n_fields, (row + 1 - backwards) % n_fields
 
 
