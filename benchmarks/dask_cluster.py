@@ -94,7 +94,7 @@ def main():
             print(
                 f"{name}: one thread {one:.2f} nats in {seconds:.1f} s; "
                 f"{args.workers} workers {many:.2f} ({(many - one) / abs(one):+.1%}) "
-                f"in {shared_seconds:.1f} s, with {n_rounds:.0f} rounds of {work:.3f} s",
+                f"in {shared_seconds:.1f} s: {n_rounds:.0f} rounds of {work:.3f} s",
                 flush=True,
             )
 

@@ -4,7 +4,7 @@
     python benchmarks/speed_release.py DATA EARLIER
 
 Each version has a process of its own. They take turns over some seeds, after a run that
-compiles. Times are medians, and the mean quality of the results is printed beside them.
+compiles. Times are medians, and so is the quality that is printed beside them.
 """
 
 import multiprocessing
@@ -55,7 +55,7 @@ def bits(n_hidden, batch_size, folder, seed):
     """Test log-likelihood"""
     train, test = mnist(folder)
     seconds, model = timed(fit_skrbm, train, n_hidden, batch_size, 5, seed=seed)
-    return seconds, likelihood(model, test)
+    return seconds, partial(likelihood, model, test)
 
 
 def table_model(folder, seed):
@@ -66,7 +66,7 @@ def table_model(folder, seed):
 def table_fit(folder, seed):
     """Test log-likelihood"""
     seconds, model = timed(table_model, folder, seed)
-    return seconds, likelihood(model, census(folder)[1][:2000])
+    return seconds, partial(likelihood, model, census(folder)[1][:2000])
 
 
 def table_score(folder, seed):
@@ -153,12 +153,14 @@ def main():
     with process(None) as now, process(args.earlier) as earlier:
         for name in args.only:
             job, peers = JOBS[name]
-            runs = [
+            _, *runs = (
                 [pool.submit(job, args.data, seed).result() for pool in (now, earlier)]
                 for seed in [0, *range(args.repeats)]
-            ]
-            own, old = np.median(runs[1:], axis=0)[:, 0]
-            quality = np.mean(runs[1:], axis=0)[:, 1]
+            )
+            # Likelihoods are estimated here, by one version's annealing.
+            runs = [[(t, x() if callable(x) else x) for t, x in pair] for pair in runs]
+            own, old = np.median(runs, axis=0)[:, 0]
+            quality = np.median(runs, axis=0)[:, 1]
             others = {}
             if peers and not args.no_peers:
                 others = now.submit(peers, args.data).result()

@@ -93,7 +93,7 @@ def choose_settings(
             del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
     codec = estimator._codec
     columns = estimator.n_features_in_, codec.has_reals, codec.has_bins
-    names = (name for name in (*RESTRICTED, "objective") if hasattr(estimator, name))
+    names = (x for x in (*RESTRICTED, "objective", "classes_") if hasattr(estimator, x))
     parameters = {name: getattr(estimator, name) for name in names}
     return auto.plan(
         estimator._auto_rule, data, parameters, optimizer, columns, earlier

@@ -289,6 +289,8 @@ def _budget(problem: Problem) -> float:
 
 #: About this many rows are presented in a table's fit, within the bounds on the epochs.
 ROWS_PRESENTED = 250_000
+#: A class is rare under this share of the mean class, and should have so many of them.
+RARE, RARE_ROWS_PRESENTED = 0.1, 5000
 #: Past this many columns, the matrix products dominate the cost of an update.
 WIDE = 64
 #: The units that a table needs for its hidden units to take the whole rate.
@@ -385,9 +387,16 @@ def labels(problem: Problem) -> dict[str, Any]:
     objective, effort = problem.parameters["objective"], EFFORT
     if is_generative := objective == "generative":
         n_iter *= 2  # The likelihood alone teaches the label slowly.
-    elif objective == "hybrid" and "n_iter" not in problem.given:
-        # Its chains cost the most, and have little say: a short, hot fit is as good.
+    elif objective == "hybrid" and "n_iter" not in problem.given and n_rows >= 1000:
+        # Its chains cost the most. With updates to spare, fewer hot ones are as good.
         n_iter, rate, effort = 2 * n_iter // 3, 1.3 * rate, EFFORT / 3
+    most = min(ROWS_PRESENTED // n_rows, 100)
+    if objective != "discriminative" and most > n_iter and not problem.streaming:
+        # Its boundary is soon found, but a class moves into place by its own rows.
+        n_classes = problem.parameters["classes_"].shape[0]
+        counts = problem.data.column_sums()[0][-n_classes:].round()
+        if 0 < (n_rarest := counts.min()) < RARE * counts.mean():
+            n_iter = int(np.clip(RARE_ROWS_PRESENTED // n_rarest, n_iter, most))
     return {
         "batch_size": int(np.clip(n_rows // 20, 32, 100)),
         "learning_rate": rate,
