@@ -119,12 +119,15 @@ def test_rows_given_a_rare_class_are_like_that_class():
     assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=0.1)
 
 
-@pytest.mark.parametrize("objective", ["generative", "hybrid"])
-def test_a_classifier_draws_a_rare_class_like_that_class(objective):
+@pytest.mark.parametrize(
+    ("objective", "strays"), [("generative", 0.1), ("hybrid", 0.3)]
+)
+def test_a_classifier_draws_a_rare_class_like_that_class(objective, strays):
+    """Up to the shares of draws from the common class that the manual admits."""
     X, rare = far_rows(0.03, 1900)
     models = (RBMClassifier(objective=objective, random_state=k) for k in range(3))
     means = [model.fit(X, rare).sample(300, y=True)[0].mean() for model in models]
-    assert np.median(means) == pytest.approx(X[rare].mean(), rel=0.1)
+    assert np.median(means) == pytest.approx(X[rare].mean(), rel=strays)
 
 
 def test_fills_follow_a_line_into_its_tails():

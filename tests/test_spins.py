@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skrbm import BernoulliRBM, DeepBeliefNetwork, MixedRBM
+from skrbm import BernoulliRBM, DeepBeliefNetwork, MixedRBM, RBMImputer
 from skrbm.diagnostics import cd_bias_bound, kl_divergence, universal_rbm
 from tests.small_models import DEEP, FOR_BITS, answers, rows_for, small
 
@@ -64,3 +64,21 @@ def test_diagnostics_take_spins():
     of_bits, of_spins = (small("BernoulliRBM").fit(X) for X in (bits, 2 * bits - 1))
     assert cd_bias_bound(of_spins, 2 * bits - 1, 1) == cd_bias_bound(of_bits, bits, 1)
     assert kl_divergence(universal_rbm(2 * bits - 1), 2 * bits - 1) < 1e-3
+
+
+def with_gaps(cells):
+    return pd.DataFrame({"s": pd.array(cells, "Int64"), "x": np.arange(len(cells)) % 3})
+
+
+@pytest.mark.parametrize(
+    ("bound", "fill"), [({"min_value": 0}, 1), ({"max_value": [0, 9]}, -1)]
+)
+def test_a_bound_between_the_spins_leaves_one_of_them(bound, fill):
+    X = with_gaps([-1, 1, None] * 8)
+    assert set(RBMImputer(**bound).fit_transform(X)[2::3, 0]) == {fill}
+
+
+def test_a_column_stops_being_spins_when_a_warm_start_brings_other_cells():
+    imputer = RBMImputer(2, visible_types="gaussian", warm_start=True, random_state=0)
+    imputer.fit(with_gaps([-1, 1] * 12)).fit(with_gaps([-1, 0, 1] * 8))
+    assert imputer.transform(with_gaps([None] * 3))[1, 0] == 0

@@ -4,10 +4,14 @@ A date is the number of microseconds since 1970 in UTC, and a duration is its ow
 of them. Double precision holds those exactly for 285 years either way.
 """
 
+import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -78,6 +82,27 @@ def label_of(cell: Any) -> Any:
     if isinstance(cell, np.generic):
         return cell.item()
     return cell if isinstance(cell, TEXT + _NUMBERS) else str(cell)
+
+
+def cell_of(label: Any, kind: str | None) -> Any:
+    """The inverse of `label_of` for this kind of cell, where there is one."""
+    if not isinstance(label, str):
+        return label
+    with suppress(ValueError):
+        if kind == "uuid":
+            return UUID(label)
+        if kind in ("date", "time"):
+            return (date if kind == "date" else time).fromisoformat(label)
+        if kind in ("datetime", "zoned"):
+            if re.search(r"\.\d{9}", label):  # Only pandas has nanoseconds.
+                return import_module("pandas").Timestamp(label)
+            return datetime.fromisoformat(label)
+        if kind == "duration":
+            days, _, clock = label.rpartition(", ")
+            hours, minutes, seconds = map(float, clock.split(":"))
+            whole = int(days.split()[0]) if days else 0
+            return timedelta(whole, seconds, minutes=minutes, hours=hours)
+    return label
 
 
 def is_missing(cell: Any) -> bool:

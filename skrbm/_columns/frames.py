@@ -6,11 +6,10 @@ that a library tells apart, such as int64 and Int64, so this keeps the library's
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC
 from decimal import Decimal
 from importlib import import_module
 from typing import Any
-from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -27,6 +26,7 @@ from skrbm._columns.column import (
     LARGE,
     ZONED,
     Column,
+    cell_of,
     from_objects,
     has_text,
     is_missing,
@@ -51,11 +51,6 @@ _OPTIONS = "time_unit", "unit", "time_zone", "precision", "scale", "ordered"
 _STEPS = {"date": 86_400e6, "s": 1e6, "ms": 1e3}
 #: The microseconds of Python's dates, short of a day each way, and of durations.
 _YEARS, _SPANS = (-62_135_510_400e6, 253_402_214_400e6), (-9e18, 9e18)
-_FROM_LABEL: dict[str, Any] = {
-    "uuid": UUID,
-    "date": date.fromisoformat,
-    "datetime": datetime.fromisoformat,
-}
 _NUMBERS = "boolean", "int", "float"
 #: Cells that Arrow takes to another library unchanged.
 _PORTABLE = (*_NUMBERS, *_TIMES, "decimal", "string", "str", "categorical", "enum")
@@ -212,15 +207,7 @@ def objects(cells: np.ndarray, dtype: Dtype) -> list[Any]:
         return [*map(bool, values)]
     if kind == "int" and all(type(x) is not float or x % 1 == 0 for x in values):
         return [int(x) if type(x) is float else x for x in values]
-    return [_cell_of(x, kind) for x in values] if kind in _FROM_LABEL else values
-
-
-def _cell_of(label: Any, kind: str | None) -> Any:
-    """The inverse of `label_of`, where there is one."""
-    is_known = kind in _FROM_LABEL and isinstance(label, str)
-    with suppress(ValueError):
-        return _FROM_LABEL[str(kind)](label) if is_known else label
-    return label
+    return [cell_of(x, kind) for x in values]
 
 
 def build(values: list[Any], dtype: Dtype, library: str) -> Any:
@@ -254,7 +241,7 @@ def _native(values: list[Any], dtype: Dtype, module: Any) -> Any:
         labels = dict.fromkeys([*dtype["categories"], *values])
         places = {x: k for k, x in enumerate(x for x in labels if x is not None)}
         cells, codes = dtype.get("cells", {}), [*map(places.get, values)]
-        own = [cells.get(x, _cell_of(x, dtype.get("label"))) for x in places]
+        own = [cells.get(x, cell_of(x, dtype.get("label"))) for x in places]
     if "arrow" in dtype:
         pa = import_module("pyarrow")
         kind = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(dtype["arrow"]))).types[0]

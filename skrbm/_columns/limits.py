@@ -12,18 +12,20 @@ from skrbm._columns.spins import are_spins
 
 
 def observed_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
-    """Each column's least and greatest cell, and the step of times or spins; or NaN."""
+    """Each column's least and greatest cell, and its step if it is whole; or NaN."""
     which = [j for j, kind in enumerate(kinds) if kind != CATEGORICAL]
     low, high, steps = ranges = np.full((3, len(kinds)), np.nan)
     for _, x in table.blocks(rows, which) if which else ():
         low[which] = np.fmin(low[which], np.fmin.reduce(x))
         high[which] = np.fmax(high[which], np.fmax.reduce(x))
-    for j in np.flatnonzero((low == -1) & (high == 1)).tolist():
-        steps[j] = 2 if are_spins(table, [j]) else np.nan
+    for j in np.flatnonzero(~np.isnan(low)).tolist():
+        has_signs = abs(low[j]) == abs(high[j]) == 1
+        steps[j] = 1 + (has_signs and (low[j] == high[j] or are_spins(table, [j])))
     for j in which if table.columns else ():
         column = table.column(j).take(rows)
-        if column.time and low[j] < high[j]:
-            steps[j] = Grid.of(np.unique(column.cells[~column.missing()])).step
+        if column.time:
+            cells = np.unique(column.cells[~column.missing()])
+            steps[j] = Grid.of(cells).step if len(cells) > 1 else np.nan
     return ranges
 
 
@@ -48,9 +50,10 @@ class Limits(NamedTuple):
         whole_line, ends = np.array([[-np.inf], [np.inf]]), ranges[:2]
         bounds = np.where(is_free, whole_line, cls.bounds(least, most, len(kinds)))
         low, high = np.clip(np.where(np.isnan(ends), whole_line, ends), *bounds)
-        low, high = np.where(is_whole, [np.ceil(low), np.floor(high)], [low, high])
         step = np.fmax(ranges[2] * (is_free | is_whole), is_whole)
-        origin = np.where(step > is_whole, low, 0)
+        origin, unit = np.where(step > is_whole, ranges[0], 0), np.fmax(step, 1)
+        inner = np.ceil((low - origin) / unit), np.floor((high - origin) / unit)
+        low, high = np.where(is_whole, origin + unit * np.array(inner), [low, high])
         return cls(low, np.maximum(low, high), origin, step)
 
     @staticmethod

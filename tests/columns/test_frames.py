@@ -420,3 +420,26 @@ def test_numbers_in_place_of_dates_are_reported():
     model = quick().fit(table_with(DAYS * 5))
     with pytest.warns(UserWarning, match="column 'c', numbers stand where the fit had"):
         model.transform(table_with([1.0, 2.0]))
+
+
+FINE = pd.to_datetime(
+    ["2020-01-01 00:00:00.000000001", "2021-01-01 09:00:00.000000020"]
+)
+
+
+@pytest.mark.parametrize("library", ["pandas", "pyarrow"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [time(1, 2), time(3, 4, 5, 6)],
+        [timedelta(2, 3), timedelta(microseconds=-5), timedelta(hours=1)],
+        list(FINE),
+        list(FINE.tz_localize("Europe/Paris")),
+    ],
+)
+def test_categories_of_times_are_drawn_as_such(library, cells):
+    X = pd.DataFrame({"when": pd.Categorical(cells * 9)})
+    X = X if library == "pandas" else pa.Table.from_pandas(X)
+    drawn = MixedRBM(**QUICK).fit(X).sample(40, n_steps=1)
+    assert dtypes_of(drawn) == dtypes_of(X)
+    assert set(columns_of(drawn)[0].to_list()) == set(cells)
