@@ -17,6 +17,7 @@ from skrbm._arrays import (
     as_like,
     gather_rows,
     namespace,
+    on_one_thread,
     row_blocks,
     to_numpy,
     tunable,
@@ -220,6 +221,9 @@ class Data(Dataset):
         return replace(self, rows=rows, validation=validation)
 
     def column_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        return on_one_thread(self.like, self._column_sums)
+
+    def _column_sums(self) -> tuple[np.ndarray, np.ndarray]:
         rows, (sums, n_missing) = self.rows, np.zeros((2, self.width))
         weights = rows.scaled_weights()
         for block in row_blocks(len(rows.indices), self.width):

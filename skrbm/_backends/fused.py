@@ -81,6 +81,9 @@ class FusedLearner(Learner):
             and _step_work(objective, len(batch)) <= 4 * CALL_WORK
         )
 
+    def shares_products(self, batch_size: int) -> bool:
+        return False
+
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
         # Imported here, so that importing skrbm does not import Numba.
         from skrbm._backends.numba_kernels import fused
@@ -93,6 +96,7 @@ class FusedLearner(Learner):
         target = objective.sparsity_target
         rule = fused.Rule(
             n_hidden,
+            n_hidden + -n_hidden % 16,
             size,
             n_chains=len(state["chains"]) if persistent else size,
             n_gibbs_steps=int(objective.n_gibbs_steps),
@@ -113,7 +117,7 @@ class FusedLearner(Learner):
             (model.hidden.means, side.hidden[fused.RUNNING_MEAN, :n_hidden]),
         ]
         if persistent:
-            copies.append((state["chains"], side.h[:-2, :n_hidden]))
+            copies.append((state["chains"], side.h[: rule.n_chains, :n_hidden]))
         for part in parts:
             own, n = slice(part.start, part.start + part.n_units), part.n_units
             copies.append((model.coupling.weights[own], part.a[:n, :n_hidden]))

@@ -40,13 +40,14 @@ class Learner:
 
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
         """Cut `states` into as many equal batches as there are `rates`, and learn."""
-        size, weights = (
-            states.shape[0] // len(rates),
-            self.objective.parameters.values(),
-        )
+        size = states.shape[0] // len(rates)
         task = partial(self._run, states, size, rates, stream)
-        is_small = size * sum(math.prod(x.shape) for x in weights) < MIN_SHARED_WORK
-        on_one_thread(states, task) if is_small else task()
+        task() if self.shares_products(size) else on_one_thread(states, task)
+
+    def shares_products(self, batch_size: int) -> bool:
+        """Whether its updates use BLAS's threads."""
+        n_weights = sum(math.prod(x.shape) for x in self.objective.parameters.values())
+        return batch_size * n_weights >= MIN_SHARED_WORK
 
     def _run(self, states: Array, size: int, rates: np.ndarray, stream: Stream) -> None:
         for i, rate in enumerate(rates.tolist()):

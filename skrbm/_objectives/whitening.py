@@ -13,11 +13,12 @@ gradient in Kronecker factors (Martens and Grosse, 2015), of low rank.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, principal, to_numpy, zeros
+from skrbm._arrays import Array, as_like, on_one_thread, principal, to_numpy, zeros
 from skrbm._models.base import Model
 from skrbm._rows import Data
 
@@ -49,6 +50,10 @@ class Spectrum(NamedTuple):
     def of(cls, data: Data) -> Self:
         n_rows = min(max(MAX_CELLS // data.width, 16), MAX_ROWS, max(len(data.rows), 2))
         x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype("f")
+        return on_one_thread(x, partial(cls._of_rows, x))
+
+    @classmethod
+    def _of_rows(cls, x: np.ndarray) -> Self:
         missing = np.isnan(x)
         x[missing] = 0
         means = x.sum(axis=0) / np.maximum(len(x) - missing.sum(axis=0), 1).astype("f")

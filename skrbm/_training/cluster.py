@@ -95,6 +95,9 @@ class Rounds:
         self._collect([data.submit(_on, *task) for task in tasks])
         assign(objective.parameters, self.replicas[0].objective.parameters)
 
+    def between(self, task: Callable[[], Any]) -> Any:
+        return task()
+
     def measure(self) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
             own = partial(_measure, self.objective, parameters, self.state.seed)

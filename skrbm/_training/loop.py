@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -38,8 +39,8 @@ def train(
     batch_size, settings = settings.batch_size, _scheduled(settings, data.rows, state)
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
-    is_whole = not settings.streaming
-    first_error = objective.untrained_error(data, state.seed) if is_whole else None
+    untrained = partial(objective.untrained_error, data, state.seed)
+    first_error = None if settings.streaming else updates.between(untrained)
     monitor = Monitor(name, settings, first_error, verbose)
     watcher = watcher or Watcher()
 

@@ -1,11 +1,13 @@
 """An epoch on one machine: the rows in a new order, a run of batches at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import Array
+from skrbm._arrays import Array, on_one_thread
 from skrbm._backends.captured import CapturedLearner
 from skrbm._backends.fused import FusedLearner
 from skrbm._objectives.base import Measure, Objective
@@ -51,7 +53,14 @@ class Updates:
         self.run_size = settings.batch_size * min(affordable, most)
 
     def measure(self) -> Measure:
-        return self.learner.objective.measure(self.data, self.state.seed)
+        measure = self.learner.objective.measure(self.data, self.state.seed)
+        return lambda parameters: self.between(partial(measure, parameters))
+
+    def between(self, task: Callable[[], Any]) -> Any:
+        """A task between updates. BLAS's threads, once woken, spin for 0.1 seconds."""
+        if self.learner.shares_products(self.settings.batch_size):
+            return task()
+        return on_one_thread(self.data.like, task)
 
     def epoch(self) -> Iterator[int]:
         """One pass over the rows. After each run it yields the number of updates."""

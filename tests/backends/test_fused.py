@@ -93,6 +93,8 @@ def test_steps_are_the_plain_learners(algorithm, n_gibbs_steps, centering, decay
         (3, 300, 10),
         (70, 40, 49),
         (5, 1024, 2),
+        (40, 256, 50),
+        (256, 250, 11),
         (1024, 5, 2),
     ],
 )

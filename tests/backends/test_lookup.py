@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from skrbm._arrays import affine, outer_sum
-from skrbm._backends.numba_kernels import lookup, permutes
+from skrbm._backends.numba_kernels import lookup
 
 
 def factors(n_rows, depth, width, dtype=np.float32):
@@ -29,11 +29,11 @@ def factors(n_rows, depth, width, dtype=np.float32):
         (300, 58, 48),
     ],
 )
-@pytest.mark.parametrize("in_registers", {False, permutes.IS_AVAILABLE})
+@pytest.mark.parametrize("in_registers", {False, lookup.HAS_AVX_512})
 def test_whole_and_ragged_tiles_give_the_product(
     in_registers, shape, orders, dtype, monkeypatch
 ):
-    monkeypatch.setattr(permutes, "IS_AVAILABLE", in_registers)
+    monkeypatch.setattr(lookup, "HAS_AVX_512", in_registers)
     bits, matrix, bias = factors(*shape, dtype)
     arranged = map(np.asarray, (bits, matrix), (dtype, dtype), orders)
     result = lookup.product(*arranged, bias)

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from skrbm import BernoulliRBM
+from skrbm._backends.numba_kernels._threads import thread_limit
+from skrbm._objectives import measures
 from skrbm._objectives.learner import Learner
 from skrbm.optimizers import SGD, Adam
 
@@ -126,3 +129,23 @@ def test_full_averaging_is_the_mean_of_the_iterates(fit):
             [x + RATE * g for x, g in zip(iterates[-1], steps, strict=True)]
         )
     assert_same(found, [np.mean(xs, axis=0) for xs in zip(*iterates[1:], strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "batch_size", "n_threads"),
+    [("pcd", 10, 1), ("pt", 2, 1), ("pcd", 600, 2)],
+)
+def test_the_monitor_wakes_blas_only_if_the_updates_do(
+    algorithm, batch_size, n_threads, monkeypatch
+):
+    seen, X = set(), np.random.default_rng(0).random((600, 200)) < 0.5
+
+    def error(*_):
+        seen.add(thread_limit())
+        return 0.1
+
+    monkeypatch.setattr(measures, "reconstruction_error", error)
+    settings = {"algorithm": algorithm, "batch_size": batch_size, "n_iter": 1}
+    with threadpool_limits(2, "blas"):
+        BernoulliRBM(100, **settings).fit(X)
+    assert seen == {n_threads}

@@ -7,13 +7,19 @@ has. An index is an integer or a tuple into a C-contiguous array, and is not che
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 #: Bytes in a cache line, which is also the widest register.
 LINE = 64
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+HAS_AVX_512 = bool(config.ENABLE_AVX) and "+avx512f" in _FEATURES
+#: The bytes in a register, and the rows of `dot_tile`, which has 32 or 16 of them.
+REGISTER, TILE_ROWS = (LINE, 2) if HAS_AVX_512 else (LINE // 2, 3)
 _FAST = ("contract", "nsz")
 
 
@@ -33,12 +39,12 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def padded_width(width: int) -> int:
-    """A row length of whole cache lines, and no large power of two.
+    """A row length of whole cache lines, and no multiple of eight of them.
 
     Rows that far apart would all compete for the same few places in the caches.
     """
     width += -width % 16
-    return width + 16 if width >= 1024 and width % 256 == 0 else width
+    return width + 16 if width >= 256 and width % 128 == 0 else width
 
 
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) -> Any:
@@ -154,30 +160,29 @@ def lowest_bit(typing_context: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def dot_tile(typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any) -> Any:
-    """``out[i:i + 2, j:j + n] = x[i:i + 2] @ y[j:j + n].T``, returning n, at most 8.
+def dot_tile(
+    typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any, depth: Any
+) -> Any:
+    """``out[i:i + m, j:j + n] = x[i:i + m] @ y[j:j + n].T``, returning n, at most 8.
 
-    The rows of `x` and `y` must be whole cache lines. Each of the 2n sums has a
-    register to itself, and n is as large as lets one register hold them all.
+    It reads `depth` entries a row, which must be whole cache lines. Each sum has a
+    register to itself, and m is `TILE_ROWS`.
     """
+    lanes = Lanes(x.dtype, 8 * REGISTER // x.dtype.bitwidth)
+    n, block = REGISTER // 8, 128 // x.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = "+avx512f" in context.codegen().magic_tuple()[2]
-        lanes = Lanes(x.dtype, (512 if wide else 256) // x.dtype.bitwidth)
-        n, number = lanes.count // 2, context.get_value_type(types.intp)
+        number = context.get_value_type(types.intp)
 
         def at(array: int, row: Any, below: int, column: Any, kind: Lanes) -> Any:
             place = values[array], row, column
             return _below(context, builder, signature.args[array], place, below, kind)
 
-        zero = ir.Constant(context.get_value_type(lanes), None)
-        slots = [cgutils.alloca_once_value(builder, zero) for _ in range(2 * n)]
-        shape = context.make_array(x)(context, builder, values[0]).shape
-        limits = number(0), builder.extract_value(shape, 1), number(lanes.count)
+        zero, rows = ir.Constant(context.get_value_type(lanes), None), range(TILE_ROWS)
+        slots = [cgutils.alloca_once_value(builder, zero) for _ in range(n * len(rows))]
+        limits = number(0), values[5], number(lanes.count)
         with cgutils.for_range_slice(builder, *limits) as (k, _):
-            xs = [
-                builder.load(at(0, values[1], a, k, lanes), align=1) for a in range(2)
-            ]
+            xs = [builder.load(at(0, values[1], a, k, lanes), align=1) for a in rows]
             for b in range(n):
                 other = builder.load(at(2, values[3], b, k, lanes), align=1)
                 for own, slot in zip(xs, slots[b::n], strict=True):
@@ -186,27 +191,39 @@ def dot_tile(typing_context: Any, x: Any, i: Any, y: Any, j: Any, out: Any) -> A
                         builder.fadd(builder.load(slot), product, flags=_FAST), slot
                     )
 
-        # Add neighbouring lanes, two registers into one, until each sum is one lane.
-        sums, even, odd = (
-            [builder.load(slot) for slot in slots],
-            range(0, 4 * n, 2),
-            range(1, 4 * n, 2),
-        )
-        while len(sums) > 1:
-            sums = [
-                builder.fadd(
-                    _shuffle(builder, *two, even), _shuffle(builder, *two, odd)
-                )
-                for two in zip(sums[::2], sums[1::2], strict=True)
-            ]
-        for a in range(2):
-            row = _shuffle(builder, sums[0], sums[0], range(a * n, a * n + n))
-            builder.store(
-                row, at(4, values[1], a, values[3], Lanes(x.dtype, n)), align=1
-            )
+        for first in range(0, len(slots), block):
+            sums = _totals(builder, [*map(builder.load, slots[first : first + block])])
+            column = builder.add(values[3], number(first % n))
+            place = at(4, values[1], first // n, column, Lanes(x.dtype, block))
+            builder.store(sums, place, align=1)
         return number(n)
 
-    return types.intp(x, types.intp, y, types.intp, out), generate
+    return types.intp(x, types.intp, y, types.intp, out, types.intp), generate
+
+
+def _totals(builder: Any, vectors: list[Any]) -> Any:
+    """The sum of each one's lanes, for as many `vectors` as fill 16 bytes with them.
+
+    Shuffles are fast within 16 bytes, so those come first.
+    """
+    block, count = len(vectors), vectors[0].type.count
+    even = [
+        start + side + lane
+        for start in range(0, count, block)
+        for side in (0, count)
+        for lane in range(0, block, 2)
+    ]
+    orders = even, [lane + 1 for lane in even]
+    while len(vectors) > 1:
+        vectors = [
+            builder.fadd(*(_shuffle(builder, *two, order) for order in orders))
+            for two in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
+    (total,) = vectors
+    while (half := total.type.count // 2) >= block:
+        halves = range(half), range(half, 2 * half)
+        total = builder.fadd(*(_shuffle(builder, total, total, own) for own in halves))
+    return total
 
 
 @intrinsic

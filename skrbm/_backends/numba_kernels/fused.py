@@ -27,7 +27,7 @@ from skrbm._backends.numba_kernels._compile import (
     prefer_wide_vectors,
     subroutine,
 )
-from skrbm._backends.numba_kernels._lanes import dot_tile, padded_width
+from skrbm._backends.numba_kernels._lanes import TILE_ROWS, dot_tile, padded_width
 from skrbm._backends.numba_kernels._math import logistic
 from skrbm._backends.numba_kernels._random import key_at, uniform
 from skrbm._backends.numba_kernels._threads import meet
@@ -54,6 +54,7 @@ class Rule(NamedTuple):
     """What a step is."""
 
     n_hidden: int
+    width: int  # that, up to a multiple of 16: what the products take of a padded row
     batch_size: int
     n_chains: int
     n_gibbs_steps: int
@@ -101,7 +102,7 @@ class Part(NamedTuple):
         a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(4, n_units, dtype)
         room = None
         if a.itemsize == 4 and lookup.takes(rule.n_chains, a):
-            kinds = lookup.Room.kinds(rule.n_chains, a.shape[1])
+            kinds = lookup.Room.kinds(rule.n_chains, rule.width)
             room = lookup.Room(*aligned_arrays(*kinds))
         return cls._make([number, units.start, n_units, a, visible, v, q, *lists, room])
 
@@ -117,7 +118,7 @@ class Side(NamedTuple):
     @classmethod
     def of(cls, rule: Rule, dtype: Any) -> "Side":
         n_rows = rule.batch_size + rule.n_chains
-        heights = N_VECTORS, rule.n_chains + 2, n_rows
+        heights = N_VECTORS, rule.n_chains + 3, n_rows
         arrays = (padded(height, rule.n_hidden, dtype) for height in heights)
         return cls(*arrays, np.zeros((2, n_rows)))  # type: ignore[call-arg]
 
@@ -158,6 +159,7 @@ def learn(
     n_chains, n_rows, u = rule.n_chains, size + rule.n_chains, hidden[U]
     has_partner, scale, n_meetings = n_own < inputs.products.shape[1], 1.0, np.intp(1)
     zero = int(np.intp(0))  # A bare 0 would compile each callee once more.
+    width = rule.width
     n_down = n_chains + (rule.centering and rule.weight_decay > 0)
 
     for k in range(n_own):
@@ -185,7 +187,7 @@ def learn(
                 source, left = data[step * size :], part.start
                 if sweep:
                     source, left, bias = part.q[:n_chains], zero, part.visible[BIAS]
-                    _multiply_down(h, n_chains, n_down, part, part.lookup)
+                    _multiply_down(h, n_chains, n_down, width, part, part.lookup)
                     _to_means(source, bias, scale, numbers[SPARE], v_offset)
                 key = key_at(seed, counter)
                 _draw(source, left, bits, part.n_units, key, part.start, n_visible)
@@ -198,7 +200,9 @@ def learn(
                         bits[r], v_offset
                     )
                 list_entries(bits, starts[first : last + 1], columns, values)
-                add_rows(starts[first : last + 1], columns, values, part.a, products)
+                add_rows(
+                    starts[first : last + 1], columns, values, part.a, products, width
+                )
             if has_partner:
                 meet(board, parts[0].number, n_meetings)
 
@@ -231,7 +235,7 @@ def learn(
             starts, columns, values = parts[k].by_row
             new_starts, rows, new_values = parts[k].by_column
             transpose_entries(starts, columns, values, new_starts, rows, new_values)
-            add_rows(new_starts, rows, new_values, p, parts[k].a)
+            add_rows(new_starts, rows, new_values, p, parts[k].a, width)
 
     _fold(parts, n_own, scale, u)
     return counter
@@ -324,7 +328,7 @@ def _fold(parts: tuple[Part, Part], n_own: int, scale: float, u: np.ndarray) -> 
 
 @subroutine
 def _multiply_down(
-    h: np.ndarray, n_chains: int, n_rows: int, part: Part, room: Any
+    h: np.ndarray, n_chains: int, n_rows: int, width: int, part: Part, room: Any
 ) -> None:
     """``q = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
     a, out, j, first = part.a, part.q, 0, 0
@@ -333,8 +337,8 @@ def _multiply_down(
         first = n_chains
     while j < out.shape[1]:
         done = out.shape[1]
-        for r in range(first, n_rows, 2):
-            done = dot_tile(h, r, a, j, out)
+        for r in range(first, n_rows, TILE_ROWS):
+            done = dot_tile(h, r, a, j, out, width)
         j += done
 
 

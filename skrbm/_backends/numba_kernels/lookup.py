@@ -20,6 +20,7 @@ from skrbm._backends.numba_kernels._compile import (
     prefer_wide_vectors,
 )
 from skrbm._backends.numba_kernels._lanes import (
+    HAS_AVX_512,
     LINE,
     add_scaled,
     line_length,
@@ -35,12 +36,11 @@ from skrbm._backends.numba_kernels._threads import thread_limit, together
 DEPTH, STRIP = 32, 2 * LINE
 N_GROUPS = DEPTH // 4
 #: With fewer rows of bits, making the sums costs more than they save.
-MIN_ROWS = 24 if permutes.IS_AVAILABLE else 48
+MIN_ROWS = 24 if HAS_AVX_512 else 48
 #: Multiplications that pay for a thread of their own.
 THREAD_WORK = 2**25
 #: `permutes` reads a matrix in narrow strips, which is slow beyond so many weights.
 MAX_IN_REGISTERS = 2**19
-_IN_REGISTERS = permutes.IS_AVAILABLE
 
 
 def takes(n_rows: int, matrix: np.ndarray) -> bool:
@@ -56,7 +56,7 @@ def product(bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarra
         pack_rows(bits, words)
     else:
         _pack_columns(bits.T, words)
-    in_registers = permutes.IS_AVAILABLE and matrix.itemsize == 4
+    in_registers = HAS_AVX_512 and matrix.itemsize == 4
     is_cached = matrix.size <= MAX_IN_REGISTERS
     begin = permutes.begin if in_registers and is_cached else _begin
     out, n_strips, fill_strips = begin(words, matrix, np.array(bias, matrix.dtype))
@@ -193,7 +193,7 @@ class Room(NamedTuple):
     def kinds(n_rows: int, depth: int) -> list[tuple[tuple[int, ...], Any]]:
         """The arrays' shapes and dtypes."""
         words, single = ((-(-depth // DEPTH), n_rows), np.uint64), np.float32
-        if _IN_REGISTERS:
+        if HAS_AVX_512:
             return [words, *permutes.room(n_rows, depth, single)]
         sums = _scratch(n_rows, single), single
         return [words, ((0, 0, 0), np.int32), sums, ((0, 0), single)]
@@ -206,7 +206,7 @@ def multiply_down(
     """``bits @ matrix.T + bias`` in float32. The rows of `out` are padded to 16s."""
     pack_rows(bits, room.words)
     yes, zero, n_rows = np.bool_(1), np.intp(0), len(bits)
-    if _IN_REGISTERS:
+    if HAS_AVX_512:
         permutes.unpack(room.words, room.codes)
         own, n = out[: n_rows + -n_rows % 16], -(-len(matrix) // permutes.LANES)
         permutes.fill(

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -31,11 +31,6 @@ LANES, HEIGHT = 16, 128
 DEPTH = 32
 #: The groups of four bits whose codes stay in the first cache.
 CACHED_GROUPS = 32
-
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-IS_AVAILABLE = bool(config.ENABLE_AVX) and "+avx512f" in _FEATURES
 
 
 def room(n_rows: int, depth: int, dtype: Any) -> list[tuple[tuple[int, ...], Any]]:
@@ -101,6 +96,7 @@ def fill(
     """Strips of the product with `matrix`, or with its transpose if `flipped`."""
     prefer_wide_vectors()
     depth, (n_blocks, n_groups, _) = matrix.shape[1 if flipped else 0], codes.shape
+    depth = min(depth, 4 * n_groups)  # Whole words of codes may leave padding out.
     height = _height(len(out), n_blocks)
     for s in range(first, last):
         j = min(s * LANES, out.shape[1] - LANES)  # The last steps back to fit.

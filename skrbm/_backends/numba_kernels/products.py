@@ -13,6 +13,7 @@ from skrbm._backends.numba_kernels import lookup
 from skrbm._backends.numba_kernels._compile import cast, lean_jit, prefer_wide_vectors
 from skrbm._backends.numba_kernels._lanes import (
     LINE,
+    REGISTER,
     add_scaled,
     line_length,
     load,
@@ -37,7 +38,7 @@ MIN_WIDTH = 128
 MIN_USES_TO_ALIGN = 10
 
 # Bytes that are summed at once, and that are searched for entries at once.
-_STRIP = 8 * LINE
+_STRIP = 8 * REGISTER
 _MASK_BYTES = 4 * LINE
 _CACHED_BYTES = 3 * 2**17
 
@@ -50,7 +51,9 @@ def affine(x: Any, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         if _picks(x, n_entries, weights, MAX_BIT_DENSITY if looks_up else MAX_DENSITY):
             out = np.empty((x.shape[0], weights.shape[1]), weights.dtype)
             out[...] = bias
-            add_rows(*_entries(x, n_entries), aligned(weights, n_entries), out)
+            add_rows(
+                *_entries(x, n_entries), aligned(weights, n_entries), out, len(bias)
+            )
             return out
         if looks_up:
             return lookup.product(x, weights, bias)
@@ -68,7 +71,7 @@ def outer_sum(x: Any, y: np.ndarray) -> np.ndarray:
         rows, values = np.empty_like(lists[1]), np.empty_like(lists[2])
         transpose_entries(*lists, starts, rows, values)
         out = np.zeros((x.shape[1], y.shape[1]), y.dtype)
-        add_rows(starts, rows, values, aligned(y, n_entries), out)
+        add_rows(starts, rows, values, aligned(y, n_entries), out, y.shape[1])
         return out
     if 4 * len(others) > x.shape[1] or not lookup.takes(x.shape[1], y):
         return x.T @ y
@@ -204,11 +207,15 @@ def add_rows(
     values: np.ndarray,
     matrix: np.ndarray,
     out: np.ndarray,
+    width: int,
 ) -> None:
-    """``out += CSR(starts, picks, values) @ matrix``, in strips held in registers."""
+    """``out += CSR(starts, picks, values) @ matrix`` for the first `width` columns.
+
+    It takes them in strips, which are held in registers.
+    """
     prefer_wide_vectors()
-    width, line = out.shape[1], line_length(out)
-    step = 8 * line if width >= 8 * line else line if width >= line else 1
+    line, n_lines = line_length(out), _STRIP // LINE
+    step = n_lines * line if width >= n_lines * line else line if width >= line else 1
     n_rows, n_strips = starts.size - 1, -(-width // step)
     # A matrix that stays in the cache lets `out` be read in its own order.
     height = 4 if matrix.size * out.itemsize <= _CACHED_BYTES else max(n_rows, 1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skrbm._arrays import aligned_arrays
-from skrbm._backends.numba_kernels import bernoulli, gaussian, lookup, permutes, softmax
+from skrbm._backends.numba_kernels import bernoulli, gaussian, lookup, softmax
 from skrbm._backends.numba_kernels._compile import (
     cast,
     inline,
@@ -17,7 +17,7 @@ from skrbm._backends.numba_kernels._compile import (
     prefer_wide_vectors,
     subroutine,
 )
-from skrbm._backends.numba_kernels._lanes import add_scaled, load, store
+from skrbm._backends.numba_kernels._lanes import HAS_AVX_512, add_scaled, load, store
 from skrbm._backends.numba_kernels._math import exp, is_on, log
 from skrbm._backends.numba_kernels._random import key_at, skipped, uniform
 from skrbm._backends.numba_kernels.products import add_rows, list_entries
@@ -25,7 +25,7 @@ from skrbm._backends.numba_kernels.products import add_rows, list_entries
 #: The kinds of block.
 BITS, REALS, GROUPS = range(3)
 # The bytes of four rows of a product that the registers hold.
-_STRIP = 256 if permutes.IS_AVAILABLE else 96
+_STRIP = 256 if HAS_AVX_512 else 64
 
 
 class Machine(NamedTuple):
@@ -188,7 +188,7 @@ def _up(
             out[chain, i] = anchors.slopes[k, i]
     room.starts[0] = 0
     list_entries(v, room.starts, room.columns, room.values)
-    add_rows(room.starts, room.columns, room.values, machine.aligned, out)
+    add_rows(room.starts, room.columns, room.values, machine.aligned, out, out.shape[1])
 
 
 @subroutine
