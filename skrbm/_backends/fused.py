@@ -19,19 +19,18 @@ from skrbm.optimizers import SGD
 
 #: Multiplications in one call of the kernel, which Ctrl-C has to wait for.
 CALL_WORK = 2**31
-#: BLAS catches up at this many rows × (share of ones + 0.1), unless a product has so
-#: few multiplications that calling it from Python is most of its cost.
+#: BLAS catches up at this load, rows × (share of ones + 0.1), unless load × weights is
+#: so small that calling it from Python is most of its cost.
 MAX_LOAD = 40
-SMALL_PRODUCT = 2**23
+SMALL_PRODUCT = 5e6
 #: A machine is cut in two for two threads from this many visible units and weights.
 MIN_SPLIT_UNITS, MIN_SPLIT_WEIGHTS = 256, 2**15
 
 
 def _beats_blas(objective: RBMLikelihood, batch_size: int) -> bool:
     n_rows = max(batch_size, len(objective.state.get("chains", ())))
-    density = float(objective.model.visible.means.mean())
-    is_small = n_rows * objective.model.coupling.weights.size <= SMALL_PRODUCT
-    return is_small or n_rows * (density + 0.1) <= MAX_LOAD
+    load = n_rows * (float(objective.model.visible.means.mean()) + 0.1)
+    return load <= max(MAX_LOAD, SMALL_PRODUCT / objective.model.coupling.weights.size)
 
 
 def _is_plain_gibbs(objective: RBMLikelihood) -> bool:
