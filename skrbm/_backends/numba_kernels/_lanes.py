@@ -4,6 +4,7 @@ They are plain LLVM vectors, which it splits to fit whatever registers the proce
 has. An index is an integer or a tuple into a C-contiguous array, and is not checked.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -233,28 +234,37 @@ def transpose_tile(
     """``out[k:k + n, m:m + n] = x[i:i + n, j:j + n].T``, where n fills a cache line."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = Lanes(x.dtype, 8 * LINE // x.dtype.bitwidth)
+        lanes = Lanes(x.dtype, 8 * REGISTER // x.dtype.bitwidth)
         n, kinds = lanes.count, signature.args
 
-        def at(array: int, below: int) -> Any:
-            place = values[array : array + 3]
+        def at(array: int, below: int, right: int) -> Any:
+            matrix, row, column = values[array : array + 3]
+            place = matrix, row, builder.add(column, column.type(right))
             return _below(context, builder, kinds[array], place, below, lanes)
 
-        rows = [builder.load(at(0, a), align=1) for a in range(n)]
-        # Riffling the upper rows with the lower, log₂ n times, transposes them.
-        riffle = [lane for a in range(n) for lane in (a, n + a)]
-        for _ in range(n.bit_length() - 1):
-            rows = [
-                _shuffle(builder, upper, lower, order)
-                for upper, lower in zip(rows[: n // 2], rows[n // 2 :], strict=True)
-                for order in (riffle[:n], riffle[n:])
-            ]
-        for a, row in enumerate(rows):
-            builder.store(row, at(3, a), align=1)
+        # A square of registers at a time.
+        for top, left in itertools.product(range(0, n * LINE // REGISTER, n), repeat=2):
+            rows = [builder.load(at(0, top + a, left), align=1) for a in range(n)]
+            for a, row in enumerate(_transposed(builder, rows)):
+                builder.store(row, at(3, left + a, top), align=1)
         return context.get_dummy_value()
 
     place = types.intp, types.intp
     return types.none(x, *place, out, *place), generate
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Swap each bit of a row's number with that of a lane's."""
+    n = len(rows)
+    for bit in (1 << k for k in range(n.bit_length() - 1)):
+        upper = [n + lane - bit if lane & bit else lane for lane in range(n)]
+        rows = [
+            _shuffle(
+                builder, rows[a & ~bit], rows[a | bit], [k + (a & bit) for k in upper]
+            )
+            for a in range(n)
+        ]
+    return rows
 
 
 @intrinsic
