@@ -16,7 +16,9 @@ from skrbm import BernoulliRBM, GaussianRBM
 def cases(folder, names):
     """Each case's name, model, training rows and test rows."""
     for name in names:
-        train, _, test = load_bits(folder, name.removesuffix("_real"))
+        train, _, test = load_bits(
+            folder, "mnist" if name.startswith("mnist") else name
+        )
         model = BernoulliRBM(256, algorithm="pcd", batch_size=64, n_iter=5)
         if name == "mnist_real":
             # Each 4 by 4 patch's mean, with noise so that a density exists.
@@ -27,6 +29,8 @@ def cases(folder, names):
                 for X in (train, test)
             )
             model = GaussianRBM(16, batch_size=64, n_iter=5, random_state=0)
+        elif name == "mnist_long":
+            model.set_params(n_components=1000, batch_size=256, n_iter=25)
         elif name != "mnist":
             model = BernoulliRBM(16, random_state=0)
         if name.startswith("mnist"):

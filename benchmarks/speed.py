@@ -1,8 +1,6 @@
 """Time `fit` on binarised MNIST beside its peers, and the way to a likelihood of -95.
 
-skrbm gets float64 rows. Every peer runs PCD-1 for the same number of epochs. The
-peers' cost for each row does not depend on how many there are, so by default they run
-on the first few and their time is scaled up.
+skrbm gets float64 rows. Every peer runs PCD-1 on the same rows for the same epochs.
 """
 
 import numpy as np
@@ -12,9 +10,8 @@ from _peers import bare_products, fit_skrbm, peers
 from skrbm import BernoulliRBM
 
 N_EPOCHS = 10  # scikit-learn's default
-#: Hidden units, batch size, and the rows that the peers run on. The first two of the
-#: first are scikit-learn's defaults.
-SETTINGS = [(256, 10, 1000), (500, 100, 3000)]
+#: Hidden units and batch size. The first are scikit-learn's defaults.
+SETTINGS = [(256, 10), (500, 100)]
 GOAL = -95
 
 
@@ -23,28 +20,25 @@ def log_likelihoods(model, *data_sets):
     return [model.log_likelihood(X, log_partition=log_z).mean() for X in data_sets]
 
 
-def compare_fits(X, X_test, n_hidden, batch_size, n_rows, others):
-    """Print one row of ratios, and return the peers' seconds."""
+def compare_fits(X, X_test, n_hidden, batch_size, others):
+    """Print one row of ratios."""
     fit_skrbm(X[:500], n_hidden, batch_size, 1)  # speed_startup.py times compilation.
     own, model = timed(fit_skrbm, X, n_hidden, batch_size, N_EPOCHS)
     seconds = {}
     for name, (fit, dtype) in others.items():
-        rows = X[:n_rows].astype(dtype)
+        rows = X.astype(dtype)
         fit(rows[:batch_size], n_hidden, batch_size, 1)
-        part, _ = timed(fit, rows, n_hidden, batch_size, N_EPOCHS)
-        seconds[name] = part * len(X) / len(rows)
+        seconds[name], _ = timed(fit, rows, n_hidden, batch_size, N_EPOCHS)
     print(
         f"{n_hidden:6}{batch_size:6}{own:8.1f}{log_likelihoods(model, X_test)[0]:8.1f}",
         *(f"{x / own:9.1f}" for x in seconds.values()),
         flush=True,
     )
-    return seconds
 
 
-def race(X, X_valid, X_test, reference):
+def race(X, X_valid, X_test):
     """Lengthen the fit until the validation rows reach the goal."""
-    print(f"\nThe ratio is that of sklearn's default fit, {reference:.0f} s, to each")
-    print("epochs  seconds  validation    test  ratio")
+    print("\nepochs  seconds  validation    test")
     for n_epochs in (10, 12, 15, 20, 40):
         model = BernoulliRBM(
             algorithm="pcd",
@@ -56,27 +50,22 @@ def race(X, X_valid, X_test, reference):
         )
         seconds, _ = timed(model.fit, X)
         valid, test = log_likelihoods(model, X_valid, X_test)
-        ratio = reference / seconds
-        print(f"{n_epochs:6}{seconds:9.1f}{valid:12.1f}{test:8.1f}{ratio:7.1f}")
+        print(f"{n_epochs:6}{seconds:9.1f}{valid:12.1f}{test:8.1f}")
         if valid >= GOAL:
             return
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument(
-        "--all-rows", action="store_true", help="run the peers on every row (slow)"
-    )
+    arguments.add_argument("--rows", type=int, default=10_000, help="beside the peers")
     args = arguments.parse_args()
     X, X_valid, X_test = load_bits(args.data, "mnist")
     X, others = X.astype(np.float64), peers() | {"products": (bare_products, "float32")}
     print("skrbm's seconds and test log-likelihood; each peer's time over skrbm's")
     print("hidden batch seconds   score", *(f"{name:>9}" for name in others))
-    seconds = [
-        compare_fits(X, X_test, *shape, len(X) if args.all_rows else n_rows, others)
-        for *shape, n_rows in SETTINGS
-    ]
-    race(X, X_valid, X_test, seconds[0]["sklearn64"])
+    for shape in SETTINGS:
+        compare_fits(X[: args.rows], X_test, *shape, others)
+    race(X, X_valid, X_test)
 
 
 if __name__ == "__main__":

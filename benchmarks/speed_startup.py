@@ -16,23 +16,34 @@ from skrbm import BernoulliRBM
 PROGRAM = """
 import json, time
 import numpy as np
-import sklearn.neural_network
+from sklearn.datasets import load_digits
 
-X = (np.random.default_rng(0).random((200, 784)) < 0.13).astype(float)
+digits = load_digits().data
+table = np.c_[digits[:, 20:26] + 0.5, digits[:, 26:32] // 5]
+kinds = dict.fromkeys(range(6, 12), "categorical")
 clock = [time.perf_counter()]
-import skrbm
+from skrbm import BernoulliRBM, MixedRBM
 for _ in range(2):
     clock.append(time.perf_counter())
-    skrbm.BernoulliRBM(n_iter=1).fit(X)
+    {}
 clock.append(time.perf_counter())
 print(json.dumps(np.diff(clock).tolist()))
 """
+JOBS = {
+    "the README's first example": (
+        "X = digits > 8; rbm = BernoulliRBM(random_state=0).fit(X); "
+        "rbm.transform(X), rbm.score(X), rbm.sample(64)"
+    ),
+    "a fit to a table": "MixedRBM(visible_types=kinds, random_state=0).fit(table)",
+}
 
 
-def start_up(cache):
-    """In a new process: the import's seconds, and a first fit's beyond a second's."""
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-    output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment)
+def start_up(job, cache):
+    """In a new process: the import's seconds, and a first run's beyond a second's."""
+    command = [sys.executable, "-c", PROGRAM.format(job)]
+    output = subprocess.check_output(
+        command, env=os.environ | {"NUMBA_CACHE_DIR": cache}
+    )
     importing, first, second = json.loads(output)
     return importing, first - second
 
@@ -53,12 +64,12 @@ def pseudo_score(model, X):
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
-    with tempfile.TemporaryDirectory() as cache:
-        _, compiling = start_up(cache)
-        importing, loading = np.min([start_up(cache) for _ in range(3)], axis=0)
-    print(f"import skrbm, after scikit-learn {importing:6.2f} s")
-    print(f"first fit, compiling             {compiling:6.2f} s")
-    print(f"first fit, from the cache        {loading:6.2f} s", flush=True)
+    for name, job in JOBS.items():
+        with tempfile.TemporaryDirectory() as cache:
+            _, compiling = start_up(job, cache)
+            importing, loading = start_up(job, cache)
+        print(f"{name:32} {compiling:6.2f} s compiling, {loading:.2f} s from the cache")
+    print(f"import skrbm, after scikit-learn {importing:6.2f} s", flush=True)
     ratio = search_seconds(1) / search_seconds(2)
     print(f"GridSearchCV, n_jobs=2 against 1 {ratio:6.2f} times as fast")
 
