@@ -59,6 +59,13 @@ def test_a_deep_network_finds_spins_beside_text_but_not_beside_other_numbers():
     assert model.fit(X.assign(x=[-1, 1, 2, 3])).visible_types_["s"] == "gaussian"
 
 
+@pytest.mark.parametrize("name", ["BernoulliRBM", "BoltzmannMachine"])
+def test_the_divergence_takes_spins(name):
+    bits = np.nan_to_num(BITS)
+    pairs = [(small(name).fit(X), X) for X in (bits, 2 * bits - 1)]
+    assert_allclose(*(kl_divergence(*pair) for pair in pairs))
+
+
 def test_diagnostics_take_spins():
     bits = np.nan_to_num(BITS)
     of_bits, of_spins = (small("BernoulliRBM").fit(X) for X in (bits, 2 * bits - 1))

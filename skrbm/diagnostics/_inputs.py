@@ -46,12 +46,16 @@ def distribution(
     return first[q > 0], q[q > 0] / q.sum()
 
 
+def bit_rows(model: Any, values: Any) -> np.ndarray:
+    """The `values` of a model of bits or spins, as `dense` bits."""
+    return spins.to_bits(dense(values)) if model._has_spins else dense(values)
+
+
 def bit_problem(
     model: BernoulliRBM, X: Any, sample_weight: Any, function: str
 ) -> tuple[RBM, np.ndarray, np.ndarray]:
     """The machine in NumPy float64, the distinct rows, and their probabilities."""
     check_model(model, BernoulliRBM, "a BernoulliRBM", function)
-    rows = dense(model._values(X, function))
-    rows = spins.to_bits(rows) if model._has_spins else rows
+    rows = bit_rows(model, model._values(X, function))
     first, q = distribution(rows, sample_weight)
     return model._model(rows), rows[first], q

@@ -9,7 +9,13 @@ from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._inference import enumeration
-from skrbm.diagnostics._inputs import bit_problem, check_model, dense, distribution
+from skrbm.diagnostics._inputs import (
+    bit_problem,
+    bit_rows,
+    check_model,
+    dense,
+    distribution,
+)
 
 
 class Gradient(NamedTuple):
@@ -69,8 +75,8 @@ def kl_divergence(model: Any, X: Any, sample_weight: Any = None) -> float:
     """
     wanted = "a model with a log_likelihood, such as a BernoulliRBM or BoltzmannMachine"
     check_model(model, DensityRBM | BoltzmannMachine, wanted, "kl_divergence")
+    values = model._values(X, "kl_divergence")
     if isinstance(model, DensityRBM):
-        values = model._values(X, "kl_divergence")
         layer = model._model(model._working_like()).visible
         are_bits = np.concat([np.full(b._size, b._is_bit) for b in layer.blocks])
         if not layer.cardinalities().all():
@@ -80,7 +86,7 @@ def kl_divergence(model: Any, X: Any, sample_weight: Any = None) -> float:
             )
         rows = dense(model._states(values, np.empty(0))(np.arange(values.shape[0])))
     else:
-        rows, are_bits = dense(X), np.array(True)
+        rows, are_bits = bit_rows(model, values), np.array(True)
     first, q = distribution(rows, sample_weight, are_bits)
     return float(q @ (np.log(q) - to_numpy(model.log_likelihood(X))[first]))
 
