@@ -15,7 +15,14 @@ from skrbm.diagnostics import contact_scores, effective_couplings, sequence_weig
 from skrbm.units import Gaussian, Softmax
 from tests.test_extending import Ternary
 
-HIDDEN = ["bernoulli", "truncated_gaussian", Gaussian(), Softmax(2), Ternary()]
+HIDDEN = [
+    "bernoulli",
+    "truncated_gaussian",
+    "double_relu",
+    Gaussian(),
+    Softmax(2),
+    Ternary(),
+]
 QUICK = {"n_iter": 1, "random_state": 0, "dtype": "float64"}
 HOT = QUICK | {"n_iter": 20, "learning_rate": 0.1, "weight_decay": 0}
 

@@ -39,6 +39,7 @@ CASES = {
     "early stopping": (skrbm.BernoulliRBM(6, early_stopping=True, **SHORT), DIGITS),
     "missing": (skrbm.BernoulliRBM(6, **SHORT), INCOMPLETE),
     "softmax": (skrbm.BernoulliRBM(6, hidden="softmax", **SHORT), DIGITS),
+    "double": (skrbm.BernoulliRBM(6, hidden="double_relu", **SHORT), DIGITS),
     "truncated": (skrbm.BernoulliRBM(6, hidden="truncated_gaussian", **SHORT), DIGITS),
     "gaussian": (skrbm.GaussianRBM(6, **SHORT), IRIS),
     "categorical": (skrbm.CategoricalRBM(6, **SHORT), CODES),

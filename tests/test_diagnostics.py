@@ -71,7 +71,9 @@ def test_divergence_takes_categories_and_general_machines():
     assert kl_divergence(network, np.eye(4)) == pytest.approx(wanted)
 
 
-@pytest.mark.parametrize("hidden", ["bernoulli", "softmax", "truncated_gaussian"])
+@pytest.mark.parametrize(
+    "hidden", ["bernoulli", "softmax", "truncated_gaussian", "double_relu"]
+)
 @pytest.mark.parametrize("n_hidden", [3, 12])
 def test_gradient_matches_finite_differences(hidden, n_hidden):
     X = BARS[:11].astype(float)

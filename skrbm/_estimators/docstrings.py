@@ -30,7 +30,7 @@ categories : "auto", list or dict, default="auto"
     to list. ``"auto"`` takes those of the rows that are fitted first, in sorted order.
 hidden : str or units instance, default="bernoulli"
     The type of the hidden units: ``"bernoulli"``, ``"softmax"``,
-    ``"truncated_gaussian"``, or an instance from :mod:`skrbm.units`.
+    ``"truncated_gaussian"``, ``"double_relu"``, or an instance from :mod:`skrbm.units`.
 algorithm : str or algorithm instance, default="auto"
     Where the model's side of the gradient comes from: ``"cd"`` (contrastive
     divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),

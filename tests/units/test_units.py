@@ -8,19 +8,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
+from skrbm import BernoulliRBM, GaussianRBM
 from skrbm._arrays import to_numpy
 from skrbm._inference.jumps import jump
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._random import Stream
-from skrbm.units import Bernoulli, Gaussian, Softmax, TruncatedGaussian
+from skrbm.units import Bernoulli, DoubleReLU, Gaussian, Softmax, TruncatedGaussian
 from skrbm.units._gaussian import LONG_STEP
 from tests.brute_force import layer_of, rbm_of
 
 LIKE = np.empty(0)
 
 
-def interval(low, high):
-    nodes, weights = np.polynomial.legendre.leggauss(48)
+def interval(low, high, n_nodes=48):
+    nodes, weights = np.polynomial.legendre.leggauss(n_nodes)
     half = (high - low) / 2
     return (low + half * (nodes + 1))[:, None], np.log(half * weights)
 
@@ -29,6 +30,16 @@ def choices(states):
     return np.array(states, dtype=float), np.zeros(len(states))
 
 
+class Shaped(DoubleReLU):
+    def initial_parameters(self):
+        return {"skew": 0.5, "threshold": -0.7}
+
+
+def two_sided(x):
+    return np.where(x > 0, np.exp(0.5), np.exp(-0.5)) * x**2 / 2 - 0.7 * np.abs(x)
+
+
+HALVES = zip(interval(-15, 0, 32), interval(0, 9, 24), strict=True)
 # A unit type, and for each variable its states, the log of their measure, and U.
 BIT, FREE = choices([[0], [1]]), lambda x: 0 * x
 UNITS = {
@@ -38,11 +49,14 @@ UNITS = {
     "gaussian": (Gaussian(), [interval(-10, 10)] * 2, lambda x: x**2 / 2),
     "narrow": (Gaussian(0.5), [interval(-7, 7)] * 2, lambda x: x**2),
     "truncated": (TruncatedGaussian(), [interval(0, 11)] * 2, lambda x: x**2 / 2),
+    "double": (Shaped(), [tuple(map(np.concat, HALVES))] * 2, two_sided),
 }
 SIDES = ["bernoulli", "softmax", "gaussian", "truncated"]
 each_unit = pytest.mark.parametrize("name", UNITS)
 each_pair = pytest.mark.parametrize(
-    "pair", list(itertools.product(SIDES, SIDES)), ids="-".join
+    "pair",
+    [*itertools.product(SIDES, SIDES), ("softmax", "double"), ("double", "bernoulli")],
+    ids="-".join,
 )
 
 
@@ -214,3 +228,19 @@ def test_softmax_decodes_a_missing_code_as_a_missing_group():
 def test_softmax_refuses_sizes_that_do_not_make_up_the_layer(sizes):
     with pytest.raises(ValueError, match="add up to 5"):
         Softmax(sizes).mean(np.zeros((1, 5)))
+
+
+def test_a_double_relu_unit_learns_two_peaks_from_two_clusters():
+    generator = np.random.default_rng(0)
+    X = (generator.random((1000, 1)) < 0.5) ^ (generator.random((1000, 12)) < 0.2)
+    linear, double = (
+        BernoulliRBM(1, hidden=units, random_state=0).fit(X)
+        for units in (Gaussian(), "double_relu")
+    )
+    assert double.hidden_.parameters_["threshold"] < -1
+    assert double.score(X) > linear.score(X) + 0.02
+
+
+def test_double_relu_units_are_refused_beside_real_columns():
+    with pytest.raises(ValueError, match=r"DoubleReLU.*Z could be infinite"):
+        GaussianRBM(2, hidden="double_relu").fit(np.eye(3))
