@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from skrbm import BernoulliRBM, RBMClassifier
+from skrbm._inference.balance import Outcome
+from skrbm._objectives import likelihood
 from tests.small_models import (
     DEEP,
     NAMES,
@@ -102,3 +105,15 @@ def test_scikit_learns_monitor_scores_each_epoch():
     rows = [x for x in monitor.get_logs().data if x["task_name"] == "epoch"]
     assert len(rows) == 10
     assert rows[-1]["neg_log_loss"] > rows[0]["neg_log_loss"]
+
+
+@pytest.mark.parametrize(("stop_after", "n_trainings"), [(None, 3), (2, 1)])
+def test_a_fit_that_a_callback_ends_does_not_start_again(
+    stop_after, n_trainings, monkeypatch
+):
+    failure = Outcome(*[0] * len(Outcome._fields))
+    monkeypatch.setattr(likelihood, "balance", lambda *_: failure)
+    model = BernoulliRBM(4, n_iter=3).set_callbacks(log := Log(stop_after))
+    with pytest.warns(ConvergenceWarning, match="far-apart"):
+        model.fit(np.tile(np.eye(4), (20, 1)))
+    assert log.events.count("<train") == n_trainings

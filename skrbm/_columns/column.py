@@ -86,22 +86,26 @@ def label_of(cell: Any) -> Any:
 
 def cell_of(label: Any, kind: str | None) -> Any:
     """The inverse of `label_of` for this kind of cell, where there is one."""
-    if not isinstance(label, str):
-        return label
     with suppress(ValueError):
-        if kind == "uuid":
-            return UUID(label)
-        if kind in ("date", "time"):
-            return (date if kind == "date" else time).fromisoformat(label)
-        if kind in ("datetime", "zoned"):
-            if re.search(r"\.\d{9}", label):  # Only pandas has nanoseconds.
-                return import_module("pandas").Timestamp(label)
-            return datetime.fromisoformat(label)
-        if kind == "duration":
-            days, _, clock = label.rpartition(", ")
-            hours, minutes, seconds = map(float, clock.split(":"))
-            whole = int(days.split()[0]) if days else 0
-            return timedelta(whole, seconds, minutes=minutes, hours=hours)
+        if isinstance(label, str) and str(cell := _parsed(label, kind)) == label:
+            return cell
+    return label
+
+
+def _parsed(label: str, kind: str | None) -> Any:
+    if kind == "uuid":
+        return UUID(label)
+    if kind in ("date", "time"):
+        return (date if kind == "date" else time).fromisoformat(label)
+    if kind in ("datetime", "zoned"):
+        if re.search(r"\.\d{9}", label):  # Only pandas has nanoseconds.
+            return import_module("pandas").Timestamp(label)
+        return datetime.fromisoformat(label)
+    if kind == "duration":
+        days, _, clock = label.rpartition(", ")
+        hours, minutes, seconds = map(float, clock.split(":"))
+        whole = int(days.split()[0]) if days else 0
+        return timedelta(whole, seconds, minutes=minutes, hours=hours)
     return label
 
 
@@ -151,7 +155,12 @@ def _of_times(cells: list[Any], name: Any) -> Column:
     numbers, kinds = np.full(len(cells), np.nan), set()
     for i, cell in enumerate(cells):
         if isinstance(cell, time):
-            cell = datetime.combine(EPOCH, cell, None) - EPOCH
+            if cell.tzinfo:
+                raise TypeError(
+                    f"Column {name!r} holds times of day with a time zone, which have "
+                    "no order without a date. Drop the zone, or add the dates."
+                )
+            cell = datetime.combine(EPOCH, cell) - EPOCH
         if is_missing(cell):
             continue
         if isinstance(cell, timedelta):

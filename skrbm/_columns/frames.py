@@ -6,7 +6,7 @@ that a library tells apart, such as int64 and Int64, so this keeps the library's
 
 import re
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from decimal import Decimal
 from importlib import import_module
 from typing import Any
@@ -151,7 +151,8 @@ def _describe(series: Any) -> Dtype:
     own: Any = getattr(native, "dtype", None)
     if known in (nw.Object, nw.Unknown):  # Its first cell says what it holds.
         cell = next((x for x in series.to_list() if not is_missing(x)), None)
-    is_zoned = getattr(known, "time_zone", None) or getattr(cell, "tzinfo", None)
+    zone = cell.tzinfo if isinstance(cell, datetime) else None
+    is_zoned = getattr(known, "time_zone", None) or zone
     kind = "zoned" if is_zoned else _kind(known if cell is None else cell)
     arrow = native.type if own is None else getattr(own, "pyarrow_dtype", None)
     source = own if arrow is None else arrow

@@ -50,10 +50,13 @@ class Limits(NamedTuple):
         whole_line, ends = np.array([[-np.inf], [np.inf]]), ranges[:2]
         bounds = np.where(is_free, whole_line, cls.bounds(least, most, len(kinds)))
         low, high = np.clip(np.where(np.isnan(ends), whole_line, ends), *bounds)
-        step = np.fmax(ranges[2] * (is_free | is_whole), is_whole)
+        is_spin = is_whole & (ranges[0] == -1) & (ranges[1] == 1)
+        step = np.fmax(ranges[2] * (is_free | is_spin), is_whole)
         origin, unit = np.where(step > is_whole, ranges[0], 0), np.fmax(step, 1)
         inner = np.ceil((low - origin) / unit), np.floor((high - origin) / unit)
         low, high = np.where(is_whole, origin + unit * np.array(inner), [low, high])
+        # With no point of the grid between the ends, take one that the bounds allow.
+        low = np.where(low > bounds[1], high, low)
         return cls(low, np.maximum(low, high), origin, step)
 
     @staticmethod

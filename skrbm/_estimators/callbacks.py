@@ -100,7 +100,8 @@ class _Epochs(Watcher):
 
     def end_epoch(self, parameters: dict[str, Array], history: History) -> bool:
         attributes = self.pause and partial(self.pause, parameters, history)
-        return self.task.end(self._epoch, attributes)
+        self.has_stopped = self.task.end(self._epoch, attributes)
+        return self.has_stopped
 
 
 def without_callbacks(estimator: Any) -> Any:

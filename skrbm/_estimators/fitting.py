@@ -44,20 +44,20 @@ def fit_model(
     if not is_top:  # In a stack, the layers above give the modes their weights.
         settings = replace(settings, effort=0.0)
 
-    def attempt(settings: Settings) -> tuple[Any, dict[str, Any]]:
+    def attempt(settings: Settings) -> tuple[Any, dict[str, Any], bool]:
         objective = estimator._objective(data, settings, working, resuming)
-        train_and_record(estimator, objective, data, settings, working, resuming)
-        return objective, dict(vars(estimator))
+        stop = train_and_record(estimator, objective, data, settings, working, resuming)
+        return objective, dict(vars(estimator)), stop
 
-    best, attributes = attempt(settings)
+    best, attributes, stop = attempt(settings)
     may_blunt = estimator.weight_decay == "auto"
-    for remedy in () if resuming else auto.remedies(settings, best, may_blunt):
+    for remedy in () if resuming or stop else auto.remedies(settings, best, may_blunt):
         del estimator.history_
-        other, own = attempt(remedy)
+        other, own, stop = attempt(remedy)
         if other.merit(data) > best.merit(data):
             best, attributes = other, own
         vars(estimator).update(attributes)
-        if best.is_settled():
+        if stop or best.is_settled():
             break
     if not best.is_settled():
         warnings.warn(_complaint(best.outcome), ConvergenceWarning, stacklevel=2)
@@ -107,8 +107,11 @@ def train_and_record(
     settings: Settings,
     working: Array,
     resuming: bool,
-) -> None:
-    """Train in arrays like `working`, and keep the state, history and settings."""
+) -> bool:
+    """Train in arrays like `working`, and keep the state, history and settings.
+
+    Returns whether a callback ended the training.
+    """
     state = (
         estimator._state.copy(working) if resuming else TrainingState(estimator._seed)
     )
@@ -125,6 +128,7 @@ def train_and_record(
     with training_task(estimator, settings.n_iter, pause if can_pause else None) as own:
         result = train(objective, data, settings, state, title, verbose, own)
     _record(estimator, state, *result)
+    return own.has_stopped
 
 
 def _record(

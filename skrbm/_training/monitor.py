@@ -48,6 +48,9 @@ def overflowed(parameters: dict[str, Array]) -> str | None:
 class Watcher:
     """Is told of each epoch. This one does nothing."""
 
+    #: Whether it has ended the training.
+    has_stopped = False
+
     def begin_epoch(self) -> None:
         pass
 

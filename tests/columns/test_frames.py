@@ -443,3 +443,14 @@ def test_categories_of_times_are_drawn_as_such(library, cells):
     drawn = MixedRBM(**QUICK).fit(X).sample(40, n_steps=1)
     assert dtypes_of(drawn) == dtypes_of(X)
     assert set(columns_of(drawn)[0].to_list()) == set(cells)
+
+
+def test_text_among_categories_of_times_stays_text():
+    cells = [time(3), "1030"]
+    X = pd.DataFrame({"when": pd.Categorical(cells * 9, cells)})
+    assert set(MixedRBM(**QUICK).fit(X).sample(40, n_steps=1)["when"]) == set(cells)
+
+
+def test_times_of_day_with_a_zone_are_refused():
+    with pytest.raises(TypeError, match=r"'when' holds times of day.*Drop the zone"):
+        MixedRBM(**QUICK).fit(pd.DataFrame({"when": [time(3, tzinfo=UTC)] * 2}))

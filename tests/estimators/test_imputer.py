@@ -232,3 +232,17 @@ def test_numbers_that_a_placeholder_turned_into_text_are_refused_with_the_cure(l
     X = library.DataFrame({"kg": ["4.5", "?", "30", "5"], "code": list("1212")})
     with pytest.raises(ValueError, match=r"'kg' holds numbers as text.*to_numeric"):
         RBMImputer(missing_values="?", **QUICK).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("cells", "bound", "fill"),
+    [
+        ([1, 1], {"max_value": 0}, 0),
+        ([1, 1], {"min_value": 2}, 2),
+        ([5, 9], {"max_value": 2.5}, 2),
+        ([5, 9], {"min_value": 10.5}, 11),
+    ],
+)
+def test_a_whole_fill_keeps_to_a_bound_beyond_the_cells(cells, bound, fill):
+    X = pd.DataFrame({"n": pd.array([*cells, None], "Int64")})
+    assert RBMImputer(**bound, **QUICK).fit_transform(X)[2, 0] == fill
