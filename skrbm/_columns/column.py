@@ -102,6 +102,8 @@ def _parsed(label: str, kind: str | None) -> Any:
             return import_module("pandas").Timestamp(label)
         return datetime.fromisoformat(label)
     if kind == "duration":
+        if " days " in label:  # Python's own have a comma there.
+            return import_module("pandas").Timedelta(label)
         days, _, clock = label.rpartition(", ")
         hours, minutes, seconds = map(float, clock.split(":"))
         whole = int(days.split()[0]) if days else 0

@@ -191,12 +191,13 @@ def anneal_restricted(
 ) -> tuple[Array, Array, Array]:
     """`RestrictedPath.steps`."""
     model, xp, gains = path.model, namespace(v), 0
+    starts = as_indices(np.arange(v.shape[0]) * path.offsets.shape[0], v)
     for old, new in pairwise(betas.tolist()):
         base = xp.take(path.hidden_fields, anchors, axis=0)
         slope, fits = model.hidden_field(v), path.fits(v)
         slope -= base
         gain, h = model.hidden.anneal(slope, base, old, new, stream)
-        own = xp.take_along_axis(fits, anchors[:, None], axis=1)[:, 0]
+        own = xp.take(xp.reshape(fits, (-1,)), starts + anchors)
         gains += gain + (new - old) * (xp.vecdot(v, model.visible.bias) - own)
 
         fits += affine(h, path.hidden_columns, xp.zeros_like(path.offsets))

@@ -442,7 +442,7 @@ def test_categories_of_times_are_drawn_as_such(library, cells):
     X = X if library == "pandas" else pa.Table.from_pandas(X)
     drawn = MixedRBM(**QUICK).fit(X).sample(40, n_steps=1)
     assert dtypes_of(drawn) == dtypes_of(X)
-    assert set(columns_of(drawn)[0].to_list()) == set(cells)
+    assert set(columns_of(drawn)[0].to_list()) == set(columns_of(X)[0].to_list())
 
 
 def test_text_among_categories_of_times_stays_text():
