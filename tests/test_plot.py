@@ -13,7 +13,13 @@ from sklearn.pipeline import make_pipeline
 
 import skrbm
 from skrbm import BernoulliRBM, GaussianRBM, MixedRBM
-from skrbm.plot import FiltersDisplay, GibbsChainDisplay, HistoryDisplay, SamplesDisplay
+from skrbm.plot import (
+    FiltersDisplay,
+    GibbsChainDisplay,
+    HistoryDisplay,
+    LogoDisplay,
+    SamplesDisplay,
+)
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("agg")
@@ -174,3 +180,33 @@ def test_a_deep_network_shows_each_layer():
     assert len(HistoryDisplay.from_estimator(model).lines_) == 2
     samples = SamplesDisplay.from_estimator(model, n_samples=2, n_steps=3).samples
     assert samples.shape == (2, 25)
+
+
+def test_a_logo_stacks_letters_by_their_weights():
+    display = LogoDisplay([[0.5, -1, 0.25], [0, 2, -3]], ["A", AWKWARD, " "]).plot()
+    boxes = {k: x.get_path().get_extents().bounds for k, x in display.patches_.items()}
+    wanted = {(0, 0): 0.25, (0, 1): -1, (0, 2): 0, (1, 1): 0, (1, 2): -3}
+    assert boxes.keys() == wanted.keys()
+    for (site, k), bottom in wanted.items():
+        height = abs(display.weights[site][k])
+        assert_allclose(boxes[site, k], [site - 0.45, bottom, 0.9, height], atol=1e-9)
+    assert "site" in rendered_text(display)
+    assert display.ax_.get_ylim()[0] <= -3
+
+
+def test_a_logo_shows_a_units_centred_weights_under_their_own_letters():
+    rows = [list(row) for row in ["CA", "GC", "CT"] * 9]
+    model = skrbm.CategoricalRBM(3, n_iter=2, random_state=0).fit(rows)
+    c, g, a, c2, t = model.components_[1]
+    first, second = np.array([c, g]) - (c + g) / 2, [c2, a, t] - (a + c2 + t) / 3
+    display = LogoDisplay.from_estimator(model, unit=1)
+    assert display.letters == list("CGAT")
+    wanted = [[*first, 0, 0], np.insert(second, 1, 0)]
+    assert_allclose(display.weights, wanted, atol=1e-6)
+
+
+def test_a_logo_needs_categories(rbm):
+    with pytest.raises(ValueError, match=r"all categories.*FiltersDisplay"):
+        LogoDisplay.from_estimator(rbm)
+    with pytest.raises(ValueError, match="there are 3 letters"):
+        LogoDisplay(np.ones((5, 4)), "ACG").plot()

@@ -36,7 +36,8 @@ class Display(ABC):
         ax : matplotlib Axes, default=None
             Where to draw; None makes a new figure.
         **kwargs : dict
-            Passed to Matplotlib's ``imshow``, or for curves to its ``plot``.
+            Passed to Matplotlib's ``imshow``, for curves to its ``plot``, and for
+            letters to its ``PathPatch``.
 
         Returns
         -------
