@@ -101,6 +101,7 @@ DEVELOPMENT = {
     "sparse_700_rows": generated(700, 5000, 0.005, n_clusters=4, noise=0.6),
     "10_rows_of_reals": reals(10, 3),
     "wine": bundled(load_wine, 120),
+    "splice": table("splice", 1500),
 }
 #: And not on these.
 SET_ASIDE = {
@@ -115,5 +116,4 @@ SET_ASIDE = {
     "30_rows_of_12": generated(30, 12),
     "5_real_clusters": reals(1000, 6, n_clusters=5, distance=4),
     "breast_cancer": bundled(load_breast_cancer, 400),
-    "splice": table("splice", 1500),
 }

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from skrbm import (
     BernoulliRBM,
     BoltzmannMachine,
+    CategoricalRBM,
     GaussianRBM,
     MixedRBM,
     RBMClassifier,
@@ -233,3 +234,16 @@ def test_one_more_row_does_not_make_a_model_forget_its_modes():
     holed = np.where(np.arange(100) < 15, X[600:], np.nan)
     rbm = BernoulliRBM(64, random_state=0).fit(X[:600]).partial_fit(X[:1])
     assert np.mean((rbm.impute(holed) - X[600:]) ** 2) < 0.04
+
+
+def test_wide_rows_of_random_categories_are_not_learnt_by_heart():
+    X = np.random.default_rng(0).integers(4, size=(900, 50))
+    rbm = CategoricalRBM(16, random_state=0).fit(X[:600])
+    assert rbm.score(X[600:]) > 1.02 * 50 * np.log(1 / 4)
+
+
+def test_ten_times_the_epochs_take_categories_only_twice_as_far():
+    X = np.random.default_rng(0).integers(3, size=(20, 4))
+    usual, long = (CategoricalRBM(4, n_iter=n).fit(X) for n in ("auto", 200))
+    travel = [model.learning_rate_ * model.n_iter_ for model in (usual, long)]
+    assert (usual.n_iter_, travel[1]) == (20, pytest.approx(2 * travel[0]))

@@ -256,12 +256,7 @@ def bits(problem: Problem) -> dict[str, Any]:
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
     step *= min(batch_size / BATCH, 1) ** 0.5 * haste
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
-    # A hidden unit's gain is at most 1/4. So under the first of these precisions, it
-    # cannot learn by heart the noise of the rows, whose variance is residual / n_rows.
-    precision = max(spectrum.residual / 4, spectrum.total / FIELD_VARIANCE, 1)
-    # Chance makes some directions longer still, which matters if it is most of what
-    # the columns have in common.
-    precision = max(precision, spectrum.noise**2 * spectrum.edge / 4)
+    precision = max(_against_chance(spectrum), spectrum.total / FIELD_VARIANCE, 1)
     # The decay adds to the curvature in every direction.
     ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE, 4 * precision / n_rows)
     return {
@@ -274,6 +269,14 @@ def bits(problem: Problem) -> dict[str, Any]:
         "restarts": 0.0 if is_thrifty else RESTARTS,
         "is_thrifty": is_thrifty,
     }
+
+
+def _against_chance(spectrum: Spectrum) -> float:
+    """The precision of a prior that keeps discrete rows from being learnt by heart."""
+    # A hidden unit's gain is at most 1/4, and the rows' noise has the variance
+    # residual / n_rows. Chance makes some directions longer still, which matters if it
+    # is most of what the columns have in common.
+    return max(spectrum.residual, spectrum.noise**2 * spectrum.edge) / 4
 
 
 def _budget(problem: Problem) -> float:
@@ -331,15 +334,21 @@ def tables(problem: Problem) -> dict[str, Any]:
         # With that much time, a gentler fit saturates less.
         n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
     n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
-    if "n_iter" in problem.given and problem.n_columns > WIDE:
+    excess = problem.given.get("n_iter", 0) / (2 * n_iter)
+    if excess > 1 and problem.is_automatic and not has_reals:
+        rate /= excess  # As with bits, chains would freeze in a fit that went further.
+    elif "n_iter" in problem.given and problem.n_columns > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
         n_steps = 1 if has_reals or problem.data.width > MAX_REDRAWN else 2
+    decay = min(2 / n_rows, 0.01)
+    if not (has_reals or problem.streaming):
+        decay = max(decay, _against_chance(problem.spectrum) / n_rows)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
         "n_gibbs_steps": n_steps,
-        "weight_decay": min(2 / n_rows, 0.01),
+        "weight_decay": decay,
     }
 
 
