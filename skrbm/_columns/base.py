@@ -32,6 +32,8 @@ class Codec(ABC):
     n_units: int
     has_reals: bool = False
     has_bins: bool = False
+    #: Whether any has a unit type of the user's own, whose states can have any scale.
+    has_custom: bool = False
 
     @abstractmethod
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:

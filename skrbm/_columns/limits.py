@@ -56,7 +56,7 @@ class Limits(NamedTuple):
         inner = np.ceil((low - origin) / unit), np.floor((high - origin) / unit)
         low, high = np.where(is_whole, origin + unit * np.array(inner), [low, high])
         # With no point of the grid between the ends, take one that the bounds allow.
-        low = np.where(low > bounds[1], high, low)
+        np.copyto(low, high, where=low > bounds[1])
         return cls(low, np.maximum(low, high), origin, step)
 
     @staticmethod

@@ -86,6 +86,7 @@ class TableCodec(Codec):
                 groups.append(group := [])
             group.append(j)
         self.parts = [self._part(group) for group in groups]
+        self.has_custom = any(isinstance(part, Custom) for part in self.parts)
         self.slices = slices(int(part.widths().sum()) for part in self.parts)
         self.n_units = self.slices[-1].stop
 

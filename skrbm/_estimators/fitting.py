@@ -92,7 +92,12 @@ def choose_settings(
         if earlier and not estimator._state.is_from(optimizer, estimator.momentum):
             del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
     codec = estimator._codec
-    columns = estimator.n_features_in_, codec.has_reals, codec.has_bins
+    columns = (
+        estimator.n_features_in_,
+        codec.has_reals,
+        codec.has_bins,
+        codec.has_custom,
+    )
     names = (x for x in (*RESTRICTED, "objective", "classes_") if hasattr(estimator, x))
     parameters = {name: getattr(estimator, name) for name in names}
     return auto.plan(

@@ -61,6 +61,7 @@ class Problem:
     n_columns: int
     has_reals: bool
     has_bins: bool
+    has_custom: bool
     optimizer: Optimizer
     parameters: Mapping[str, Any]  # the estimator's
     given: Mapping[str, Any]  # those of `NAMES` that are decided already
@@ -89,13 +90,13 @@ def plan(
     data: Dataset,
     parameters: Mapping[str, Any],
     optimizer: Optimizer,
-    columns: tuple[int, bool, bool],
+    columns: tuple[int, bool, bool, bool],
     earlier: Mapping[str, Any] | None,
 ) -> tuple[Settings, Dataset]:
     """The settings of one fit, and its data with any validation rows held out.
 
-    `columns` is their number, and whether any is real, or binned. `earlier` is None for
-    ``fit``, and for ``partial_fit`` the settings to keep of the last call.
+    `columns` is their number, and whether any is real, binned, or of the user's units.
+    `earlier` is None for ``fit``, and for ``partial_fit`` the last call's settings.
     """
     given = {n: x for n in NAMES if (x := parameters.get(n, "auto")) != "auto"}
     stops, streaming = parameters["early_stopping"], earlier is not None
@@ -334,14 +335,15 @@ def tables(problem: Problem) -> dict[str, Any]:
         # With that much time, a gentler fit saturates less.
         n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
     n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
+    is_discrete = not (has_reals or problem.has_custom)
     excess = problem.given.get("n_iter", 0) / (2 * n_iter)
-    if excess > 1 and problem.is_automatic and not has_reals:
+    if excess > 1 and problem.is_automatic and is_discrete:
         rate /= excess  # As with bits, chains would freeze in a fit that went further.
     elif "n_iter" in problem.given and problem.n_columns > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
         n_steps = 1 if has_reals or problem.data.width > MAX_REDRAWN else 2
     decay = min(2 / n_rows, 0.01)
-    if not (has_reals or problem.streaming):
+    if is_discrete and not problem.streaming:
         decay = max(decay, _against_chance(problem.spectrum) / n_rows)
     return {
         "batch_size": batch_size,

@@ -138,5 +138,6 @@ def _glyph(letter: Any) -> Any:
 
     # Unlike TextPath, this takes no "$" for the start of a formula.
     text, font = " ".join(str(letter).split()) or "␣", FontProperties(weight="bold")
-    path = Path(*text_to_path.get_text_path(font, text))
+    vertices, codes = text_to_path.get_text_path(font, text)
+    path = Path(vertices, codes)
     return path.transformed(BboxTransformFrom(path.get_extents()))
