@@ -242,6 +242,13 @@ def test_wide_rows_of_random_categories_are_not_learnt_by_heart():
     assert rbm.score(X[600:]) > 1.02 * 50 * np.log(1 / 4)
 
 
+def test_ten_times_the_epochs_take_bits_no_further():
+    X = np.random.default_rng(0).random((1300, 30)) < 0.3
+    usual, long = (BernoulliRBM(2, n_iter=n).fit(X) for n in ("auto", 2000))
+    travel = [model.learning_rate_ * model.n_iter_ for model in (usual, long)]
+    assert travel[1] == pytest.approx(travel[0], rel=0.01)
+
+
 def test_ten_times_the_epochs_take_categories_only_twice_as_far():
     X = np.random.default_rng(0).integers(3, size=(20, 4))
     usual, long = (CategoricalRBM(4, n_iter=n).fit(X) for n in ("auto", 200))

@@ -9,10 +9,11 @@ chains do weigh the modes. Adding θ to the biases adds about θ·φ(v) to log p
 
 This is concave, and the chains estimate it (Geyer and Thompson, 1992). It is maximised
 over the slow directions alone, since in the others the chains would only add noise.
+If the model turns out to mix, the last rounds have long Gibbs chains; see `relaxation`.
 """
 
 import math
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -27,9 +28,10 @@ from skrbm._arrays import (
     principal,
     to_numpy,
 )
-from skrbm._inference import annealing, coverage
-from skrbm._inference.annealing import Run, effective_sample_size
+from skrbm._inference import annealing, coverage, relaxation
+from skrbm._inference.annealing import effective_sample_size
 from skrbm._inference.path import path_to
+from skrbm._inference.relaxation import MIN_VARIANCE, features
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
@@ -37,6 +39,8 @@ from skrbm._random import Stream
 N_CHAINS, FIRST_STEPS, MIN_STEPS, MAX_STEPS = 1024, 32, 8, 1000
 #: What a round costs besides its run, in sweeps of one chain.
 ROUND_SWEEPS = 16 * N_CHAINS
+#: A plain Gibbs step is so many times as fast as a sweep of annealing.
+GIBBS_SPEED = 2
 #: A run is trusted if its steps add no more than this variance to the log weights.
 MAX_VARIANCE = 1.0
 #: The effective sample size at which a run has weighed the modes well enough.
@@ -62,8 +66,6 @@ MAX_DIRECTIONS = 24
 #: But one that keeps this much parts clusters, whose shares nothing else sets. All
 #: such are moved along after a run with so many effective chains.
 FROZEN, AMPLE = 0.8, 100
-#: A direction with less variance than this holds no mode.
-MIN_VARIANCE = 0.0025
 #: Where the chains have less than this share of the variance, they missed some mode.
 COVERED = 0.25
 #: The steps towards θ, each from a new linear model, along so many of the widest
@@ -131,10 +133,11 @@ def _local_error(model: Model, v: Array) -> float:
 def _rounds(
     model: Model, rows: Array, movable: np.ndarray, n_sweeps: float, stream: Stream
 ) -> Outcome:
-    n_steps, knots, outcome = FIRST_STEPS, None, None
+    n_steps, knots, time = FIRST_STEPS, None, None
+    outcomes: list[Outcome] = []
     while (n_sweeps := n_sweeps - ROUND_SWEEPS) >= 0:
         # A long move can raise modes that no chain saw, so one run is kept in hand.
-        left = n_sweeps if outcome else (n_sweeps - ROUND_SWEEPS) / 3
+        left = n_sweeps if outcomes else (n_sweeps - ROUND_SWEEPS) / 3
         n_chains, path = N_CHAINS, path_to(model)
         if is_longest := left < 2 * n_steps * n_chains + ROUND_SWEEPS:
             n_steps = int(np.clip(left / n_chains, MIN_STEPS, MAX_STEPS))
@@ -148,28 +151,64 @@ def _rounds(
             # So short a run would favour the modes that are easy to anneal to.
             n_steps = min(math.ceil(2 * n_steps * variance / MAX_VARIANCE), MAX_STEPS)
             continue
-        found = _tilt(model, rows, run, movable, stream)
-        outcome = found._replace(is_first=not outcome)
-        if outcome.n_effective < ENOUGH:
-            n_steps = min(2 * n_steps, MAX_STEPS)
-        elif outcome.gain <= (0 if outcome.is_first else SMALL_GAIN):
-            break
-    return cast(Outcome, outcome)
+        found, log_weights = _tilt(
+            model, rows, run.states, run.log_weights, movable, stream
+        )
+        outcomes.append(found._replace(is_first=not outcomes))
+        if found.n_effective >= ENOUGH:
+            if found.gain <= (SMALL_GAIN if outcomes[1:] else 0):
+                return outcomes[-1]
+            continue
+        n_steps = min(2 * n_steps, MAX_STEPS)
+        if time is None and found.is_reliable() and n_sweeps > 2 * relaxation.SWEEPS:
+            own = annealing.resample(run.states, log_weights, N_ROWS, stream)
+            time = relaxation.relaxation_time(model, own, stream)
+            n_sweeps -= relaxation.SWEEPS / GIBBS_SPEED
+            if (n_plain := GIBBS_SPEED * n_sweeps) > time * N_ROWS:
+                return _by_gibbs(model, rows, movable, n_plain, time, stream)
+    # Rounds that go on finding more to mend may end on a good one by chance.
+    late = np.mean(outcomes[len(outcomes) // 2 :], axis=0).tolist()
+    return Outcome(*late)._replace(is_first=outcomes[-1].is_first)
+
+
+def _by_gibbs(
+    model: Model,
+    rows: Array,
+    movable: np.ndarray,
+    n_sweeps: float,
+    time: float,
+    stream: Stream,
+) -> Outcome:
+    """The last two rounds of a model that has this relaxation `time`.
+
+    Chains start from the rows, so what they remember can only shorten a move.
+    """
+    n_chains = int(np.clip(n_sweeps / (4 * time), N_ROWS, 2 * N_CHAINS))
+    n_steps = int(min(n_sweeps / n_chains / 2, 2 * time))
+    for _ in range(2):
+        v = annealing.resample(rows, np.zeros(rows.shape[0]), n_chains, stream)
+        v = model.gibbs(v, n_steps, stream)
+        outcome, _ = _tilt(model, rows, v, np.zeros(n_chains), movable, stream)
+    return outcome
 
 
 def _tilt(
-    model: Model, rows: Array, run: Run, movable: np.ndarray, stream: Stream
-) -> Outcome:
-    """Move the biases by what `run` found."""
-    v, half = run.states, N_ROWS // 2
+    model: Model,
+    rows: Array,
+    v: Array,
+    log_weights: np.ndarray,
+    movable: np.ndarray,
+    stream: Stream,
+) -> tuple[Outcome, np.ndarray]:
+    """Move the biases by what the weighted chains `v` found, and weigh them anew."""
     # The model's own rows show the directions of the modes that the data lacks.
-    own = annealing.resample(v, run.log_weights, half, stream)
+    own = annealing.resample(v, log_weights, half := N_ROWS // 2, stream)
     pool = namespace(v).concat([rows[: min(rows.shape[0], half), :], own])
-    is_ample = effective_sample_size(run.log_weights) >= AMPLE
+    is_ample = effective_sample_size(log_weights) >= AMPLE
     directions, n_frozen = _slow_directions(model, pool, movable, stream)
     directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * is_ample)]
 
-    data, chains = _features(model, rows), _features(model, v)
+    data, chains = features(model, rows), features(model, v)
 
     def places() -> np.ndarray:
         return ((chains - data.mean(axis=0)) @ directions).astype(float)
@@ -181,7 +220,7 @@ def _tilt(
     # Each has the variance 1, so the shortest are those in which the rows spread most.
     directions = directions @ np.linalg.eigh(directions.T @ directions)[1]
 
-    log_weights, gain = run.log_weights, 0.0
+    gain = 0.0
     log_proposals = -to_numpy(model.free_energy(v)) - log_weights
     z = places()
     for n_used in MOVES if directions.size else ():
@@ -194,15 +233,16 @@ def _tilt(
         gain += found - noise
         theta *= 1 - noise / found  # As James and Stein do.
         _move(model, directions[:, :n_used] @ theta)
-        data, chains = _features(model, rows), _features(model, v)
+        data, chains = features(model, rows), features(model, v)
         log_weights, z = -to_numpy(model.free_energy(v)) - log_proposals, places()
     points = data[:N_ROWS], chains, softmax(log_weights)
-    return Outcome(
+    outcome = Outcome(
         gain,
         effective_sample_size(log_weights),
         starved=coverage.starved_share(*points, n_frozen + 1),
         astray=coverage.stray_share(*points),
     )
+    return outcome, log_weights
 
 
 def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
@@ -230,19 +270,13 @@ def _slow_directions(
     They are columns, each of the variance 1, with the slowest first.
     """
     v = model.gibbs(v, 1, stream)
-    early, late = (_features(model, x) for x in (v, model.gibbs(v, LAG, stream)))
+    early, late = (features(model, x) for x in (v, model.gibbs(v, LAG, stream)))
     variances, axes = principal((early - early.mean(axis=0)) * movable, N_PRINCIPAL)
     varies = variances > MIN_VARIANCE
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
     return axes @ slow[:, losses < 1 - kept], int(np.sum(losses < 1 - FROZEN))
-
-
-def _features(model: Model, v: Array) -> np.ndarray:
-    """φ: each layer's means, side by side."""
-    layers = model.phase(v)[: len(model.layers)]
-    return np.hstack([*map(to_numpy, layers)])
 
 
 def _move(model: Model, change: np.ndarray) -> None:

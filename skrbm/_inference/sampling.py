@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skrbm._arrays import Array, namespace
 from skrbm._inference.annealing import ascend, effective_sample_size, resample, tuned
 from skrbm._inference.path import Path
+from skrbm._inference.relaxation import relaxation_time
 from skrbm._progress import progress
 from skrbm._random import Stream
 
@@ -25,6 +26,8 @@ AUTO_STEPS = 0
 VARIANCE, MIN_STEPS, MAX_STEPS = 0.2, 400, 1000
 #: Runs are added, up to so many, until the effective sample size is this share of one.
 MAX_RUNS, ENOUGH = 4, 0.25
+#: But if chains mix within so many times a run's steps, plain Gibbs steps do more.
+PATIENCE = 5
 #: With a smaller effective sample size, the modes' shares are mostly chance.
 MIN_ESS = 10
 
@@ -33,41 +36,57 @@ def sample(
     path: Path, n_samples: int, n_steps: int, stream: Stream, verbose: int = 0
 ) -> Array:
     """`n_samples` visible states of the model at the end of `path`."""
-    path, xp = (
-        tuned(path, n_steps or MAX_STEPS, stream, verbose),
-        namespace(path.fields),
-    )
+    path = tuned(path, n_steps or MAX_STEPS, stream, verbose)
     n_parting = math.ceil((n_steps or MAX_STEPS) / 10)
     n_steps = n_steps or int(np.clip(path.roughness / VARIANCE, MIN_STEPS, MAX_STEPS))
-    n_chains, runs = min(max(n_samples, MIN_CHAINS), MAX_CHAINS), []
-    for _ in range(MAX_RUNS):
-        runs.append(ascend(path, n_chains, n_steps, stream, verbose))
-        log_weights = np.concat([run.log_weights for run in runs])
-        n_effective = effective_sample_size(log_weights)
-        if n_effective >= max(ENOUGH * min(n_samples, n_chains), MIN_ESS):
-            break
-    else:
-        # A few chains are far heavier than the rest. Capping them adds less bias than
-        # it takes noise away (Ionides, 2008), unless they are most of the mass.
-        cap = logsumexp(log_weights) - math.log(len(log_weights)) / 2
-        if (
-            logsumexp(capped := np.minimum(log_weights, cap))
-            > logsumexp(log_weights) - 1
-        ):
-            log_weights, n_effective = capped, effective_sample_size(capped)
+    n_chains = min(max(n_samples, MIN_CHAINS), MAX_CHAINS)
+    v, n_effective = _chains(path, n_chains, n_samples, n_steps, stream, verbose)
     if n_effective < MIN_ESS:
         warnings.warn(
-            f"The samples come from about {n_effective:.0f} of {len(log_weights)} "
-            "annealed chains, so the shares of their modes may be wrong. Raise "
-            f"n_steps, say to {10 * n_steps}.",
+            f"The samples come from about {n_effective:.0f} of "
+            f"{MAX_RUNS * n_chains} annealed chains, so the shares of their modes may "
+            f"be wrong. Raise n_steps, say to {10 * n_steps}.",
             ConvergenceWarning,
             stacklevel=3,
         )
 
     # Plain Gibbs steps part the copies that resampling makes.
-    v = resample(xp.concat([run.states for run in runs]), log_weights, n_chains, stream)
     rounds = []
     for _ in progress(range(math.ceil(n_samples / n_chains)), "Sampling", verbose):
         v = path.model.gibbs(v, n_parting, stream)
         rounds.append(v)
-    return xp.concat(rounds)[:n_samples, :]
+    return namespace(v).concat(rounds)[:n_samples, :]
+
+
+def _chains(
+    path: Path,
+    n_chains: int,
+    n_samples: int,
+    n_steps: int,
+    stream: Stream,
+    verbose: int,
+) -> tuple[Array, float]:
+    """Rows of equal weight, and how many independent ones they are worth."""
+    xp, runs, time = namespace(path.fields), [], math.inf
+    wanted = max(ENOUGH * min(n_samples, n_chains), MIN_ESS)
+    while len(runs) < MAX_RUNS and time > PATIENCE * n_steps:
+        runs.append(ascend(path, n_chains, n_steps, stream, verbose))
+        v = xp.concat([run.states for run in runs])
+        log_weights = np.concat([run.log_weights for run in runs])
+        if (n_effective := effective_sample_size(log_weights)) >= wanted:
+            return resample(v, log_weights, n_chains, stream), n_effective
+        if len(runs) == 1:
+            own = resample(v, log_weights, n_chains, stream)
+            time = relaxation_time(path.model, own, stream)
+
+    # A few chains are far heavier than the rest. Capping them adds less bias than it
+    # takes noise away (Ionides, 2008), unless they are most of the mass and stay put.
+    cap = logsumexp(log_weights) - math.log(len(log_weights)) / 2
+    capped, mixes = np.minimum(log_weights, cap), len(runs) < MAX_RUNS
+    if mixes or logsumexp(capped) > logsumexp(log_weights) - 1:
+        log_weights, n_effective = capped, effective_sample_size(capped)
+    v = resample(v, log_weights, n_chains, stream)
+    if not mixes:
+        return v, n_effective
+    n_gibbs = int(min(2 * time, PATIENCE * n_steps))
+    return path.model.gibbs(v, n_gibbs, stream), max(n_effective, wanted)

@@ -202,6 +202,8 @@ PLAIN_EXCESS = 3
 N_UPDATES = 2000
 #: Beyond so many rows there is room for a longer and hotter fit, up to so many times.
 MANY_ROWS, MAX_ROOM = 16_000, 3
+#: So there is beyond so many rows for each pair of columns, if those are fewer than so.
+ROWS_A_PAIR, FEW_COLUMNS = 80, 40
 #: Drawing a unit costs about as much as this many multiplications.
 UNIT_COST = 60
 #: The multiplications of all the updates: up to a limit so many for each pair of a
@@ -220,11 +222,7 @@ MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 6, 20, 200
 def bits(problem: Problem) -> dict[str, Any]:
     """Spend a budget, bound the step by the curvature, and the weights by a prior."""
     n_rows, spectrum, given = problem.n_rows, problem.spectrum, problem.given
-    n_sweeps = _budget(problem)
-    # Many rows can teach more, if they have the noise that keeps chains moving.
-    room = float(
-        np.clip(min(n_rows / MANY_ROWS, spectrum.residual / SIMPLE), 1, MAX_ROOM)
-    )
+    n_sweeps, room = _budget(problem), _room(problem)
     enough = N_UPDATES * BATCH * room**2
     wanted = max(enough, MIN_EPOCHS * n_rows)
     # An update costs its Gibbs steps and two more, for each row of the batch.
@@ -234,10 +232,12 @@ def bits(problem: Problem) -> dict[str, Any]:
     is_thrifty = n_steps == 2 and spectrum.top <= FAR_APART
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
-    # Chains freeze as the weights grow. So a longer fit takes shorter steps.
-    # So does one whose rows spread widely, since its chains lag more.
+    # Chains freeze as the weights grow. So a fit with more rows takes shorter steps,
+    # and so does one whose rows spread widely, since its chains lag more.
     most = float(np.clip(WIDE_SPREAD * room / max(spectrum.top, 1), *HASTE))
-    haste = min((enough / max(n_presented, 1)) ** 0.75, most)
+    n_due = np.clip(n_presented, 1, max(enough, n_iter * n_rows))
+    # More epochs than are due go no further, and only average more noise out.
+    haste = min((enough / n_due) ** 0.75, most) * n_due / max(n_presented, n_due)
     if problem.streaming:  # Its length is unknown, and its first rows may mislead.
         batch_size, haste = STREAMING_BATCH, min(most, 1)
     batch_size = given.get("batch_size", batch_size)
@@ -270,6 +270,14 @@ def bits(problem: Problem) -> dict[str, Any]:
         "restarts": 0.0 if is_thrifty else RESTARTS,
         "is_thrifty": is_thrifty,
     }
+
+
+def _room(problem: Problem) -> float:
+    """Many rows can teach more, if chains keep moving: by noise, or in few columns."""
+    n_rows, width = problem.n_rows, problem.data.width
+    if_noisy = min(n_rows / MANY_ROWS, problem.spectrum.residual / SIMPLE)
+    if_narrow = min(n_rows / (ROWS_A_PAIR * width**2 / 2), FEW_COLUMNS / width)
+    return float(np.clip(max(if_noisy, if_narrow), 1, MAX_ROOM))
 
 
 def _against_chance(spectrum: Spectrum) -> float:

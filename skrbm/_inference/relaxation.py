@@ -1,0 +1,56 @@
+"""How soon Gibbs chains forget where they started.
+
+Annealed chains can weigh modes that no chain leaves, but their weights have heavy
+tails: a thousand are often worth twenty, and one of them can outweigh all the rest.
+Many models that need annealing do mix, in a thousand steps or so. There the same work
+in plain Gibbs steps leaves every chain as good as a sample.
+"""
+
+import math
+
+import numpy as np
+
+from skrbm._arrays import Array, namespace, principal, to_numpy
+from skrbm._inference.known_states import known_states
+from skrbm._models.base import Model
+from skrbm._random import Stream
+
+#: The chains that are watched, and the principal directions along which they are.
+N_CHAINS, N_DIRECTIONS = 256, 8
+#: The steps in which they explore their own modes, and those in which they may leave.
+N_NEAR, N_FAR = 64, 192
+#: The work of that, in sweeps of one chain.
+SWEEPS = N_CHAINS * (N_NEAR + N_FAR)
+#: A longer time cannot be told from a slow drift inside modes that no chain leaves.
+LONGEST = 4000
+#: A direction with less variance than this holds no mode.
+MIN_VARIANCE = 0.0025
+
+
+def features(model: Model, v: Array) -> np.ndarray:
+    """φ: each layer's means given the rows `v`, side by side."""
+    layers = model.phase(v)[: len(model.layers)]
+    return np.hstack([*map(to_numpy, layers)])
+
+
+def relaxation_time(model: Model, own: Array, stream: Stream) -> float:
+    """The steps in which chains lose all but 1/e of their slowest feature, or infinity.
+
+    Half of them start from the data, and half from the model's `own` shuffled rows.
+    """
+    known = model.run_chains(known_states(model), 1, stream)
+    halves = [x[: min(x.shape[0], N_CHAINS // 2), :] for x in (known, own)]
+    start = features(model, v := namespace(own).concat(halves))
+    variances, axes = principal(start - start.mean(axis=0), N_DIRECTIONS)
+    varies = variances > MIN_VARIANCE
+    axes, memories = axes[:, varies] / np.sqrt(variances[varies]), []
+    for n_steps in (N_NEAR, N_FAR):
+        v = model.gibbs(v, n_steps, stream)
+        moves = (features(model, v) - start) @ axes
+        losses = np.linalg.eigvalsh(moves.T @ moves / (2 * len(moves)))
+        memories.append(1 - float(losses.min(initial=1)))
+    near, far = memories
+    if far < 1 / math.e:
+        return N_NEAR if near < 1 / math.e else N_NEAR + N_FAR
+    rate = math.log(near / far) / N_FAR
+    return 1 / rate if rate * LONGEST > 1 else math.inf
