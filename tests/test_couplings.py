@@ -89,9 +89,7 @@ def test_a_model_learns_the_couplings_of_a_spin_glass():
     generator, spins = np.random.default_rng(0), every_spin(8)
     upper = np.triu(generator.normal(scale=0.25, size=(8, 8)), 1)
     p = softmax(np.sum(spins @ upper * spins, axis=1))
-    settings = {"optimizer": "adam", "learning_rate": 0.05, "batch_size": 200}
-    model = BernoulliRBM(12, algorithm="exact", n_iter=20, random_state=0, **settings)
-    model.fit(generator.choice(spins, 10_000, p=p))
+    model = BernoulliRBM(32, random_state=0).fit(generator.choice(spins, 10_000, p=p))
     assert_allclose(effective_couplings(model), upper + upper.T, atol=0.08)
 
 

@@ -244,9 +244,9 @@ def test_wide_rows_of_random_categories_are_not_learnt_by_heart():
 
 def test_ten_times_the_epochs_take_bits_no_further():
     X = np.random.default_rng(0).random((1300, 30)) < 0.3
-    usual, long = (BernoulliRBM(2, n_iter=n).fit(X) for n in ("auto", 2000))
-    travel = [model.learning_rate_ * model.n_iter_ for model in (usual, long)]
-    assert travel[1] == pytest.approx(travel[0], rel=0.01)
+    stops = {"early_stopping": True, "n_iter_no_change": 1, "tol": 1e9}
+    short, long = (BernoulliRBM(2, n_iter=n, **stops).fit(X) for n in (250, 2500))
+    assert short.learning_rate_ == pytest.approx(10 * long.learning_rate_)
 
 
 def test_ten_times_the_epochs_take_categories_only_twice_as_far():

@@ -72,7 +72,7 @@ class FusedLearner(Learner):
             )
             and _is_plain_gibbs(objective)
             and type(learner.optimizer) is SGD
-            and not learner.momentum
+            and not (learner.momentum or objective.l1_penalty)
             and objective.whitening is None
             and not objective.restarts
             and not objective.has_missing

@@ -201,8 +201,7 @@ class TableCodec(Codec):
         variances: dict[int, float] = {}
         for part, own, fitted in self._with_blocks(model):
             variances |= part.express(weights[own], bias[own], hidden_bias, fitted)
-        owners = np.concat([np.repeat(p.positions, p.widths()) for p in self.parts])
-        order = np.argsort(owners, kind="stable")
+        order = self.unit_order()
         with np.errstate(over="ignore"):  # No answer is computed from these.
             return {
                 "components_": as_like(weights[order], like).T,
@@ -330,6 +329,11 @@ class TableCodec(Codec):
     def order(self) -> np.ndarray:
         """Where each of X's columns is, when the parts' are laid end to end."""
         return np.argsort(np.concat([part.positions for part in self.parts]))
+
+    def unit_order(self) -> np.ndarray:
+        """The visible units' numbers, in the order of X's columns."""
+        owners = np.concat([np.repeat(p.positions, p.widths()) for p in self.parts])
+        return np.argsort(owners, kind="stable")
 
     def _cells(self, numbers: Array) -> list[np.ndarray]:
         """The user's columns on the host: floats, booleans, or labels as objects."""

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import Array, as_like, float_like, namespace, row_blocks, zeros
+from skrbm._arrays import Array, as_like, float_like, row_blocks, zeros
 from skrbm._columns.bits import BitCodec, are_states
 from skrbm._columns.reading import as_array
 from skrbm._dask import lazy_on_dask
@@ -17,12 +17,12 @@ from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import RESTRICTED, Constraints
 from skrbm._estimators.reading import check_bits, read_bits, read_matrix
-from skrbm._inference.known_states import explore
+from skrbm._inference.known_states import explored
 from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._parts import resolve
-from skrbm._random import RandomStateLike, Stream
+from skrbm._random import RandomStateLike
 from skrbm._training import auto
 from skrbm._training.state import TrainingState
 from skrbm.algorithms import Algorithm
@@ -91,6 +91,7 @@ class BernoulliRBM(DensityRBM):
         optimizer: str | Optimizer = "sgd",
         momentum: float = 0.0,
         weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
         schedule: str = "linear",
         centering: bool = True,
         sparsity_target: float | None = None,
@@ -150,9 +151,7 @@ class BernoulliRBM(DensityRBM):
         new._cache, new._seed, new.n_features_in_ = {}, 0, weights.shape[0]
         new._state, new.history_ = TrainingState(new._seed), {}
         hidden = [(resolve(new.hidden, _HIDDEN_BY_NAME), weights.shape[1])]
-        model = _explored(
-            RBM.of(new._unit_types(), hidden, parameters, like, copy=True)
-        )
+        model = explored(RBM.of(new._unit_types(), hidden, parameters, like, copy=True))
         new._keep(model, None, like)
         return new
 
@@ -223,12 +222,3 @@ class BernoulliRBM(DensityRBM):
     def _gibbs_output(self, numbers: Array, like: Array) -> Array:
         # Bits are boolean, as in scikit-learn.
         return as_like(numbers, like) if self._has_spins else numbers > 0
-
-
-def _explored(model: RBM) -> RBM:
-    """With no data to say where the modes are, look for them."""
-    model.data_states = explore(model)
-    v = model.sample_visible(model.data_states, Stream(0))
-    for layer, x in zip(model.layers, (v, model.data_states), strict=True):
-        layer.means = 0.01 + 0.98 * namespace(x).mean(x, axis=0)
-    return model

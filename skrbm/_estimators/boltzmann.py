@@ -1,23 +1,28 @@
 """The general Boltzmann machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
 from skrbm._arrays import HOST, Array, as_like, float_like, padded, zeros
 from skrbm._columns.bits import BitCodec
+from skrbm._columns.kinds import BERNOULLI, CATEGORICAL, given_types
+from skrbm._columns.reading import read_table
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import CHAINS, TRAINING, Constraints
-from skrbm._estimators.reading import read_bits
+from skrbm._estimators.parameters import CHAINS, TABLE, TRAINING, Constraints
+from skrbm._estimators.potts import by_unit
+from skrbm._estimators.reading import read_bits, read_columns
 from skrbm._inference import enumeration, posterior
+from skrbm._inference.known_states import explored
 from skrbm._models.general import GeneralMachine
+from skrbm._models.layer import UnitTypes, slices
 from skrbm._objectives.general import GeneralLikelihood
 from skrbm._parts import resolve
 from skrbm._random import RandomStateLike
@@ -25,6 +30,7 @@ from skrbm._rows import Data, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
+from skrbm._training.state import TrainingState
 from skrbm.algorithms import _BY_NAME
 from skrbm.optimizers import Optimizer
 
@@ -32,13 +38,21 @@ from skrbm.optimizers import Optimizer
 MIN_CLAMPED_SWEEPS = 5
 
 
+class _BitsUnlessLearnt:
+    """The codec of a machine that has not stored a table's own."""
+
+    def __get__(self, machine: Any, owner: type | None = None) -> BitCodec:
+        return machine and BitCodec(machine.n_features_in_, machine._has_spins)
+
+
 @shared_docstring
 class BoltzmannMachine(Density):
-    """Boltzmann machine for bits, with connections inside each layer too.
+    """Boltzmann machine for bits and categories, with connections inside each layer.
 
-    With no hidden units it is an Ising model, or stochastic Hopfield network. A row's
-    hidden units and missing values are summed out exactly if there are at most 20
-    of them together, and otherwise mode by mode. It runs on NumPy only.
+    With no hidden units it is an Ising model, or stochastic Hopfield network, and with
+    categories a Potts model. A row's hidden units and missing values are summed out
+    exactly if they have at most 2**20 states together, and otherwise mode by mode.
+    A column of bits has one unit, and any other a unit a category. It runs on NumPy.
     After a fit to spins of -1 and +1, the methods take and give spins, while the
     fitted arrays are still those of bits, in which -1 is 0.
 
@@ -46,10 +60,14 @@ class BoltzmannMachine(Density):
     ----------
     n_components : int, default=16
         The number of hidden units, which may be 0.
+    visible_types : {"auto", "bernoulli", "categorical"} or dict, default="auto"
+        The kind of the columns, or a dict from some (names or positions) to theirs.
+        ``"auto"`` makes text and category dtypes categorical, and numbers bits. So
+        categories that are coded as numbers need ``"categorical"``.
     algorithm : {"auto", "exact", "pcd"}, default="auto"
-        ``"exact"`` sums over every state, for at most 20 units in all. ``"pcd"``
-        samples one unit at a time, with the data clamped and in persistent free
-        chains. ``"auto"`` is exact for at most 12 units.
+        ``"exact"`` sums over every state, of at most 2**20 in all. ``"pcd"`` samples
+        one column or hidden unit at a time, with the data clamped and in persistent
+        free chains. ``"auto"`` is exact for at most 2**12 states.
     n_gibbs_steps : int or "auto", default="auto"
         The number of sweeps an update. Clamped chains take at least 5.
     early_stopping : bool or "auto", default=False
@@ -59,16 +77,21 @@ class BoltzmannMachine(Density):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
+    components_ : ndarray of shape (n_components, n_units)
         The weights between the layers.
-    visible_couplings_ : ndarray of shape (n_features, n_features)
-        The weights between visible units: symmetric, with a zero diagonal.
+    visible_couplings_ : ndarray of shape (n_units, n_units)
+        The weights between visible units, in the order of the columns and their
+        categories: symmetric, and zero within a column.
     hidden_couplings_ : ndarray of shape (n_components, n_components)
         The same for the hidden units.
-    intercept_visible_ : ndarray of shape (n_features,)
+    intercept_visible_ : ndarray of shape (n_units,)
         The biases of the visible units.
     intercept_hidden_ : ndarray of shape (n_components,)
         The biases of the hidden units.
+    visible_types_ : dict
+        The kind of each column, if any is categorical.
+    categories_ : list of (ndarray or None)
+        The categories of each column, if any has some.
     algorithm_ : str
         The algorithm that was used.
     history_ : dict of lists
@@ -80,6 +103,10 @@ class BoltzmannMachine(Density):
     ----------
     D. Ackley, G. Hinton and T. Sejnowski (1985). A learning algorithm for Boltzmann
     machines. Cognitive Science 9(1).
+
+    M. Figliuzzi, P. Barrat-Charlaix and M. Weigt (2018). How pairwise coevolutionary
+    models capture the collective residue variability in proteins? Molecular Biology and
+    Evolution 35(4).
 
     Examples
     --------
@@ -94,6 +121,8 @@ class BoltzmannMachine(Density):
         **TRAINING,
         **CHAINS,
         "n_components": [Interval(Integral, 0, None, closed="left")],
+        "visible_types": [StrOptions({"auto", BERNOULLI, CATEGORICAL}), Mapping],
+        "categories": TABLE["categories"],
         "algorithm": [StrOptions({"auto", "exact", "pcd"})],
     }
     _auto_rule = staticmethod(auto.general)
@@ -102,6 +131,8 @@ class BoltzmannMachine(Density):
         self,
         n_components: int = 16,
         *,
+        visible_types: str | Mapping[Any, str] = "auto",
+        categories: Any = "auto",
         algorithm: str = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
@@ -110,6 +141,7 @@ class BoltzmannMachine(Density):
         optimizer: str | Optimizer = "adam",
         momentum: float = 0.0,
         weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
         schedule: str = "linear",
         centering: bool = True,
         early_stopping: bool | str = False,
@@ -123,12 +155,62 @@ class BoltzmannMachine(Density):
     ):
         self._store(locals())
 
+    @classmethod
+    def from_parameters(
+        cls, visible_couplings: Any, intercept_visible: Any, *, categories: Any = "auto"
+    ) -> Self:
+        """Make a fitted Ising or Potts model, with no hidden units, from its arrays.
+
+        log p is the sum of the intercepts of the units that are on, and of the
+        couplings of each pair of them, less log Z.
+
+        Parameters
+        ----------
+        visible_couplings : array-like
+            Of shape (n_units, n_units), as ``visible_couplings_``. For a Potts model it
+            may be (n_features, n_features, n_states, n_states), as
+            :func:`~skrbm.diagnostics.effective_couplings` gives it.
+        intercept_visible : array-like
+            Of shape (n_units,), or with such couplings (n_features, n_states).
+        categories : "auto" or list of lists, default="auto"
+            Each column's categories. ``"auto"`` means bits if the couplings have two
+            axes, and whole numbers from 0 if they have four.
+
+        Returns
+        -------
+        machine : BoltzmannMachine
+            A model with copies of the arrays, which ``partial_fit`` can train further.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from skrbm import BoltzmannMachine
+        >>> couplings = np.zeros((2, 2, 3, 3))
+        >>> couplings[0, 1] = couplings[1, 0] = 2 * np.eye(3)  # The two tend to agree.
+        >>> potts = BoltzmannMachine.from_parameters(
+        ...     couplings, np.zeros((2, 3)), categories=[list("ACG")] * 2
+        ... )
+        >>> potts.impute([["G", None]])
+        array([['G', 'G']], dtype=object)
+        """
+        weights, bias, categories = by_unit(
+            visible_couplings, intercept_visible, categories
+        )
+        new = cls(0, categories=categories)._forget()
+        new._cache, new._seed, new._arrays = {}, 0, {}
+        new._state, new.history_ = TrainingState(new._seed), {}
+        row = [0] * len(bias) if categories == "auto" else [c[0] for c in categories]
+        new._read([row], True)
+        new._show(weights, bias, weights)
+        new._keep(explored(new._model(HOST)), weights)
+        return new
+
     @on_a_snapshot
-    def recall(self, X: Any) -> np.ndarray:
+    def recall(self, X: Any) -> Any:
         """Restore the stored pattern that each row is a corrupted copy of.
 
-        This is the descent at zero temperature: flip the unit that lowers the energy
-        most, until none does. Unknown units start at their likelier values.
+        This is the descent at zero temperature: change the cell or hidden unit that
+        lowers the energy most, until none does. Unknown ones start at their likeliest.
 
         Parameters
         ----------
@@ -138,7 +220,7 @@ class BoltzmannMachine(Density):
         Returns
         -------
         patterns : ndarray of shape (n_samples, n_features)
-            The visible bits of a local minimum of the energy.
+            The visible cells of a local minimum of the energy.
 
         References
         ----------
@@ -147,10 +229,10 @@ class BoltzmannMachine(Density):
         """
 
         def descend(model: GeneralMachine, v: np.ndarray) -> np.ndarray:
-            minima = model.descend(posterior.means(model, v)[0].round())
-            return self._codec.output(minima, minima)
+            return self._codec.numbers(model.descend(posterior.means(model, v)[0]))
 
-        return self._map(self._values(X, "recall"), descend)
+        values = self._values(X, "recall")
+        return self._codec.table(self._map(values, descend), float_like(values))
 
     def _energy(self, values: Array, H: Array) -> Array:
         joint = np.hstack(
@@ -158,13 +240,45 @@ class BoltzmannMachine(Density):
         )
         return as_like(posterior.free_energy(self._model(HOST), joint), H)
 
-    # Its states are the columns' bits, and then a NaN for each hidden unit.
+    # Its states are the columns' units, and then a NaN for each hidden unit.
 
-    @property
-    def _codec(self) -> BitCodec:
-        return BitCodec(self.n_features_in_, self._has_spins)
+    _codec: Any = _BitsUnlessLearnt()
+    _has_spins, _finds_spins = False, True
 
-    _read, _has_spins = read_bits, False
+    def _column_choices(self) -> tuple[Any, Any, str]:
+        return self.visible_types, self.categories, BERNOULLI
+
+    def _read(
+        self, X: Any, reset: bool, sample_weight: Any = None, method: str = "fit"
+    ) -> Array:
+        if not (self._has_categories(X) if reset else "_codec" in vars(self)):
+            return read_bits(self, X, reset)
+        return read_columns(self, X, reset, sample_weight, method)
+
+    def _has_categories(self, X: Any) -> bool:
+        table = read_table(X)
+        kinds = given_types(table, self.visible_types)
+        for j, kind in kinds.items():
+            if kind not in (BERNOULLI, CATEGORICAL):
+                raise ValueError(
+                    f"visible_types gives column {table.names[j]!r} the kind {kind!r}, "
+                    'but a BoltzmannMachine has only "bernoulli" and "categorical". '
+                    "Bin the column first, or use MixedRBM."
+                )
+        open_columns = set(range(table.shape[1])) - kinds.keys()
+        labels = {x for j in open_columns for x in table.labels(j) or []}
+        is_asked = CATEGORICAL in kinds.values() or not isinstance(self.categories, str)
+        return is_asked or not labels <= {-1, 0, 1}
+
+    def _unit_types(self) -> UnitTypes:
+        return self._codec.unit_types() if "_codec" in vars(self) else ()
+
+    def _places(self, n_units: int) -> np.ndarray:
+        """Where the model has each unit that is shown: a table's bits come first."""
+        places = np.arange(n_units)
+        if "_codec" in vars(self):
+            places[: self._codec.n_units] = self._codec.unit_order()
+        return places
 
     def _data(self, values: Array, rows: Rows) -> Data:
         bits = super()._data(values, rows)
@@ -199,17 +313,19 @@ class BoltzmannMachine(Density):
         self, data: Data, settings: Settings, like: Array, resuming: bool
     ) -> GeneralLikelihood:
         n_units, n_hidden, name = data.width, int(self.n_components), self.algorithm
-        self.algorithm_ = auto.general_algorithm(n_units) if name == "auto" else name
-        if is_exact := self.algorithm_ == "exact":
-            cure = 'Use algorithm="pcd", or fewer columns and hidden units.'
-            enumeration.check_enumerable(n_units, cure, posterior.MAX_UNKNOWN)
         sizes = n_units - n_hidden, n_hidden, settings.batch_size
         refuse_oversized(*sizes, like, n_weights=n_units**2)
         blank = {} if resuming else {"weights": zeros((n_units, n_units), like)}
+        model = GeneralMachine.of(
+            blank or self._model_arrays(), like, resuming or None, self._unit_types()
+        )
+        n_bits = model.visible.n_bits()
+        self.algorithm_ = auto.general_algorithm(n_bits) if name == "auto" else name
+        if is_exact := self.algorithm_ == "exact":
+            cure = 'Use algorithm="pcd", or fewer columns and hidden units.'
+            enumeration.check_enumerable(n_bits, cure, posterior.MAX_UNKNOWN)
         return GeneralLikelihood(
-            GeneralMachine.of(
-                blank or self._model_arrays(), like, copy=resuming or None
-            ),
+            model,
             resolve(self.algorithm_, _BY_NAME),
             settings.n_gibbs_steps,
             self.centering,
@@ -222,9 +338,15 @@ class BoltzmannMachine(Density):
         )
 
     def _publish(self, objective: GeneralLikelihood, like: Array) -> None:
-        self._arrays = objective.model.arrays()
+        self._keep(objective.model, like)
+
+    def _keep(self, model: GeneralMachine, like: Array) -> None:
+        self._arrays, places = model.arrays(), self._places(model.visible.size)
         weights, bias = (self._arrays.pop(name) for name in ("weights", "visible_bias"))
-        visible, hidden = slice(self.n_features_in_), slice(self.n_features_in_, None)
+        self._show(weights[np.ix_(places, places)], bias[places], like)
+
+    def _show(self, weights: np.ndarray, bias: np.ndarray, like: Array) -> None:
+        visible, hidden = slice(self._codec.n_units), slice(self._codec.n_units, None)
         self.components_ = as_like(weights[hidden, visible], like, copy=True)
         self.visible_couplings_ = as_like(weights[visible, visible], like, copy=True)
         self.hidden_couplings_ = as_like(weights[hidden, hidden], like, copy=True)
@@ -239,16 +361,23 @@ class BoltzmannMachine(Density):
                 [self.components_, self.hidden_couplings_],
             ]
         )
-        if weights.diagonal().any() or not np.allclose(weights, weights.T):
+        bias = np.concat([self.intercept_visible_, self.intercept_hidden_])
+        within = [weights.diagonal()]
+        if "_codec" in vars(self):
+            order = np.argsort(self._places(len(bias)))
+            weights, bias = weights[np.ix_(order, order)], bias[order]
+            widths = np.concat([part.widths() for part in self._codec.parts])
+            within += [weights[own, own] for own in slices(widths)]
+        if any(x.any() for x in within) or not np.allclose(weights, weights.T):
             raise ValueError(
                 "visible_couplings_ and hidden_couplings_ must be symmetric with zero "
-                "diagonals. After changing an entry [i, j], change [j, i] too."
+                "diagonals, and zeros between the categories of one column. After "
+                "changing an entry [i, j], change [j, i] too."
             )
-        bias = np.concat([self.intercept_visible_, self.intercept_hidden_])
         return self._arrays | {"weights": weights, "visible_bias": bias}
 
     def _model(self, like: Array) -> GeneralMachine:
-        return GeneralMachine.of(self._model_arrays(), like)
+        return GeneralMachine.of(self._model_arrays(), like, first=self._unit_types())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

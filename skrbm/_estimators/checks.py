@@ -1,7 +1,7 @@
 """Checking the arguments of the estimators' methods."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,12 @@ def refuse_result(shape: tuple[int, ...], like: Array) -> None:
     """Raise if an answer of this shape, with numbers like `like`, cannot be held."""
     work = f"An answer for {shape[0]:,} rows"
     refuse(math.prod(shape), like, work, "Pass some of the rows at a time")
+
+
+def check_temperature(value: Any) -> float:
+    if not 1e-3 <= check_scalar(value, "temperature", Real) <= 1e3:
+        raise ValueError(f"temperature is {value}, and must be from 0.001 to 1000.")
+    return float(value)
 
 
 def check_count(value: Any, name: str, auto: int | None = None) -> int:

@@ -9,12 +9,18 @@ from skrbm._arrays import Array, as_like, float_like, namespace
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import partition
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
-from skrbm._estimators.checks import check_count, check_samples, mean_score
+from skrbm._estimators.checks import (
+    check_count,
+    check_samples,
+    check_temperature,
+    mean_score,
+)
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.reading import read_data
 from skrbm._inference import posterior, sampling
 from skrbm._inference.path import path_to
 from skrbm._models.base import Model
+from skrbm._models.temperature import at_temperature
 from skrbm._random import RandomStateLike, Stream
 
 #: Clamped Gibbs steps that draw a row's missing values by default.
@@ -79,6 +85,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         n_samples: int = 1,
         *,
         n_steps: int | str = "auto",
+        temperature: float = 1.0,
         random_state: RandomStateLike = None,
     ) -> Any:
         """Draw rows from the model.
@@ -92,6 +99,11 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
             The number of rows.
         n_steps : int or "auto", default="auto"
             The number of annealing steps. "auto" is from 400 to 1,000, by trial runs.
+        temperature : float, default=1.0
+            From 0.001 to 1,000. Rows and their hidden states are drawn from
+            ``exp(-energy / temperature)``, so under 1 they are more typical and less
+            varied. With no hidden units, or Gaussian ones, that is ``p(v) ** (1 /
+            temperature)``.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new rows.
 
@@ -106,14 +118,17 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         """
         check_is_fitted(self)
         stream = self._stream(random_state)
+        model, gains = at_temperature(
+            self._model(self._working_like()), check_temperature(temperature)
+        )
         v = sampling.sample(
-            path_to(self._model(self._working_like())),
+            path_to(model),
             check_samples(n_samples, self._codec.n_units, self._working_like()),
             check_count(n_steps, "n_steps", sampling.AUTO_STEPS),
             stream,
             self.verbose,
         )
-        return self._codec.output(v, self.components_, stream)
+        return self._codec.output(v / gains, self.components_, stream)
 
     @on_a_snapshot
     def gibbs(

@@ -84,6 +84,7 @@ class GaussianRBM(DensityRBM):
         optimizer: str | Optimizer = "adam",
         momentum: float = 0.0,
         weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
         schedule: str = "linear",
         centering: bool = True,
         sparsity_target: float | None = None,

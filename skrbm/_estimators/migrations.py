@@ -41,6 +41,10 @@ def _from_format_1(old: State) -> State:
         reals, block = slice(n_bits, n_bits + n_reals), int(n_bits > 0)
     if "visible_types" in state:
         state["numeric_type"] = "gaussian"
+    if "centering" in state:
+        state["l1_penalty"] = 0.0
+        if "hidden" not in state:  # A general machine.
+            state |= {"visible_types": "auto", "categories": "auto"}
     if "add_indicator" in state:
         state |= {"missing_values": np.nan, "sample_posterior": False}
         state |= {"min_value": -np.inf, "max_value": np.inf}

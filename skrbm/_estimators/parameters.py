@@ -38,7 +38,11 @@ TRAINING: Constraints = {
     "warm_start": ["boolean"],
     "dtype": [StrOptions({"float32", "float64"})],
 }
-CHAINS: Constraints = {"n_gibbs_steps": [AUTO, COUNT], "centering": ["boolean"]}
+CHAINS: Constraints = {
+    "n_gibbs_steps": [AUTO, COUNT],
+    "centering": ["boolean"],
+    "l1_penalty": [Interval(Real, 0, None, closed="left")],
+}
 RESTRICTED: Constraints = {
     **TRAINING,
     **CHAINS,

@@ -126,6 +126,8 @@ def check_bits(estimator: Any, values: Array, reset: bool = False) -> Array:
             else "Scale it first (X / 255 for pixels, or MinMaxScaler), or use "
             "GaussianRBM."
         )
+        if hasattr(estimator, "categories") and not are_spins:
+            cure += ' If the numbers are codes, fit with visible_types="categorical".'
         warnings.warn(
             f"{type(estimator).__name__} takes bits or probabilities, but X reaches "
             f"from {low:g} to {high:g} and is clipped to [0, 1]. {cure}",

@@ -13,9 +13,11 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 from scipy.special import erfc
 
 from skrbm._arrays import map_rows
+from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 
@@ -32,7 +34,6 @@ N_SCALES = 7
 def of_restricted(model: RBM) -> np.ndarray:
     """(variables, variables, states, states), where each hidden unit stands alone."""
     inputs, is_state = _inputs(model)
-    n_variables, n_states = is_state.shape
     sizes = is_state.sum(axis=1)[:, None, None]
     means = inputs.sum(axis=1, keepdims=True) / sizes
     inputs = (inputs - means) * is_state[:, :, None]
@@ -54,10 +55,22 @@ def of_restricted(model: RBM) -> np.ndarray:
         terms = ((waves / phi - 1) * is_state[:, :, None])[:, :, bounds > TOLERANCE]
         terms = np.ascontiguousarray(terms).reshape(is_state.size, -1)
         total += (terms * factors).view(float) @ terms.conj().view(float).T
-    couplings = total.reshape(n_variables, n_states, n_variables, n_states)
+    couplings = ((total + total.T) / 2).reshape(2 * is_state.shape)
     couplings = couplings.transpose(0, 2, 1, 3).copy()
-    couplings[np.diag_indices(n_variables)] = 0
+    couplings[np.diag_indices(len(is_state))] = 0
     return couplings
+
+
+def of_pairs(model: GeneralMachine) -> np.ndarray:
+    """The same of a general machine that has no hidden units."""
+    sites = model.sites
+    gauge = np.zeros((len(sites.sizes), sites.sizes.max(), model.visible.size))
+    for own, size, units in zip(gauge, sites.sizes, sites.units, strict=True):
+        # A bit's one unit stands for its last state.
+        own[:size, units] = (np.eye(size) - 1 / size)[:, units.start - units.stop :]
+    centring = sparse.csr_array(gauge.reshape(-1, model.visible.size))
+    total = centring @ model.coupling.weights @ centring.T
+    return total.reshape(2 * gauge.shape[:2]).transpose(0, 2, 1, 3).copy()
 
 
 def _inputs(model: RBM) -> tuple[np.ndarray, np.ndarray]:

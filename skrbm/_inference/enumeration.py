@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from skrbm._arrays import Array, device, namespace, to_numpy
-from skrbm._inference.posterior.halves import OverHalves, bit_patterns
+from skrbm._arrays import Array, device, namespace, padded, to_numpy
+from skrbm._inference.posterior.halves import OverHalves, patterns
 from skrbm._inference.states import all_states
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
@@ -56,10 +56,9 @@ def _free_energies(model: Any) -> Iterator[Array]:
     if isinstance(model, RBM):
         side = _smaller_side(model)
         return map(side.free_energy, _visible_states(side))
-    n_fixed = max(model.visible.size - 16, 0)
-    rows = np.full((2**n_fixed, model.visible.size), np.nan)
-    rows[:, :n_fixed] = bit_patterns(n_fixed)
-    return iter([OverHalves(model, rows).free_energy()])
+    bits_left = np.cumsum(np.log2(model.sites.sizes[::-1]))[::-1]
+    fixed = patterns(model.sites, np.flatnonzero(bits_left > 16))
+    return iter([OverHalves(model, padded(fixed, model.visible.size)).free_energy()])
 
 
 def exact_phase(model: Any, v: Array = None) -> Phase:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from skrbm._arrays import Array, as_like, namespace, take, to_numpy, unique_rows, zeros
-from skrbm._models.base import Model
+from skrbm._models.base import Model, SomeModel
 from skrbm._random import Stream
 
 #: Chains that start at random, and the most that start at a unit's favourite row.
@@ -30,6 +30,15 @@ def explore(model: Model) -> Array:
     fields = xp.concat([zeros(layer.size, weights) + slopes, favourites])
     v = model.gibbs(layer.sample(fields, stream), N_STEPS, stream)
     return model.to_chains(model.phase(v), stream)
+
+
+def explored(model: SomeModel) -> SomeModel:
+    """The `model`, which has had no data, with its modes and means as found."""
+    model.data_states = explore(model)
+    v = model.visible.sample(model.chain_field(model.data_states), Stream(0))
+    for layer, x in [(model.layers[-1], model.data_states), (model.visible, v)]:
+        layer.means = 0.01 + 0.98 * namespace(x).mean(x, axis=0)
+    return model
 
 
 def known_states(model: Model) -> Array:

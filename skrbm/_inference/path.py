@@ -164,7 +164,7 @@ class LateralPath(Path):
             gains -= (new - old) * (pair_energy(v, weights, bias) + own)
             anchors = self.choose(fits, new, stream)
             field = (new * bias + (1 - new) * self.fields)[anchors]
-            sweep_units(v, free, new * weights, field, 1, stream)
+            sweep_units(v, free, self.model.sites, new * weights, field, 1, stream)
         return v, anchors, gains
 
 

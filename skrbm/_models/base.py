@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Self
+from typing import Self, TypeVar
 
 from skrbm._arrays import Array, namespace, zeros
 from skrbm._models.coupling import Coupling
@@ -12,6 +12,8 @@ from skrbm._random import Stream
 
 #: The most chains that are offered to a row as starts, which keeps the cost linear.
 MAX_OFFERS = 128
+
+SomeModel = TypeVar("SomeModel", bound="Model")
 
 
 class Model(ABC):

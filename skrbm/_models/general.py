@@ -1,4 +1,4 @@
-"""The general Boltzmann machine: bits, every pair of which may be coupled.
+"""The general Boltzmann machine: bits and categories, any two of which may be coupled.
 
     E(s) = −½ sᵀJs − s·a
 
@@ -10,14 +10,15 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from skrbm._arrays import Array, as_like
 from skrbm._models.base import Model
 from skrbm._models.lateral import Lateral, pair_energy, sweep_units
-from skrbm._models.layer import Layer
+from skrbm._models.layer import Layer, UnitTypes
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
-from skrbm.units._bernoulli import Bernoulli, draw_bits
+from skrbm.units._bernoulli import Bernoulli
 
 
 class GeneralMachine(Model):
@@ -26,24 +27,34 @@ class GeneralMachine(Model):
     def __init__(self, layer: Layer, weights: np.ndarray) -> None:
         self.visible, self.coupling = layer, Lateral(layer, layer, weights)
         self.layers, self.couplings = (layer,), (self.coupling,)
+        self.sites = self.coupling.sites
 
     @classmethod
     def of(
-        cls, arrays: Mapping[str, Array], like: Array, copy: bool | None = None
+        cls,
+        arrays: Mapping[str, Array],
+        like: Array,
+        copy: bool | None = None,
+        first: UnitTypes = (),
     ) -> Self:
-        """The inverse of `arrays`, like `like`."""
+        """The inverse of `arrays`, like `like`. Units after the `first` are bits."""
         weights = as_like(arrays["weights"], like, copy)
-        bits = [(Bernoulli(), len(weights))]
-        model = cls(Layer.of("visible", bits, arrays, like, copy), weights)
+        types = [*first, (Bernoulli(), len(weights) - sum(n for _, n in first))]
+        model = cls(Layer.of("visible", types, arrays, like, copy), weights)
         if (states := arrays.get("data_states")) is not None:
             model.data_states = as_like(states, like)
         return model
 
+    def with_arrays(self, arrays: Mapping[str, Array], like: Array) -> Self:
+        """This model with some other `arrays`, like `like`."""
+        types = [(block, block._size) for block in self.visible.blocks]
+        return self.of({**self.arrays(), **arrays}, like, first=types)
+
     def astype(self, dtype: str) -> Self:
-        return self.of(self.arrays(), np.empty(0, dtype))
+        return self.with_arrays({}, np.empty(0, dtype))
 
     def field(self, states: Array) -> Array:
-        """Each unit's log odds of being on, given all the others."""
+        """Each unit's field, given the other sites."""
         return states @ self.coupling.weights + self.visible.bias
 
     def free_energy(self, v: Array) -> Array:
@@ -56,11 +67,13 @@ class GeneralMachine(Model):
         self, v: Array, n_steps: int, stream: Stream, free: Array = None
     ) -> Array:
         v, free = v.copy(), np.ones(v.shape, dtype=bool) if free is None else free
-        sweep_units(v, free, self.coupling.weights, self.visible.bias, n_steps, stream)
+        weights, bias = self.coupling.weights, self.visible.bias
+        sweep_units(v, free, self.sites, weights, bias, n_steps, stream)
         return v
 
     def first_guess(self, v: Array, stream: Stream) -> Array:
-        return draw_bits(np.zeros_like(v) + self.visible.means, stream)
+        layer = self.visible
+        return layer.sample(np.zeros_like(v) + layer.field_for(layer.means), stream)
 
     def complete(
         self, v: Array, n_steps: int, stream: Stream, chains: Array = None
@@ -89,18 +102,23 @@ class GeneralMachine(Model):
         weights += weights.T
         layer.bias[...] = layer.field_for(layer.means) - weights @ layer.means
 
-    def descend(self, states: np.ndarray) -> np.ndarray:
-        """The local minima that bits reach by always making the best single flip."""
-        states, field = states.copy(), self.field(states)
-        weights = self.coupling.weights
+    def descend(self, means: np.ndarray) -> np.ndarray:
+        """The local minima that the likeliest states reach by the best single moves."""
+        states, sites, weights = means.round(), self.sites, self.coupling.weights
+        for own in sites.groups:
+            states[:, own] = np.eye(own.stop - own.start)[means[:, own].argmax(axis=1)]
         # Gains within rounding error are not taken, or ties could cycle for ever.
         least = 1e-9 * (np.abs(weights).sum(axis=0) + np.abs(self.visible.bias)).max()
-        rows = np.arange(len(states))
+        rows, field = np.arange(len(states)), self.field(states)
+        owners = np.repeat(np.arange(len(sites.widths)), sites.widths)
         while len(rows):
-            gains = (1 - 2 * states[rows]) * field[rows]
+            s, own_field = states[rows], field[rows]
+            held = np.add.reduceat(s * own_field, sites.bounds[:-1], axis=1)
+            gains = (1 - s * sites.are_bits[owners]) * own_field - held[:, owners]
             falling = gains.max(axis=1) > least
-            rows, units = rows[falling], gains.argmax(axis=1)[falling]
-            change = 1 - 2 * states[rows, units]
-            states[rows, units] += change
-            field[rows] += change[:, None] * weights[units]
+            rows, s, units = rows[falling], s[falling], gains.argmax(axis=1)[falling]
+            new = s * (owners != owners[units, None])
+            new[np.arange(len(s)), units] = 1 - s[np.arange(len(s)), units]
+            states[rows] = new
+            field[rows] += sparse.csr_array(new - s) @ weights
         return states

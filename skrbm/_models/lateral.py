@@ -1,38 +1,78 @@
-"""Couplings inside a layer of bits, whose units must then be drawn one at a time."""
+"""Couplings inside a layer, whose bits and categories are then drawn one at a time."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
-from skrbm._arrays import Array, tunable
+from skrbm._arrays import Array, affine, tunable
 from skrbm._models.coupling import Coupling
+from skrbm._models.layer import Layer, slices
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
 from skrbm.units._bernoulli import sigmoid
 
 
+class Sites:
+    """A layer's variables: each is one bit, or a group with one unit on."""
+
+    def __init__(self, layer: Layer) -> None:
+        self.sizes, self.widths = layer.cardinalities(), layer.widths()
+        self.are_bits = self.sizes != self.widths
+        self.bounds = np.cumulative_sum(self.widths, include_initial=True)
+        self.units = slices(self.widths.tolist())
+        self.groups = [self.units[i] for i in np.flatnonzero(~self.are_bits)]
+
+    def log_sizes(self, v: Array) -> np.ndarray:
+        """log₂ of the number of ways to fill each row's missing values."""
+        return np.isnan(v)[:, self.bounds[:-1]] @ np.log2(self.sizes)
+
+
 def pair_energy(states: Array, weights: Array, bias: Array) -> Array:
     """−½ sᵀJs − s·a, one number a row."""
-    return -np.vecdot(states, 0.5 * (states @ weights) + bias)
+    return -0.5 * np.vecdot(states, affine(states, weights, 2 * bias))
 
 
 @tunable
 def sweep_units(
-    states: Array, free: Array, weights: Array, bias: Array, n: int, stream: Stream
+    states: Array,
+    free: Array,
+    sites: Sites,
+    weights: Array,
+    bias: Array,
+    n: int,
+    stream: Stream,
 ) -> None:
-    """Redraw in place and in order, `n` times, each cell where `free` is true.
+    """Redraw in place and in order, `n` times, each site where `free` is true.
 
     `bias` is one row for all the states, or has their shape.
     """
     for _ in range(n):
         uniform = stream.uniform(states)
-        for unit in range(states.shape[1]):
-            drawn = uniform[:, unit] < sigmoid(states @ weights[unit] + bias[..., unit])
-            states[:, unit] = np.where(free[:, unit], drawn, states[:, unit])
+        for own, is_bit in zip(sites.units, sites.are_bits, strict=True):
+            field = states @ weights[:, own] + bias[..., own]
+            if is_bit:
+                drawn = uniform[:, own] < sigmoid(field)
+            else:
+                mass = np.cumsum(softmax(field, axis=1), axis=1)[:, :-1]
+                codes = np.sum(mass < uniform[:, own][:, :1], axis=1, keepdims=True)
+                drawn = codes == np.arange(field.shape[1])
+            states[:, own] = np.where(free[:, own], drawn, states[:, own])
 
 
 class Lateral(Coupling):
-    """A layer with itself, on NumPy: −½ sᵀJs, with J symmetric and a zero diagonal."""
+    """A layer with itself, on NumPy: −½ sᵀJs, with J symmetric and 0 within a site."""
+
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites(self.lower)
+
+    def clear(self, weights: Array) -> None:
+        """Set what is within a site to zero, in place."""
+        np.fill_diagonal(weights, 0)
+        for own in self.sites.groups:
+            weights[own, own] = 0
 
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:
         clamped, free = (
@@ -40,14 +80,14 @@ class Lateral(Coupling):
             for phase in (positive, negative)
         )
         weights = np.asarray(clamped - free, dtype=self.weights.dtype)
-        # Bits are their own squares, so the diagonal is the biases' gradient.
+        # States are their own squares, so the diagonal is the biases' gradient.
         bias = weights.diagonal().copy()
-        np.fill_diagonal(weights, 0)
+        self.clear(weights)
         return {self.name: weights, self.lower.bias_name: bias}
 
     def center(self, gradients: Mapping[str, Array]) -> None:
         super().center(gradients)
-        np.fill_diagonal(gradients[self.name], 0)
+        self.clear(gradients[self.name])
 
     def move(self, step: Array, centered: bool) -> None:
         step = 0.5 * (step + step.T)  # Rounding could part the two copies of a weight.

@@ -26,6 +26,8 @@ class Objective(ABC):
     bias_names: set[str]
     #: The chains, and whatever else the algorithm keeps between updates.
     state: dict[str, Array]
+    #: The penalty on the weights' absolute values, once the loop has turned it on.
+    l1_penalty: float = 0.0
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:  # noqa: B027
         """Take in what needs all the rows; earlier fits have seen `n_seen`."""

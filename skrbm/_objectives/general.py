@@ -42,19 +42,20 @@ class GeneralLikelihood(Likelihood):
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         layer = self.model.visible
         if self.is_new:
+            self.model.initialize(self.stream, layer.size - self.n_hidden)
+        if self.is_new or "chains" not in kept:
             rows = data.draw(max(batch_size, MIN_CHAINS), self.stream.generator())
             chains = layer.observe(
                 np.where(np.isnan(rows), layer.means, rows), self.stream
             )
             kept = {"chains": chains}  # Also if exact: a later fit may not be.
-            self.model.initialize(self.stream, layer.size - self.n_hidden)
         self._begin_with(kept)
 
     def measure(self, data: Data, seed: int) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
             if (rows := data.validation) is None:
                 return {}
-            model = GeneralMachine.of(self.model.arrays() | parameters, HOST)
+            model = self.model.with_arrays(parameters, HOST)
             score = quick_log_likelihood(model, data, rows, N_VALIDATION_STEPS, seed)
             return {"validation_score": score}
 

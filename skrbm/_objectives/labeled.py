@@ -127,8 +127,8 @@ class Labeled(RBMLikelihood):
         if generative and self.model.visible.scaled_columns:
             # A log-precision scales its unit's weights, so it feels their gradient,
             # and the part of the decay that `generative_weight` has just taken off.
-            rest = (1 - self.generative_weight) * self.weight_decay
-            pull = exact["weights"] - rest * self.model.coupling.weights
+            rest = (1 - self.generative_weight) * self._penalty_gradient()
+            pull = exact["weights"] + rest
             self.model.add_scale_gradients(generative, pull)
         for name in exact.keys() & generative.keys():
             exact[name] += generative[name]

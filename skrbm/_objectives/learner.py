@@ -63,6 +63,9 @@ class Learner:
         if optimizer.decay_biases:
             decayed = decayed | objective.bias_names
         for name, gradient in objective.gradients(batch, stream).items():
+            x = objective.coordinates(name)
+            if objective.l1_penalty and name in objective.weight_names:
+                gradient -= objective.l1_penalty * namespace(x).sign(x)
             if self.gradient_scale != 1:
                 gradient *= self.gradient_scale
             if name not in self.state:
@@ -70,7 +73,7 @@ class Learner:
                 self.state[name] = {own: xp.zeros_like(gradient) for own in names}
             steps[name] = optimizer.step(
                 gradient,
-                objective.coordinates(name),
+                x,
                 self.state[name],
                 rate,
                 self.momentum,

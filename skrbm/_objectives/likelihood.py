@@ -304,10 +304,17 @@ class RBMLikelihood(Likelihood):
         gradients, model = super().contrast(positive, stream), self.model
         if model.visible.scaled_columns:
             # A real unit's variance scales its weights, so it feels what pulls on them.
-            pull = model.coupling.weights * -self.weight_decay
+            pull = self._penalty_gradient()
             pull += gradients["weights"]
             model.add_scale_gradients(gradients, pull, gradients["visible_bias"])
         return gradients
+
+    def _penalty_gradient(self) -> Array:
+        weights = self.model.coupling.weights
+        pull = weights * -self.weight_decay
+        if self.l1_penalty:
+            pull -= self.l1_penalty * namespace(weights).sign(weights)
+        return pull
 
     def precondition(
         self, gradients: dict[str, Array], mean: Array

@@ -46,8 +46,8 @@ RESTARTS, MORE_RESTARTS = 0.15, 0.6
 BLUNTING = 10
 #: A jump that redraws more units than this is hardly ever accepted.
 MAX_REDRAWN = 512
-#: A general machine's gradient is exact up to this many units: it is about as fast.
-MAX_EXACT_UNITS = 12
+#: A general machine's gradient is exact up to this many bits: it is about as fast.
+MAX_EXACT_BITS = 12
 #: A larger one has a tiny rate anyway, and may be about to be refused for its size.
 MAX_MEASURED_UNITS = 2**15
 
@@ -104,6 +104,7 @@ def plan(
         given, stops = {**earlier, **given, "n_iter": 1}, False
     elif stops == "auto":
         stops = "n_iter" not in given and data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
+        stops &= not parameters.get("l1_penalty")  # It could go back to before that.
     training = data.hold_out(parameters["validation_fraction"]) if stops else data
 
     n_rows = STREAMING_ROWS if streaming else len(training.rows)
@@ -132,6 +133,7 @@ def plan(
         tol=parameters["tol"],
         averaging=averaging,
         streaming=streaming,
+        l1_penalty=float(parameters.get("l1_penalty", 0)),
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
         algorithm="cd" if is_density and problem.has_bins else None,
         whitening=chosen.get("whitening"),
@@ -180,9 +182,9 @@ def _drifts(optimizer: Optimizer, n_visible: int) -> bool:
     return optimizer.adaptive and n_visible <= MAX_REDRAWN
 
 
-def general_algorithm(n_units: int) -> str:
+def general_algorithm(n_bits: float) -> str:
     """The algorithm of a general Boltzmann machine."""
-    return "exact" if n_units <= MAX_EXACT_UNITS else "pcd"
+    return "exact" if n_bits <= MAX_EXACT_BITS else "pcd"
 
 
 # BernoulliRBM

@@ -8,6 +8,9 @@ from skrbm._objectives.whitening import Whitening
 from skrbm.optimizers import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
 
+#: The updates of a fit, where a stream must stand in for one.
+STREAM_HORIZON = 1500
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -28,6 +31,7 @@ class Settings:
     averaging: float
     #: One pass of `partial_fit`, which cannot know how many more will come.
     streaming: bool
+    l1_penalty: float = 0.0
     #: The name of the algorithm that was chosen in place of the estimator's, if any.
     algorithm: str | None = None
     #: What multiplies the steps, if anything.
@@ -58,6 +62,10 @@ class Settings:
     def n_passes(self) -> int:
         """Passes over the rows an epoch. A heavy chunk gets more, not longer steps."""
         return max(round(self.chunk_weight), 1)
+
+    def l1_penalty_at(self, n_done: int) -> float:
+        """None for a third of a fit, since it would keep small weights from growing."""
+        return self.l1_penalty * (n_done >= (self.horizon or STREAM_HORIZON) // 3)
 
     def rates(self, n_done: int, n_updates: int) -> np.ndarray:
         """The learning rates of the updates that follow the first `n_done`."""

@@ -38,6 +38,11 @@ class Updates:
     ) -> None:
         self.data, self.settings, self.state = data, settings, state
         self.stream = state.spawn()
+        self._choose_learner(objective)
+
+    def _choose_learner(self, objective: Objective) -> None:
+        data, settings, state = self.data, self.settings, self.state
+        objective.l1_penalty = settings.l1_penalty_at(state.n_updates)
         batch = data.states(np.resize(data.rows.indices, settings.batch_size))
         plain = Learner(
             objective,
@@ -70,14 +75,16 @@ class Updates:
     def learn(self, order: np.ndarray) -> Iterator[int]:
         """The same for the rows at these indices."""
         n_whole = len(order) - len(order) % self.settings.batch_size
-        for start in range(0, n_whole, self.run_size):
-            yield self._run(order[start : min(start + self.run_size, n_whole)])
+        for start in range(0, n_whole, size := self.run_size):
+            yield self._run(order[start : min(start + size, n_whole)])
         if n_whole < len(order):
             yield self._run(order[n_whole:])
 
     def _run(self, indices: np.ndarray) -> int:
         """Learn from some whole batches, or from one short one."""
         settings, state = self.settings, self.state
+        if self.learner.objective.l1_penalty != settings.l1_penalty_at(state.n_updates):
+            self._choose_learner(self.learner.objective)
         n_batches = max(len(indices) // settings.batch_size, 1)
         # A short batch takes a short step, so that every row has the same say.
         share = min(len(indices) / settings.batch_size, 1)

@@ -1,11 +1,11 @@
 """What a model says of each pair of columns."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from skrbm._arrays import padded
 from skrbm._columns.table import TableCodec
 from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.density_rbm import DensityRBM
@@ -16,7 +16,6 @@ from skrbm.diagnostics._inputs import check_model
 
 #: Where hidden units depend on each other, at most 2 to this power states are summed.
 MAX_BITS = 20
-_SPINS = np.array([[1, -1], [-1, 1]])
 
 
 def effective_couplings(model: Any) -> np.ndarray:
@@ -33,7 +32,7 @@ def effective_couplings(model: Any) -> np.ndarray:
         A fitted ``BernoulliRBM``, ``CategoricalRBM`` or ``BoltzmannMachine``, or a
         ``MixedRBM`` without real columns. An RBM with softmax hidden units can have
         at most 2**20 different rows, and a ``BoltzmannMachine`` with hidden units at
-        most 20 units in all.
+        most 2**20 states in all.
 
     Returns
     -------
@@ -130,8 +129,8 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
     side, cure = n_columns * int(sizes.max()), "Fit fewer columns, or fewer categories"
     refuse(3 * side**2, like, f"A table of {side:,} by {side:,} couplings", cure)
     if isinstance(machine, GeneralMachine):
-        return _of_general(machine, n_columns), True
-    if (machine.hidden.widths() == 1).all():
+        found = _of_general(machine, sizes)
+    elif (machine.hidden.widths() == 1).all():
         found = couplings.of_restricted(machine)
     else:
         cure = 'Fit with hidden="bernoulli", whose couplings have no limit.'
@@ -143,17 +142,18 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
         )
     if isinstance(codec := model._codec, TableCodec):
         found = found[np.ix_(codec.order(), codec.order())]
-    return (found + found.transpose(1, 0, 3, 2)) / 2, machine.visible.is_binary()
+    return found, machine.visible.is_binary()
 
 
-def _of_general(machine: GeneralMachine, n_columns: int) -> np.ndarray:
-    if not (n_hidden := machine.visible.size - n_columns):
-        return machine.coupling.weights[:, :, None, None] * _SPINS / 4
-    cure = "Fit with n_components=0, or fit a BernoulliRBM."
-    enumeration.check_enumerable(machine.visible.size, cure, MAX_BITS)
-    hide = partial(np.pad, pad_width=[(0, 0), (0, n_hidden)], constant_values=np.nan)
-    return couplings.by_enumeration(
-        lambda v: posterior.free_energy(machine, hide(v)),
-        np.full(n_columns, 2),
-        machine.visible.size,
-    )
+def _of_general(machine: GeneralMachine, sizes: np.ndarray) -> np.ndarray:
+    layer, n_hidden = machine.visible, len(machine.sites.sizes) - len(sizes)
+    if not n_hidden:
+        return couplings.of_pairs(machine)
+    cure = "Fit with n_components=0, or fit an RBM."
+    enumeration.check_enumerable(layer.n_bits(), cure, MAX_BITS)
+
+    def free_energy(codes: np.ndarray) -> np.ndarray:
+        v = layer.decode(padded(codes, len(sizes) + n_hidden))
+        return posterior.free_energy(machine, v)
+
+    return couplings.by_enumeration(free_energy, sizes, layer.size)

@@ -76,17 +76,18 @@ def kl_divergence(model: Any, X: Any, sample_weight: Any = None) -> float:
     wanted = "a model with a log_likelihood, such as a BernoulliRBM or BoltzmannMachine"
     check_model(model, DensityRBM | BoltzmannMachine, wanted, "kl_divergence")
     values = model._values(X, "kl_divergence")
-    if isinstance(model, DensityRBM):
-        layer = model._model(model._working_like()).visible
-        are_bits = np.concat([np.full(b._size, b._is_bit) for b in layer.blocks])
-        if not layer.cardinalities().all():
-            raise ValueError(
-                "The divergence from a finite set of rows to a model of real columns "
-                "is infinite. Compare such models by their score."
-            )
-        rows = dense(model._states(values, np.empty(0))(np.arange(values.shape[0])))
+    layer = model._model(model._working_like()).visible
+    are_bits = np.concat([np.full(b._size, b._is_bit) for b in layer.blocks])
+    if not layer.cardinalities().all():
+        raise ValueError(
+            "The divergence from a finite set of rows to a model of real columns is "
+            "infinite. Compare such models by their score."
+        )
+    if isinstance(model, BoltzmannMachine) and layer.is_binary():
+        rows = bit_rows(model, values)
     else:
-        rows, are_bits = bit_rows(model, values), np.array(True)
+        rows = dense(model._states(values, np.empty(0))(np.arange(values.shape[0])))
+    are_bits = are_bits[: rows.shape[1]]
     first, q = distribution(rows, sample_weight, are_bits)
     return float(q @ (np.log(q) - to_numpy(model.log_likelihood(X))[first]))
 

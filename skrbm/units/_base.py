@@ -18,6 +18,7 @@ _SHORTCUTS = (
     "_is_real",
     "_observe",
     "_rescaled",
+    "_cool",
     "_anneal",
     "_log_normalizers",
 )
@@ -146,6 +147,15 @@ class Units(Part, metaclass=ABCMeta):
     def _rescaled(self, factors: Array) -> Self:
         """These units with their energy times `factors`, if they are real."""
         return self
+
+    def _cool(self, beta: float) -> float:
+        """The g for which U(g·x) is `beta` times what U(x) was. It may change U."""
+        if type(self).energy is not Units.energy:
+            raise ValueError(
+                f"{type(self).__name__} units have an energy of their own, which "
+                "skrbm cannot divide by a temperature. Leave temperature at 1."
+            )
+        return 1.0
 
     def _energies(self, states: Array) -> Array:
         """Σ U(x) for each row, or plain zero if the units have no energy."""

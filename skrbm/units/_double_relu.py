@@ -112,6 +112,10 @@ class DoubleReLU(Units):
             sizes.append(share * half.scale * mean)
         return {"skew": squares[1] - squares[0], "threshold": sizes[1] - sizes[0]}
 
+    def _cool(self, beta: float) -> float:
+        self.parameters_["threshold"] *= beta**0.5
+        return beta**0.5
+
     def _move(self, name: str, step: Array) -> None:
         xp, x = namespace(step), self.parameters_[name]
         x[...] = xp.clip(x + xp.clip(step, -MAX_STEP, MAX_STEP), -LIMIT, LIMIT)

@@ -108,6 +108,9 @@ class Gaussian(Units):
         scaled.parameters_ = {"precision": factors * self._precision()}
         return scaled
 
+    def _cool(self, beta: float) -> float:
+        return beta**0.5
+
     def _move(self, name: str, step: Array) -> None:
         if name != "precision":  # One that a subclass has added.
             return super()._move(name, step)

@@ -143,3 +143,6 @@ class TruncatedGaussian(Units):
     def energy(self, states: Array) -> Array:
         """Return ``states**2 / 2``."""
         return states * states / 2
+
+    def _cool(self, beta: float) -> float:
+        return beta**0.5

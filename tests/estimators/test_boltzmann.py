@@ -138,8 +138,9 @@ def test_the_kernel_takes_the_references_steps():
     generator, network = np.random.default_rng(0), random_network(11)
     start = generator.integers(2, size=(9, 11)).astype(float)
     free, ends = generator.random(start.shape) < 0.7, [start.copy(), start.copy()]
+    sites = GeneralMachine.of({"weights": network.weights}, start).sites
     for sweep, states in zip((sweep_units, sweep_units.__wrapped__), ends, strict=True):
-        sweep(states, free, *network, 20, Stream(1))
+        sweep(states, free, sites, *network, 20, Stream(1))
     assert_array_equal(*ends)
     assert_array_equal(ends[0][~free], start[~free])
     assert np.any(ends[0] != start)

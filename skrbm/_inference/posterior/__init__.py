@@ -25,7 +25,7 @@ from skrbm._random import Stream
 MAX_WORK = 2**23
 #: What an exponential costs, in multiply-adds.
 EXP_WORK = 16
-#: The most unknown units of a general machine's row that are summed out exactly.
+#: The most unknown bits of a general machine's row that are summed out exactly.
 MAX_UNKNOWN = 20
 #: With fewer rows at a time, a search would mostly wait for the known states' fields.
 MIN_SEARCHED = 64
@@ -69,7 +69,7 @@ def _by_row(model: Any, v: Array, answer: Callable[[Posterior[Any]], Array]) -> 
 
 
 def _general(model: GeneralMachine, v: Array) -> Cover:
-    exact = np.isnan(v).sum(axis=1) <= MAX_UNKNOWN
+    exact = model.sites.log_sizes(v) <= MAX_UNKNOWN
     if len(rows := np.flatnonzero(exact)):
         yield rows, OverHalves(model, v[rows])
     yield from _over_modes(model, v, np.flatnonzero(~exact))

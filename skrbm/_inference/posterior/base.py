@@ -1,15 +1,13 @@
 """What is unknown about some rows, given their observed cells."""
 
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 
 from skrbm._arrays import Array, namespace, to_numpy
-from skrbm._models.base import Model
+from skrbm._models.base import SomeModel
 from skrbm._random import Stream
-
-SomeModel = TypeVar("SomeModel", bound=Model)
 
 
 def choose(weights: Array, stream: Stream) -> np.ndarray:

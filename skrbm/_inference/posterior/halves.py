@@ -1,7 +1,8 @@
-"""Exact sums over the unknown bits of a general machine, in float64."""
+"""Exact sums over the unknown sites of a general machine, in float64."""
 
+import math
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from skrbm._arrays import HOST, row_blocks
 from skrbm._inference.posterior.base import Posterior, choose
 from skrbm._inference.states import digits
 from skrbm._models.general import GeneralMachine
-from skrbm._models.lateral import pair_energy
+from skrbm._models.lateral import Sites, pair_energy
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
 
@@ -17,22 +18,31 @@ from skrbm._random import Stream
 _MAX_SPREAD = 300.0
 
 
-@cache
-def bit_patterns(n_bits: int) -> np.ndarray:
-    return digits(np.arange(2**n_bits), [2] * n_bits, HOST)
+def patterns(sites: Sites, which: np.ndarray) -> np.ndarray:
+    """Every state of the units of the sites with these numbers."""
+    return _patterns(*(tuple(x[which].tolist()) for x in (sites.sizes, sites.widths)))
+
+
+@lru_cache(maxsize=64)
+def _patterns(sizes: tuple[int, ...], widths: tuple[int, ...]) -> np.ndarray:
+    codes = digits(np.arange(math.prod(sizes)), sizes, HOST)
+    # A bit's one unit stands for its last state.
+    own = [np.arange(n - width, n) for n, width in zip(sizes, widths, strict=True)]
+    return 1.0 * (np.repeat(codes, widths, axis=1) == np.concat([[], *own]))
 
 
 class _Table:
     """Every state of k units, for rows that differ only in the `fields` they give.
 
-    Cut a state into halves l and r. Its weight is left[row, l]·table[l, r]·right[row,
+    Cut a state into `halves` l and r. Its weight is left[row, l]·table[l, r]·right[row,
     r], so a row costs a matrix product and not 2ᵏ exponentials.
     """
 
-    def __init__(self, weights: np.ndarray, fields: np.ndarray) -> None:
-        half, centre = len(weights) // 2, fields.mean(axis=0)
+    def __init__(
+        self, halves: list[np.ndarray], weights: np.ndarray, fields: np.ndarray
+    ) -> None:
+        half, centre, self.halves = halves[0].shape[1], fields.mean(axis=0), halves
         cuts = first, second = slice(half), slice(half, None)
-        self.halves = bit_patterns(half), bit_patterns(len(weights) - half)
         pairs = list(zip(cuts, self.halves, strict=True))
         own = [pair_energy(bits, weights[c, c], centre[c]) for c, bits in pairs]
         table = self.halves[0] @ weights[first, second] @ self.halves[1].T
@@ -108,11 +118,16 @@ class OverHalves(Posterior[GeneralMachine]):
         for numbers in map(np.array, alike.values()):
             units = np.flatnonzero(unknown[numbers[0]])
             weights = self.model.coupling.weights[units[:, None], units]
-            for block in row_blocks(len(numbers), 2 ** (len(units) // 2)):
+            sites = self.model.sites
+            which = np.flatnonzero(unknown[numbers[0], sites.bounds[:-1]])
+            bits = np.cumulative_sum(np.log2(sites.sizes[which]), include_initial=True)
+            cut = np.abs(bits - bits[-1] / 2).argmin()
+            halves = [patterns(sites, own) for own in np.split(which, [cut])]
+            for block in row_blocks(len(numbers), max(map(len, halves))):
                 rows = numbers[block]
                 given = fields[rows[:, None], units]
                 if np.abs(given - given.mean(axis=0)).sum(axis=1).max() <= _MAX_SPREAD:
-                    yield rows, units, _Table(weights, given)
+                    yield rows, units, _Table(halves, weights, given)
                 else:
                     for i in range(len(rows)):
-                        yield rows[[i]], units, _Table(weights, given[[i]])
+                        yield rows[[i]], units, _Table(halves, weights, given[[i]])

@@ -11,11 +11,12 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from skrbm._arrays import Array, take, to_numpy
 from skrbm._inference.conditionals import refine_groups
-from skrbm._inference.posterior.base import Posterior, SomeModel
+from skrbm._inference.posterior.base import Posterior
+from skrbm._models.base import SomeModel
 from skrbm._models.general import GeneralMachine
 from skrbm._models.lateral import sweep_units
 from skrbm._models.restricted import RBM
@@ -129,7 +130,7 @@ class ByLayers(MeanField[RBM]):
 
 
 class ByUnits(MeanField[GeneralMachine]):
-    """Updates one unit at a time, which never raises the bound."""
+    """Updates one site at a time, which never raises the bound."""
 
     def means(self) -> tuple[Array, Array]:
         return self.m, self.m
@@ -137,9 +138,12 @@ class ByUnits(MeanField[GeneralMachine]):
     def sweep(self) -> Array:
         weights, bias = self.model.coupling.weights, self.model.visible.bias
         m, field = self.m.copy(), self.field.copy()
-        for unit in np.flatnonzero(self.missing.any(axis=0)):
-            field[:, unit] = own = m @ weights[unit] + bias[unit]
-            np.copyto(m[:, unit], expit(own), where=self.missing[:, unit])
+        sites = self.model.sites
+        for i in np.flatnonzero(self.missing.any(axis=0)[sites.bounds[:-1]]):
+            units = sites.units[i]
+            field[:, units] = own = m @ weights[units].T + bias[units]
+            means = expit(own) if sites.are_bits[i] else softmax(own, axis=1)
+            np.copyto(m[:, units], means, where=self.missing[:, units])
         return field
 
     def anneal(
@@ -153,9 +157,11 @@ class ByUnits(MeanField[GeneralMachine]):
             gain += (new - old) * slope
             if new < 1:
                 bias = q.field + new * (model.visible.bias - q.field)
-                sweep_units(s, q.missing, new * model.coupling.weights, bias, 1, stream)
+                weights = new * model.coupling.weights
+                sweep_units(s, q.missing, model.sites, weights, bias, 1, stream)
         return s, gain
 
     def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
-        means = np.where(self.missing[0], expit(self.model.field(states)), states)
+        means = self.model.visible.mean(self.model.field(states))
+        means = np.where(self.missing[0], means, states)
         return means, means
