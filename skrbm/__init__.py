@@ -12,7 +12,9 @@ from skrbm._estimators.dbn_classifier import DBNClassifier
 from skrbm._estimators.gaussian import GaussianRBM
 from skrbm._estimators.imputer import RBMImputer
 from skrbm._estimators.mixed import MixedRBM
+from skrbm._estimators.multinomial import MultinomialRBM
 from skrbm._estimators.outliers import RBMOutlierDetector
+from skrbm._estimators.recommender import RBMRecommender
 from skrbm._estimators.synthesizer import RBMSynthesizer
 from skrbm._public import claim_exports as _claim_exports
 
@@ -24,9 +26,11 @@ __all__ = [
     "DeepBeliefNetwork",
     "GaussianRBM",
     "MixedRBM",
+    "MultinomialRBM",
     "RBMClassifier",
     "RBMImputer",
     "RBMOutlierDetector",
+    "RBMRecommender",
     "RBMSynthesizer",
 ]
 __version__ = "0.1.0"

@@ -191,7 +191,7 @@ def principal(x: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     for _ in range(3):
         axes = np.linalg.qr(x.T @ (x @ axes))[0]
     places = x @ axes
-    variances, turn = np.linalg.eigh(places.T @ places / len(x))
+    variances, turn = np.linalg.eigh(places.T @ places / x.shape[0])
     return np.maximum(variances[::-1][:rank], 0), axes @ turn[:, ::-1][:, :rank]
 
 

@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from skrbm._arrays import (
     Array,
     as_like,
     gather_rows,
+    merge_duplicates,
     namespace,
     on_one_thread,
     row_blocks,
@@ -57,12 +59,22 @@ def row_hashes(
     """`hash_rows` of these rows of `values`, (2, len(indices))."""
     width, like = values.shape[1], zeros(0, values, "float64")
     multipliers = np.random.default_rng(0).integers(2**64, size=(2, width), dtype="u8")
+    multipliers |= np.uint64(1)
+    if sparse.issparse(values) and coarsen is None:
+        return _sparse_hashes(merge_duplicates(values[indices]), multipliers)
     hashes = np.empty((2, len(indices)), dtype=np.uint64)
     for block in row_blocks(len(indices), width):
         rows = gather_rows(values, indices[block], like)
         rows = coarsen(rows) if coarsen else rows
-        hashes[:, block] = to_numpy(hash_rows(rows, multipliers | np.uint64(1)))
+        hashes[:, block] = to_numpy(hash_rows(rows, multipliers))
     return hashes
+
+
+def _sparse_hashes(x: Array, multipliers: np.ndarray) -> np.ndarray:
+    """The same hashes at the cost of the entries, since a zero adds nothing to one."""
+    terms = hash_rows(x.data.astype(float)[:, None], np.ones((2, 1), np.uint64))
+    terms *= multipliers[:, x.indices]
+    return np.diff(np.cumulative_sum(terms, axis=1, include_initial=True)[:, x.indptr])
 
 
 def row_counts(weights: np.ndarray) -> np.ndarray:

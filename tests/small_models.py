@@ -14,6 +14,8 @@ FOR_BITS = ["BernoulliRBM", "BoltzmannMachine"]
 CLASSIFIERS = ["RBMClassifier", "DBNClassifier"]
 #: Those that put an RBM to one use, and are no transformers. Format 1 had neither.
 WRAPPERS = ["RBMOutlierDetector", "RBMSynthesizer"]
+#: Those of sparse rows, which format 1 had not either.
+FOR_ENTRIES = ["MultinomialRBM", "RBMRecommender"]
 #: Those that take any mix of bits, real numbers and categories.
 FOR_TABLES = ["MixedRBM", "RBMImputer", "RBMClassifier", *DEEP, *WRAPPERS]
 
@@ -24,6 +26,7 @@ _ROW_METHODS = (
     "free_energy",
     "impute",
     "recall",
+    "predict_ratings",
 )
 
 
@@ -53,7 +56,14 @@ def rows_for(name, n_rows=40, seed=0):
     words = np.array(["ash", "elm", "oak", "yew"], dtype=object)[y[:, None] + bits]
     if name in FOR_TABLES:
         return np.hstack([words[:, :1], reals[:, :2], 1.0 * bits[:, 1:3]]), y
+    if name in FOR_ENTRIES:
+        return bits * (1.0 + y[:, None]), y
     return {"GaussianRBM": reals, "CategoricalRBM": words}.get(name, 1.0 * bits), y
+
+
+def make_gap(name, X):
+    """Empty one cell, in place. A count cannot be missing."""
+    X[0, 1] = 0 if name == "MultinomialRBM" else np.nan
 
 
 def fitted(name, **settings):

@@ -65,8 +65,9 @@ def test_each_training_and_epoch_is_a_task_and_the_model_is_the_same(name):
 @pytest.mark.parametrize("name", having("partial_fit"))
 @pytest.mark.parametrize("algorithm", ["auto", "exact"])
 def test_each_epoch_gives_a_model_of_its_own(name, algorithm):
-    (plain, X, y), log = fitted(name, algorithm=algorithm), Answers()
-    model = small(name, algorithm=algorithm).set_callbacks(log).fit(X, y)
+    own = {"algorithm": algorithm} if hasattr(small(name), "algorithm") else {}
+    (plain, X, y), log = fitted(name, **own), Answers()
+    model = small(name, **own).set_callbacks(log).fit(X, y)
     seen = [event for event in log.events if isinstance(event, tuple)]
     assert [paused.n_iter_ for paused, _ in seen] == [1, 2, 2]
     assert not np.array_equal(seen[0][1], seen[1][1])

@@ -24,6 +24,7 @@ from tests.small_models import (
 pytestmark = pytest.mark.filterwarnings("ignore:.*clipped to")
 
 every_estimator = pytest.mark.parametrize("name", NAMES)
+taking_gaps = pytest.mark.parametrize("name", sorted({*NAMES} - {"MultinomialRBM"}))
 TAKING_CATEGORIES = ["CategoricalRBM", *FOR_TABLES]
 #: Sizes on both sides of the kernels' vector widths.
 SIZES = st.sampled_from([1, 2, 3, 7, 9, 15, 17])
@@ -38,6 +39,15 @@ def examples(count):
 
 def labels(X):
     return np.arange(X.shape[0]) % 2
+
+
+def suited(name, X):
+    """With counts that are possible, and with at least one rating."""
+    if name == "MultinomialRBM":
+        return np.abs(np.nan_to_num(X)).clip(max=1e9)
+    if name == "RBMRecommender" and not np.nan_to_num(X).any():
+        return np.ones_like(X)
+    return X
 
 
 def outcome(name, X, sample_weight=None, size=3, draws=False):
@@ -56,7 +66,7 @@ def whole_numbers(draw, name, missing=False):
     rng = np.random.default_rng(draw(st.integers(0, 99)))
     top = 1 if name in FOR_BITS else draw(st.sampled_from([1, 3]))
     X = rng.integers(top + 1, size=(draw(SIZES) + 2, draw(SIZES))).astype(float)
-    if missing:
+    if missing and name != "MultinomialRBM":
         X[rng.random(X.shape) < 0.1] = np.nan
     X[0], X[1] = 0, top
     return X
@@ -148,7 +158,7 @@ MISSING_SPELLINGS = {
 }
 
 
-@every_estimator
+@taking_gaps
 @pytest.mark.parametrize("spelling", MISSING_SPELLINGS)
 def test_every_spelling_of_a_missing_value_is_nan(name, spelling):
     X, y = rows_for("BernoulliRBM", 12)
@@ -193,7 +203,7 @@ def test_a_column_of_text_is_the_same_in_any_dtype(name, dtype):
     size=SIZES,
 )
 def test_degenerate_tables_give_finite_answers(name, X, size):
-    assert_finite(outcome(name, X, size=min(size, 9), draws=True))
+    assert_finite(outcome(name, suited(name, X), size=min(size, 9), draws=True))
 
 
 @every_estimator
@@ -210,7 +220,8 @@ def test_degenerate_tables_give_finite_answers(name, X, size):
 def test_extreme_scales_give_finite_answers(name, scales, offset, dtype):
     X = np.random.default_rng(0).normal(size=(8, 2)) * scales + offset
     limit = np.finfo(dtype).max / 1e5
-    assert_finite(outcome(name, X.clip(-limit, limit).astype(dtype), draws=True))
+    X = suited(name, X.clip(-limit, limit).astype(dtype))
+    assert_finite(outcome(name, X, draws=True))
 
 
 @every_estimator
@@ -218,7 +229,8 @@ def test_extreme_scales_give_finite_answers(name, scales, offset, dtype):
 def test_rows_far_from_the_training_rows_give_no_nan(name, dtype):
     X = np.random.default_rng(0).normal(size=(8, 3)).astype(dtype)
     far = np.finfo(dtype).max * np.array([[1, -1, np.nan], [1, 1, 1]], dtype=dtype)
-    assert_finite(answers(small(name).fit(X, labels(X)), far))
+    model = small(name).fit(suited(name, X), labels(X))
+    assert_finite(answers(model, suited(name, far)))
 
 
 @pytest.mark.parametrize("name", ["GaussianRBM", *FOR_TABLES])
@@ -246,7 +258,7 @@ def test_text_is_named_where_numbers_are_needed(name, hold):
 def test_extreme_weights_give_finite_answers(name, weights, missing):
     X = np.random.default_rng(0).normal(size=(6, 3)).round(1)
     X[0, 0] = np.nan if missing else 1
-    assert_finite(outcome(name, X, weights))
+    assert_finite(outcome(name, suited(name, X), weights))
 
 
 @every_estimator
@@ -313,7 +325,8 @@ def test_unusable_weights_are_named(name, weights, message):
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {*CLASSIFIERS, "RBMSynthesizer"}))
 @pytest.mark.parametrize("cell", [0, 1, np.nan])
 def test_one_cell_is_a_table(name, cell):
-    assert_finite(outcome(name, np.array([[cell]]), size=1, draws=True))
+    X = suited(name, np.array([[cell]]))
+    assert_finite(outcome(name, X, size=1, draws=True))
 
 
 @pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
@@ -324,7 +337,7 @@ def test_weights_set_to_the_wrong_shape_are_an_error(hold):
         model.transform(hold(X))
 
 
-@every_estimator
+@taking_gaps
 def test_rows_of_nothing_but_missing_values_get_an_answer(name):
     model, X, _ = fitted(name)
     for x in answers(model, np.full_like(X[:2], np.nan)).values():

@@ -21,6 +21,7 @@ from skrbm._columns import frames
 from skrbm._estimators import migrations
 from skrbm._estimators.base import FORMAT
 from tests.small_models import (
+    FOR_ENTRIES,
     FOR_TABLES,
     NAMES,
     WRAPPERS,
@@ -29,6 +30,7 @@ from tests.small_models import (
     first_answer,
     fitted,
     having,
+    make_gap,
     rows_for,
     small,
     train_on,
@@ -58,7 +60,7 @@ WAYS = {
 def later_life(model):
     """Answers now, unseeded draws, and answers after more training."""
     X, y = rows_for(type(model).__name__, seed=1)
-    X[0, 1] = np.nan
+    make_gap(type(model).__name__, X)
     stages = [answers(model, X)]
     if hasattr(model, "gibbs"):
         stages.append({"gibbs": np.asarray(model.gibbs(X))})
@@ -127,7 +129,7 @@ def assert_plain(stored):
 @every_estimator
 def test_the_state_names_only_numpy_and_public_classes(name):
     X, y = rows_for(name)
-    X[0, 1] = np.nan
+    make_gap(name, X)
     frame = pd.DataFrame(X, columns=list("abcde")).convert_dtypes()
     if name in FOR_TABLES:
         frame = frame.astype({"a": "category"})
@@ -166,7 +168,11 @@ def test_training_a_shallow_copy_leaves_the_original_alone(name):
 
 @pytest.mark.parametrize(
     ("name", "version"),
-    [(x, n) for x in NAMES for n in range(2 if x in WRAPPERS else 1, FORMAT + 1)],
+    [
+        (x, n)
+        for x in NAMES
+        for n in range(1 + (x in WRAPPERS + FOR_ENTRIES), FORMAT + 1)
+    ],
 )
 @pytest.mark.filterwarnings("error")
 def test_files_of_every_format_answer_as_they_did_and_train_on(name, version):
@@ -212,7 +218,7 @@ def layout(state):
     return None
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in WRAPPERS])
+@pytest.mark.parametrize("name", sorted({*NAMES} - {*WRAPPERS, *FOR_ENTRIES}))
 def test_a_model_of_format_1_trains_on_as_one_of_format_2_does(name):
     """The files of these two are of the same fits, so no piece of state may be lost."""
     ends = []

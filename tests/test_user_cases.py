@@ -49,6 +49,7 @@ LEAST_ACCURACY = {
     "DeepBeliefNetwork": {"short": 0.65, "pixels": 0.73},
     "GaussianRBM": {"short": 0.83, "chunks": 0.85, "pixels": 0.82},
     "MixedRBM": {"short": 0.80, "chunks": 0.81, "pixels": 0.82},
+    "MultinomialRBM": {"short": 0.68, "chunks": 0.70, "pixels": 0.84},
     "RBMClassifier": {"short": 0.87, "chunks": 0.85, "pixels": 0.89},
     "RBMImputer": {"short": 0.81, "pixels": 0.83},
 }
@@ -84,7 +85,8 @@ def test_a_last_batch_of_one_row_does_no_harm(name):
 
 @each(but=["BernoulliRBM", "RBMClassifier"])
 def test_rows_sorted_by_class_give_the_same_model(name):
-    (X, y), model = rows_for(name), small(name, batch_size=7, early_stopping=True)
+    stops = {} if name == "RBMRecommender" else {"early_stopping": True}
+    (X, y), model = rows_for(name), small(name, batch_size=7, **stops)
     expected, order = answers(model.fit(X, y), X), np.argsort(y)
     assert_same(answers(model.fit(X[order], y[order]), X), expected)
 

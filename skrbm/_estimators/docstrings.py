@@ -55,7 +55,7 @@ weight_decay : float or "auto", default="auto"
     ``"auto"`` falls as the number of rows grows.
 l1_penalty : float, default=0.0
     The strength of the penalty ``l1_penalty * sum(abs(weights))`` a row. It takes the
-    weights that the data does not need near to zero. Try 0.0001 to 0.01. So that
+    weights that the data does not need near to zero. Try 0.0001 to 0.03. So that
     weights can first grow, it begins a third of the way through ``fit``, or after 500
     updates of ``partial_fit``, and ``early_stopping="auto"`` is then off.
 schedule : {"linear", "constant"}, default="linear"

@@ -20,6 +20,16 @@ from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 from skrbm.optimizers import _BY_NAME
 
+#: What a rule may look at besides the shared parameters.
+_OWN = "objective", "classes_"
+#: What holds for an estimator that does not have these parameters.
+_ABSENT = {
+    "early_stopping": False,
+    "n_iter_no_change": 1,
+    "tol": 0,
+    "schedule": "linear",
+}
+
 
 def begin(estimator: Any, streaming: bool) -> bool:
     """Return whether this fit goes on from the last; if not, forget that one."""
@@ -91,15 +101,11 @@ def choose_settings(
         }
         if earlier and not estimator._state.is_from(optimizer, estimator.momentum):
             del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
-    codec = estimator._codec
-    columns = (
-        estimator.n_features_in_,
-        codec.has_reals,
-        codec.has_bins,
-        codec.has_custom,
-    )
-    names = (x for x in (*RESTRICTED, "objective", "classes_") if hasattr(estimator, x))
-    parameters = {name: getattr(estimator, name) for name in names}
+    names = (x for x in (*RESTRICTED, *_OWN) if hasattr(estimator, x))
+    parameters = _ABSENT | {name: getattr(estimator, name) for name in names}
+    codec = getattr(estimator, "_codec", None)
+    kinds = (getattr(codec, x, False) for x in ("has_reals", "has_bins", "has_custom"))
+    columns = estimator.n_features_in_, *kinds
     return auto.plan(
         estimator._auto_rule, data, parameters, optimizer, columns, earlier
     )

@@ -10,10 +10,11 @@ from typing import Any
 
 import joblib
 import numpy as np
+from scipy import sparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
-from skrbm._arrays import Array, float_like, on_host
+from skrbm._arrays import Array, float_like, merge_duplicates, on_host, to_numpy
 from skrbm._columns import novelty, spins
 from skrbm._columns.bits import is_outside, value_range
 from skrbm._columns.column import has_text
@@ -97,6 +98,21 @@ def read_matrix(estimator: Any, X: Any, reset: bool) -> Array:
     _check_order(estimator, X, reset)
     is_numeric = not on_host(values) or values.dtype.kind in "biuf"
     return values if is_numeric else read_numbers(X)
+
+
+def read_entries(estimator: Any, X: Any, reset: bool) -> sparse.csr_array:
+    """A new matrix of floats with one entry for each cell that is not zero."""
+    values = read_matrix(estimator, X, reset)
+    values = merge_duplicates(values) if sparse.issparse(values) else to_numpy(values)
+    x = sparse.csr_array(values, dtype=float_like(values).dtype, copy=True)
+    assert_all_finite(x.data, allow_nan=True, input_name="X")
+    x.eliminate_zeros()
+    return x
+
+
+def sparse_data(x: sparse.csr_array, rows: Rows, dtype: str) -> Data:
+    """These `rows` of `x`, whose states are its own sparse rows."""
+    return Data(rows, x.shape[1], float_like(x), x.astype(dtype).__getitem__)
 
 
 def read_bits(

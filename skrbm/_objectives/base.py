@@ -69,5 +69,9 @@ class Objective(ABC):
         """Entries for ``history_`` about the updates since the last call."""
         return {}
 
+    def is_settled(self) -> bool:
+        """False if `finish` could not give far-apart modes their weights."""
+        return True
+
     def finish(self, data: Dataset, n_rows: int) -> None:  # noqa: B027
         """Complete the model, after updates on `n_rows`; 0 if more are to come."""

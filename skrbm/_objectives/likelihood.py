@@ -152,7 +152,6 @@ class Likelihood(Objective):
         self.outcome = outcome if self.effort else None
 
     def is_settled(self) -> bool:
-        """False if `finish` could not give far-apart modes their weights."""
         return self.outcome is None or self.outcome.is_settled()
 
     def merit(self, data: Dataset) -> float:

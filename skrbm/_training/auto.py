@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -149,7 +149,7 @@ def plan(
 
 def remedies(settings: Settings, fit: Likelihood, may_blunt: bool) -> list[Settings]:
     """The settings to try in turn, if a `fit` has not given its modes their shares."""
-    if fit.outcome is None or fit.is_settled():
+    if fit.is_settled() or fit.outcome is None:
         return []
     found, settings = [], replace(settings, is_thrifty=False)
     if has_peaks(fit.model) and fit.algorithm._has_chains:
@@ -462,4 +462,36 @@ def general(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": 5,
         "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
         "restarts": RESTARTS,
+    }
+
+
+def counts(problem: Problem) -> dict[str, Any]:
+    """For `MultinomialRBM`."""
+    n_rows = problem.n_rows
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 128)))
+    length = max(problem.data.column_sums()[0].sum() / len(problem.data.rows), 1)
+    # Gradients grow with a document's length, which only an adaptive step makes up for.
+    rate = problem.rate * (5 if problem.optimizer.adaptive else 5 / length)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": rate,
+        "n_iter": int(np.clip(N_UPDATES // math.ceil(n_rows / batch_size), 10, 100)),
+        "n_gibbs_steps": 1,
+        "weight_decay": 4 / n_rows,
+    }
+
+
+def ratings(problem: Problem) -> dict[str, Any]:
+    """For `RBMRecommender`."""
+    data, n_rows = cast(Data, problem.data), problem.n_rows
+    entries = np.diff(data.states(data.rows.indices).indptr) @ data.rows.counts
+    # A step touches every item, so a batch should have as many ratings as that.
+    enough = min(n_rows * data.width // max(int(entries), 1), n_rows // 8)
+    batch_size = problem.given.get("batch_size", max(enough, n_rows // 100, 32))
+    return {
+        "batch_size": batch_size,
+        "learning_rate": problem.rate * 10,
+        "n_iter": int(np.clip(400 // math.ceil(n_rows / batch_size), 8, 50)),
+        "n_gibbs_steps": 1,
+        "weight_decay": 5 / n_rows,
     }

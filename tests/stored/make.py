@@ -20,7 +20,7 @@ from skrbm.algorithms import (
 )
 from skrbm.optimizers import SGD, Adam
 from skrbm.units import Softmax, TruncatedGaussian
-from tests.small_models import NAMES, answers, rows_for, small
+from tests.small_models import NAMES, answers, make_gap, rows_for, small
 
 FOLDER = Path(__file__).parent
 #: Between them, these bring each part and each optional piece of state into the files.
@@ -46,7 +46,7 @@ def main():
     folder.mkdir(exist_ok=True)
     for name in NAMES:
         X, y = rows_for(name, n_rows=6)
-        X[0, 1] = float("nan")
+        make_gap(name, X)
         rows = table(name, X.tolist())
         model = small(name, batch_size=3, learning_rate=0.3, **SETTINGS.get(name, {}))
         stored = pickle.dumps(model.fit(rows, y), protocol=5)

@@ -1,0 +1,364 @@
+"""The RBM for word counts."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, check_non_negative
+
+from skrbm._arrays import Array, as_like, float_like, map_rows, row_blocks
+from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
+from skrbm._estimators.checks import check_count, host_weights, refuse_result
+from skrbm._estimators.docstrings import shared_docstring
+from skrbm._estimators.fitting import begin, fit_model
+from skrbm._estimators.parameters import CHAINS, COUNT, TRAINING, Constraints
+from skrbm._estimators.reading import read_entries, sparse_data
+from skrbm._inference import completion
+from skrbm._models.replicated import ReplicatedSoftmax
+from skrbm._objectives.counts import CountLikelihood
+from skrbm._random import RandomStateLike
+from skrbm._rows import Data, Rows
+from skrbm._training import auto
+from skrbm._training.memory import refuse, refuse_oversized
+from skrbm._training.settings import Settings
+from skrbm.algorithms import ContrastiveDivergence
+from skrbm.optimizers import Optimizer
+from skrbm.units import Bernoulli, Softmax
+
+#: The most words in a document, which keeps its fields well inside float32.
+MAX_WORDS = 1e12
+
+
+@shared_docstring
+class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
+    """Restricted Boltzmann machine for counts: the replicated softmax topic model.
+
+    It stands after :class:`~sklearn.feature_extraction.text.CountVectorizer`, where
+    :class:`~sklearn.decomposition.LatentDirichletAllocation` does. A document turns on
+    any number of topics, and each multiplies the chances of its words. Sparse rows stay
+    sparse. It is trained by contrastive divergence, and runs on NumPy only.
+
+    Parameters
+    ----------
+    n_components : int, default=50
+        The number of hidden units, or topics.
+    early_stopping : bool or "auto", default=False
+        Whether to hold rows out, stop when their :meth:`score` no longer improves, and
+        keep the best epoch. ``"auto"`` is as in :class:`BernoulliRBM`.
+    {parameters}
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        What each topic adds to each word's log-probability when it is on. A topic's
+        lowest words mark the documents that have it off.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The biases of the words.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The biases of the topics, which count once for each word of a document.
+    {training common}
+
+    References
+    ----------
+    R. Salakhutdinov and G. Hinton (2009). Replicated softmax: an undirected topic
+    model. NIPS 22.
+
+    Examples
+    --------
+    >>> from skrbm import MultinomialRBM
+    >>> X = [[4, 5, 0, 0], [0, 0, 6, 3]] * 50
+    >>> rbm = MultinomialRBM(2, random_state=0).fit(X)
+    >>> rbm.inverse_transform(rbm.transform([[9, 0, 0, 0]])).round(1)
+    array([[0.4, 0.5, 0. , 0. ]])
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **TRAINING,
+        "n_components": [COUNT],
+        **{name: CHAINS[name] for name in ("n_gibbs_steps", "l1_penalty")},
+    }
+    _auto_rule = staticmethod(auto.counts)
+
+    def __init__(
+        self,
+        n_components: int = 50,
+        *,
+        n_gibbs_steps: int | str = "auto",
+        learning_rate: float | str = "auto",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        optimizer: str | Optimizer = "adam",
+        momentum: float = 0.0,
+        weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
+        schedule: str = "linear",
+        early_stopping: bool | str = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        dtype: str = "float32",
+        verbose: int = 0,
+        random_state: RandomStateLike = None,
+    ):
+        self._store(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model to documents.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            How often each document has each word. No count is negative or missing.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A whole number counts as that many copies of its row.
+
+        Returns
+        -------
+        self : object
+            The fitted model. If fitting fails, an earlier model stays as it was.
+        """
+        return super().fit(X, y, sample_weight)
+
+    @on_a_draft
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Go on training with one pass over X, cut into batches.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Any number of documents.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in :meth:`fit`, and on one scale for all the calls.
+
+        Returns
+        -------
+        self : object
+            The updated model.
+        """
+        return self._fit(X, sample_weight, streaming=True)
+
+    def _fit(self, X: Any, sample_weight: Any, streaming: bool = False) -> Self:
+        resuming = begin(self, streaming)
+        counts = self._read(X, not resuming)
+        rows = Rows.of(counts, host_weights(sample_weight, counts.shape[0]))
+        if not resuming:
+            self._is_sparse = sparse.issparse(X)
+        fit_model(self, sparse_data(counts, rows, self.dtype), resuming, streaming)
+        return self
+
+    @on_a_snapshot
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the chance that each topic is on, E[h | v].
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Word counts.
+
+        Returns
+        -------
+        H : ndarray of shape (n_samples, n_components)
+            The features. They need not add up to 1, and are 0.5 for an empty document.
+        """
+        counts = self._values(X, "transform")
+        refuse_result((counts.shape[0], self._n_features_out), float_like(counts))
+        return self._model(float_like(counts)).mean_hidden(counts)
+
+    @on_a_snapshot
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Compute the words' probabilities, given the topics.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Hidden states, or their means from :meth:`transform`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_features)
+            Each row adds up to 1.
+        """
+        H = self._hidden_states(X, "inverse_transform")
+        refuse_result((len(H), self.n_features_in_), H)
+        model = self._model(H)
+        return map_rows(lambda i: model.mean_visible(H[i]), len(H), self._width())
+
+    @on_a_snapshot
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Compute the mean log-probability of a word, given half of its document.
+
+        Each document's words are dealt into two halves, at random but in the same way
+        at every call. Each half is scored by :meth:`inverse_transform` of the other's
+        :meth:`transform`. That needs no log Z, and can be done for any topic model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Word counts.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each document's words in the mean.
+
+        Returns
+        -------
+        score : float
+            In nats a word; higher is better.
+
+        References
+        ----------
+        H. Wallach, I. Murray, R. Salakhutdinov and D. Mimno (2009). Evaluation methods
+        for topic models. ICML.
+        """
+        counts = self._values(X, "score")
+        weights = host_weights(sample_weight, counts.shape[0])
+        if not counts[weights > 0].nnz:
+            raise ValueError("X has no words to score. Pass documents that have some.")
+        model, half = self._model(float_like(counts)), completion.thinned(counts)
+        return completion.mean_log_probability(model, counts, half, weights)
+
+    def perplexity(self, X: Any) -> float:
+        """Compute the completion perplexity, ``exp(-score(X))``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Word counts.
+
+        Returns
+        -------
+        perplexity : float
+            Lower is better. It is not on the scale of the method of this name in
+            ``LatentDirichletAllocation``, which is a bound for whole documents.
+        """
+        return float(np.exp(-self.score(X)))
+
+    @on_a_snapshot
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        n_words: Any = None,
+        n_steps: int = 10,
+        random_state: RandomStateLike = None,
+    ) -> Any:
+        """Draw documents, by Gibbs chains from the topics of training documents.
+
+        A long document's chain keeps near the topics that it starts with. So themes
+        come in the shares of the training documents, which training does not teach.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of documents.
+        n_words : int or array-like of shape (n_samples,), default=None
+            Their lengths. None gives each that of the document that it starts from.
+        n_steps : int, default=10
+            How many times to draw the words.
+        random_state : int, RandomState, Generator or None, default=None
+            With None, each call gives new documents.
+
+        Returns
+        -------
+        X : {ndarray, sparse array} of shape (n_samples, n_features)
+            Whole counts, which are sparse if those of ``fit`` were.
+        """
+        check_is_fitted(self)
+        n, n_steps = (
+            check_count(n_samples, "n_samples"),
+            check_count(n_steps, "n_steps"),
+        )
+        model, stream = self._model(like := np.empty(0)), self._stream(random_state)
+        width = self._n_features_out if self._is_sparse else self._width()
+        refuse(n * width, like, f"Drawing {n:,} documents", "Lower n_samples")
+        chains = stream.generator().choice(model.data_states, n)
+        chains[:, -1] = _lengths(
+            np.ceil(chains[:, -1]) if n_words is None else n_words, n
+        )
+        parts = [
+            sparse.csr_array(
+                model.run_chains(chains[block], n_steps, stream), dtype=int
+            )
+            for block in row_blocks(n, self._width())
+        ]
+        counts = sparse.vstack(parts)
+        return counts if self._is_sparse else counts.toarray()
+
+    def _read(self, X: Any, reset: bool, method: str = "fit") -> sparse.csr_array:  # type: ignore[override]
+        counts = read_entries(self, X, reset)
+        check_non_negative(counts, f"{type(self).__name__}.{method}")
+        if np.isnan(counts.data).any():
+            raise ValueError(
+                "X contains NaN. A word that does not occur has the count 0."
+            )
+        if counts.sum(axis=1).max() > MAX_WORDS:
+            raise ValueError(
+                f"A row of X adds up to more than {MAX_WORDS:g} words. Scale it down."
+            )
+        return counts
+
+    # What `fit` asks for
+
+    def _structure(self) -> Iterator[tuple[str, str]]:
+        yield f"{self._n_features_out} topics", f"{self.n_components} topics"
+
+    def _objective(
+        self, data: Data, settings: Settings, like: Array, resuming: bool
+    ) -> CountLikelihood:
+        refuse_oversized(data.width, self.n_components, settings.batch_size, like)
+        arrays = self._model_arrays() if resuming else {}
+        return CountLikelihood(
+            self._model_of(arrays, self.n_components, like, copy=True),
+            ContrastiveDivergence(),
+            settings.n_gibbs_steps,
+            is_new=not resuming,
+        )
+
+    def _publish(self, objective: CountLikelihood, like: Array) -> None:
+        self._arrays = objective.model.arrays()
+        self.components_ = as_like(self._arrays.pop("weights"), like).T
+        self.intercept_visible_ = as_like(self._arrays.pop("visible_bias"), like)
+        self.intercept_hidden_ = as_like(self._arrays.pop("hidden_bias"), like)
+
+    def _model_arrays(self) -> dict[str, Array]:
+        return self._arrays | {
+            "weights": self.components_.T,
+            "visible_bias": self.intercept_visible_,
+            "hidden_bias": self.intercept_hidden_,
+        }
+
+    def _model(self, like: Array) -> ReplicatedSoftmax:
+        return self._model_of(self._model_arrays(), self._n_features_out, like)
+
+    def _model_of(
+        self, arrays: Any, n_hidden: int, like: Array, copy: bool | None = None
+    ) -> ReplicatedSoftmax:
+        words = [(Softmax(self.n_features_in_), self.n_features_in_)]
+        return ReplicatedSoftmax.of(
+            words, [(Bernoulli(), n_hidden)], arrays, like, copy
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = tags.input_tags.allow_nan = False
+        tags.input_tags.positive_only = True
+        return tags
+
+
+def _lengths(n_words: Any, n_samples: int) -> np.ndarray:
+    n = check_array(np.atleast_1d(n_words), ensure_2d=False, input_name="n_words")
+    are_whole = np.all((n == n.round()) & (n >= 0) & (n <= MAX_WORDS))
+    if not are_whole or n.shape not in [(1,), (n_samples,)]:
+        raise ValueError(
+            f"n_words must be a whole number from 0 to {MAX_WORDS:g}, or one such for "
+            f"each of the {n_samples} samples."
+        )
+    return n

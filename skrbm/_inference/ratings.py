@@ -1,0 +1,45 @@
+"""Held-out ratings, and how far they say that a model's weights can be trusted."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._models.ratings import OverRated, owners
+from skrbm._random import Stream
+
+#: A slope counts for nothing until it is so many of its standard errors above zero.
+CAUTION = 2
+
+
+def hide(
+    x: sparse.csr_array, share: float, stream: Stream
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The other entries of `x`, and a random `share` of them."""
+    is_hidden = stream.generator().permutation(x.nnz) < math.ceil(share * x.nnz)
+
+    def part(kept: np.ndarray) -> sparse.csr_array:
+        starts = np.cumulative_sum(kept, include_initial=True)[x.indptr]
+        return sparse.csr_array((x.data[kept], x.indices[kept], starts), shape=x.shape)
+
+    return part(~is_hidden), part(is_hidden)
+
+
+def fitted_variance(
+    model: OverRated,
+    shown: sparse.csr_array,
+    hidden: sparse.csr_array,
+    weights: np.ndarray,
+) -> float:
+    """The visible variance that best predicts the `hidden` states from those `shown`.
+
+    A Gaussian unit's mean is its variance times its field, so this is a slope. Weights
+    that have learnt only noise get 0, which leaves the offsets.
+    """
+    fields = model.means_at(shown, model.mean_hidden(shown), hidden).astype(float)
+    weighted = weights[owners(hidden)] * fields
+    if (gain := weighted @ hidden.data) <= 0:
+        return 0.0
+    slope = gain / (weighted @ fields)
+    noise = np.sum((weighted / gain * (hidden.data - slope * fields)) ** 2)
+    return float(slope * max(1 - CAUTION**2 * noise, 0))

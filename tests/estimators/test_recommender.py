@@ -1,0 +1,162 @@
+"""The RBM for ratings: its gradients against exact densities, and its answers."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import logsumexp, softmax
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from skrbm import RBMRecommender
+from skrbm._models.ratings import SETTLED, OverAll, OverRated
+from skrbm._random import Stream
+
+HIDDEN = np.array(list(itertools.product([0.0, 1.0], repeat=2)))
+ROWS = np.array([[1.5, 0, -1, 0.5], [0, 2, 0, 0], [0, 0, 0, 0], [-1, 1, 0, 0.3]])
+
+
+def log_joint(model, row):
+    """log p of the row with each hidden state, of a mixture of normal densities."""
+    s = (1 + np.count_nonzero(row) / SETTLED) ** -0.5
+    if isinstance(model, OverAll):
+        v, means = s * row - model.visible_means, (HIDDEN - 0.5) @ model.weights.T
+    else:
+        v, means = row[row != 0], s * (HIDDEN - 0.5) @ model.weights[row != 0].T
+    prior = HIDDEN @ model.hidden_bias + np.sum(means**2, axis=1) / 2
+    return prior - logsumexp(prior) - np.sum((v - means) ** 2, axis=1) / 2
+
+
+@pytest.fixture(params=[OverRated, OverAll])
+def machine(request):
+    normal = np.random.default_rng(0).normal
+    more = [normal(size=4)] if request.param is OverAll else []
+    return request.param(normal(size=(4, 2)), normal(size=2), *more)
+
+
+def test_hidden_means_are_those_of_the_mixture(machine):
+    wanted = [softmax(log_joint(machine, row)) @ HIDDEN for row in ROWS]
+    assert_allclose(machine.mean_hidden(sparse.csr_array(ROWS)), wanted)
+
+
+def test_the_gradient_of_long_chains_is_that_of_finite_differences(machine):
+    def score(model):
+        return np.mean([logsumexp(log_joint(model, row)) for row in ROWS])
+
+    batch = sparse.csr_array(np.tile(ROWS, (10_000, 1)))
+    for name, found in machine.gradients(batch, 15, Stream(0)).items():
+        for cell in np.ndindex(found.shape):
+            (moved := getattr(machine, name).copy())[cell] += 1e-6
+            slope = (score(replace(machine, **{name: moved})) - score(machine)) / 1e-6
+            assert found[cell] == pytest.approx(slope, abs=0.006)
+
+
+def ratings(signal=1.0, density=0.3, shape=(400, 80), seed=0):
+    """Some stars, all of them, and their means given the offsets alone."""
+    generator = np.random.default_rng(seed)
+    a, b = (generator.normal(size=(n, 4)) for n in shape)
+    offsets = 5 + 0.5 * (a[:, :1] + b[:, 0])
+    full = offsets + signal * a[:, 1:] @ b[:, 1:].T / 2
+    full = (full + 0.5 * generator.normal(size=shape)).clip(1, 9)
+    return full * (generator.random(shape) < density), full, offsets
+
+
+def error(predicted, X, full):
+    return np.sqrt(np.mean((predicted - full)[X == 0] ** 2))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return RBMRecommender(random_state=0).fit(ratings()[0][:300])
+
+
+def test_users_who_were_not_in_the_fit_are_served_better_than_by_offsets(fitted):
+    X, full, offsets = (x[300:] for x in ratings())
+    assert error(fitted.predict_ratings(X), X, full) < 0.8 * error(offsets, X, full)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_that_learn_only_noise_leave_the_offsets(seed):
+    X, full, _ = ratings(signal=0, density=0.08, seed=seed)
+    own, alone = (
+        error(
+            RBMRecommender(n_iter=n, random_state=0).fit(X).predict_ratings(X), X, full
+        )
+        for n in ("auto", 0)
+    )
+    assert own < 1.003 * alone < 0.62
+
+
+@pytest.mark.parametrize(("gain", "shift"), [(1e4, 0), (1e-3, 0), (2, -10.1)])
+def test_the_scale_of_the_ratings_does_not_matter(fitted, gain, shift):
+    X, full, _ = (x[:300] for x in ratings())
+    other = np.where(X > 0, gain * X + shift, 0)
+    found = RBMRecommender(random_state=0).fit(other).predict_ratings(other)
+    wanted = error(fitted.predict_ratings(X), X, full)
+    assert error((found - shift) / gain, X, full) == pytest.approx(wanted, rel=0.05)
+
+
+def test_a_stray_rating_does_no_harm(fitted):
+    X, full, _ = (x[:300] for x in ratings())
+    (other := X.copy())[0, X[0].argmax()] = 9999
+    found = RBMRecommender(random_state=0).fit(other).predict_ratings(other)
+    assert error(found, X, full) < 1.05 * error(fitted.predict_ratings(X), X, full)
+
+
+def test_zero_nan_and_no_entry_all_mean_not_rated(fitted):
+    X = ratings()[0][:300]
+    stored = sparse.coo_array((X.ravel(), np.indices(X.shape).reshape(2, -1)))
+    for other in (np.where(X > 0, X, np.nan)[::-1], stored, pd.DataFrame(X)):
+        model = RBMRecommender(random_state=0).fit(other)
+        assert_array_equal(model.components_, fitted.components_)
+    assert stored.nnz == X.size
+
+
+def test_a_user_or_an_item_without_ratings_gets_the_offsets():
+    X = ratings()[0]
+    X[:, 0] = 0
+    model = RBMRecommender(random_state=0).fit(X)
+    nobody, kind = model.predict_ratings([0 * X[0], 9 * (X[0] > 0)])
+    assert_allclose(nobody, model.intercept_visible_)
+    assert nobody[0] == pytest.approx(X[X > 0].mean())
+    assert kind[0] > 8
+
+
+def test_recommendations_are_the_best_unrated_items(fitted):
+    X = ratings()[0]
+    X[0, 3:], X[0, :3], X[1] = 5, 0, 5
+    items, predicted = fitted.recommend(X, n_items=5), fitted.predict_ratings(X)
+    best = -np.sort(-np.where(X > 0, -np.inf, predicted))[2:, :5]
+    assert_allclose(np.take_along_axis(predicted, items, axis=1)[2:], best)
+    assert not np.take_along_axis(X, items, axis=1)[2:].any()
+    assert (sorted(items[0]), set(items[1])) == ([-1, -1, 0, 1, 2], {-1})
+    assert fitted.recommend(X[:2], n_items=100).shape == (2, 100)
+
+
+def test_implicit_feedback_finds_each_groups_items():
+    own = np.arange(400)[:, None] % 4 == np.arange(80) % 4
+    X = np.random.default_rng(0).random(own.shape) < np.where(own, 0.4, 0.02)
+    model = RBMRecommender(random_state=0).fit(X[:300])
+    assert model.feedback_ == "implicit"
+    assert np.take_along_axis(own, model.recommend(X, 5), axis=1)[300:].mean() > 0.95
+    plays = RBMRecommender(feedback="implicit", random_state=0).fit(7 * X[:300])
+    assert_array_equal(plays.transform(3.0 * X), model.transform(X))
+    with pytest.raises(ValueError, match="negative"):
+        model.recommend(-1 * X)
+
+
+def test_a_matrix_without_ratings_is_refused():
+    with pytest.raises(ValueError, match="no ratings"):
+        RBMRecommender().fit([[0, np.nan]])
+
+
+@pytest.mark.parametrize("least", [0, 5.5], ids=["explicit", "implicit"])
+def test_a_search_tunes_it_in_a_pipeline(least):
+    X = ratings(density=0.6)[0]
+    pipeline = make_pipeline(RBMRecommender(random_state=0))
+    search = GridSearchCV(pipeline, {"rbmrecommender__n_iter": [0, 20]}, cv=2)
+    assert search.fit(least < X if least else X).best_index_ == 1
