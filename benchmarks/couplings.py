@@ -71,8 +71,8 @@ def protein(args):
 
 
 def potts(args):
-    """PF00072, by a Potts model at its defaults."""
-    family(args, BoltzmannMachine(0))
+    """PF00072, by a Potts model."""
+    family(args, BoltzmannMachine(0, algorithm="pcd", n_iter=5))
 
 
 def main():

@@ -7,6 +7,8 @@ from skrbm._estimators.bernoulli import BernoulliRBM
 from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.categorical import CategoricalRBM
 from skrbm._estimators.classifier import RBMClassifier
+from skrbm._estimators.conditional import ConditionalRBM
+from skrbm._estimators.dbm import DeepBoltzmannMachine
 from skrbm._estimators.dbn import DeepBeliefNetwork
 from skrbm._estimators.dbn_classifier import DBNClassifier
 from skrbm._estimators.gaussian import GaussianRBM
@@ -15,6 +17,7 @@ from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.multinomial import MultinomialRBM
 from skrbm._estimators.outliers import RBMOutlierDetector
 from skrbm._estimators.recommender import RBMRecommender
+from skrbm._estimators.regressor import RBMRegressor
 from skrbm._estimators.synthesizer import RBMSynthesizer
 from skrbm._public import claim_exports as _claim_exports
 
@@ -22,8 +25,10 @@ __all__ = [
     "BernoulliRBM",
     "BoltzmannMachine",
     "CategoricalRBM",
+    "ConditionalRBM",
     "DBNClassifier",
     "DeepBeliefNetwork",
+    "DeepBoltzmannMachine",
     "GaussianRBM",
     "MixedRBM",
     "MultinomialRBM",
@@ -31,6 +36,7 @@ __all__ = [
     "RBMImputer",
     "RBMOutlierDetector",
     "RBMRecommender",
+    "RBMRegressor",
     "RBMSynthesizer",
 ]
 __version__ = "0.1.0"

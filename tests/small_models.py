@@ -10,14 +10,18 @@ import skrbm
 
 NAMES = skrbm.__all__
 DEEP = ["DeepBeliefNetwork", "DBNClassifier"]
-FOR_BITS = ["BernoulliRBM", "BoltzmannMachine"]
+FOR_BITS = ["BernoulliRBM", "BoltzmannMachine", "DeepBoltzmannMachine"]
 CLASSIFIERS = ["RBMClassifier", "DBNClassifier"]
-#: Those that put an RBM to one use, and are no transformers. Format 1 had neither.
+#: Those that put an RBM to one use, and are no transformers.
 WRAPPERS = ["RBMOutlierDetector", "RBMSynthesizer"]
-#: Those of sparse rows, which format 1 had not either.
+#: Those of sparse rows.
 FOR_ENTRIES = ["MultinomialRBM", "RBMRecommender"]
+#: Those of targets given inputs.
+CONDITIONAL = ["ConditionalRBM", "RBMRegressor"]
+#: Those that format 1 did not have.
+NEWER = [*WRAPPERS, *FOR_ENTRIES, *CONDITIONAL, "DeepBoltzmannMachine"]
 #: Those that take any mix of bits, real numbers and categories.
-FOR_TABLES = ["MixedRBM", "RBMImputer", "RBMClassifier", *DEEP, *WRAPPERS]
+FOR_TABLES = ["MixedRBM", "RBMImputer", "RBMClassifier", *DEEP, *WRAPPERS, *CONDITIONAL]
 
 _ROW_METHODS = (
     "transform",
@@ -41,6 +45,8 @@ def small(name, size=3, *, verbose=0, random_state=0, **training):
     common = {"verbose": verbose, "random_state": random_state}
     if name in WRAPPERS:
         return cls(skrbm.MixedRBM(size, **training), **common)
+    if name == "DeepBoltzmannMachine":
+        return cls((size, size), **common, **training)
     if name not in DEEP:
         return cls(size, **common, **training)
     own = training if name in CLASSIFIERS else {}
@@ -95,6 +101,10 @@ def answers(model, X, draws=True):
         if draws:  # Its rows have missing cells, as the data has.
             drawn = np.asarray(model.sample(3, random_state=0), dtype=object)
             results["sample"] = np.where(pd.isna(drawn), -1, drawn)
+    elif type(model).__name__ in CONDITIONAL:
+        results["predict"] = model.predict(X)
+        if draws:
+            results["sample"] = model.sample(X, random_state=0)
     elif draws:
         for method in ("gibbs", "gibbs_votes", "sample_conditional"):
             if hasattr(model, method):

@@ -21,9 +21,9 @@ from skrbm._columns import frames
 from skrbm._estimators import migrations
 from skrbm._estimators.base import FORMAT
 from tests.small_models import (
-    FOR_ENTRIES,
     FOR_TABLES,
     NAMES,
+    NEWER,
     WRAPPERS,
     answers,
     assert_same,
@@ -168,11 +168,7 @@ def test_training_a_shallow_copy_leaves_the_original_alone(name):
 
 @pytest.mark.parametrize(
     ("name", "version"),
-    [
-        (x, n)
-        for x in NAMES
-        for n in range(1 + (x in WRAPPERS + FOR_ENTRIES), FORMAT + 1)
-    ],
+    [(x, n) for x in NAMES for n in range(1 + (x in NEWER), FORMAT + 1)],
 )
 @pytest.mark.filterwarnings("error")
 def test_files_of_every_format_answer_as_they_did_and_train_on(name, version):
@@ -218,7 +214,7 @@ def layout(state):
     return None
 
 
-@pytest.mark.parametrize("name", sorted({*NAMES} - {*WRAPPERS, *FOR_ENTRIES}))
+@pytest.mark.parametrize("name", sorted({*NAMES} - {*NEWER}))
 def test_a_model_of_format_1_trains_on_as_one_of_format_2_does(name):
     """The files of these two are of the same fits, so no piece of state may be lost."""
     ends = []

@@ -86,6 +86,7 @@ def test_a_fit_ends_where_the_gradient_meets_the_l1_penalty(optimizer, rate):
             "components_",
         ),
         (BoltzmannMachine(0), "visible_couplings_"),
+        (BoltzmannMachine(0, early_stopping=True), "visible_couplings_"),
     ],
 )
 def test_the_penalty_leaves_only_the_weights_that_are_needed(model, name):

@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 import skrbm
 from tests.small_models import (
     CLASSIFIERS,
+    CONDITIONAL,
     DEEP,
     FOR_BITS,
     FOR_TABLES,
@@ -85,13 +86,13 @@ def test_a_last_batch_of_one_row_does_no_harm(name):
 
 @each(but=["BernoulliRBM", "RBMClassifier"])
 def test_rows_sorted_by_class_give_the_same_model(name):
-    stops = {} if name == "RBMRecommender" else {"early_stopping": True}
+    stops = {"early_stopping": True} if hasattr(small(name), "early_stopping") else {}
     (X, y), model = rows_for(name), small(name, batch_size=7, **stops)
     expected, order = answers(model.fit(X, y), X), np.argsort(y)
     assert_same(answers(model.fit(X[order], y[order]), X), expected)
 
 
-@each(having("partial_fit"), but=["BernoulliRBM"])
+@each(having("partial_fit"), but=["BernoulliRBM", "DeepBoltzmannMachine"])
 def test_partial_fit_learns_from_chunks_of_7_then_500_then_1(name):
     model, X = for_digits(name, batch_size=20), BITS.astype(np.float32)
     classes = {"classes": range(10)} if name in CLASSIFIERS else {}
@@ -192,12 +193,13 @@ def test_a_huge_learning_rate_gives_a_finite_model_or_names_itself(name, optimiz
         assert all(np.isfinite(x).all() for x in results.values() if x.dtype != object)
 
 
-@each(having("sample"), but=["BernoulliRBM", "RBMSynthesizer"])
+@each(having("sample"), but=["BernoulliRBM", "RBMSynthesizer", *CONDITIONAL])
 def test_samples_show_every_digit_and_are_not_copies(name):
     X, y = BITS[TRAIN], DIGITS[TRAIN]
     if name == "GaussianRBM":
         X = PIXELS[TRAIN] / 16
-    model = for_digits(name, n_iter=20).fit(X, y)
+    n_iter = "auto" if name == "DeepBoltzmannMachine" else 20
+    model = for_digits(name, n_iter=n_iter).fit(X, y)
     drawn = without_labels(name, model.sample(500, n_steps=50, random_state=0))
     shares = np.bincount(LogisticRegression().fit(X, y).predict(drawn), minlength=10)
     assert 0.025 * 500 < shares.min() <= shares.max() < 0.22 * 500
@@ -254,7 +256,7 @@ def test_a_layer_of_one_unit_works(name, sizes):
     assert not any(pd.isna(x).any() for x in results.values())
 
 
-@each(having("log_likelihood"))
+@each(having("log_likelihood"), but=CONDITIONAL)
 def test_models_of_different_sizes_compare_by_likelihood_with_an_error_bar(name):
     X = (PIXELS if name == "GaussianRBM" else BITS)[TRAIN, 18:30]
     scores = []
@@ -297,7 +299,7 @@ def test_a_second_fit_that_fails_leaves_the_earlier_model(name, failure):
     assert_same(answers(model, X), expected)
 
 
-@each(having("score"), but=CLASSIFIERS)
+@each(having("score"), but=CLASSIFIERS + CONDITIONAL)
 def test_a_weight_in_a_score_is_that_many_copies(name):
     model, X, y = fitted(name)
     assert model.score(X, None, y) == pytest.approx(model.score(X.repeat(y, axis=0)))

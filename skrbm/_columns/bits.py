@@ -108,7 +108,8 @@ class Bits(Columns):
                 f"Column {name!r} is modelled as bits or probabilities, but holds "
                 f"{cell:g} and is clipped to [0, 1]. Scale it first, or fit "
                 f"with visible_types={{{name!r}: 'gaussian'}}, or with "
-                "visible_types='gaussian' if every column is a count or a measure.",
+                "visible_types='gaussian' if every column is a count or a measure. "
+                "For codes, and in a BoltzmannMachine, the kind is 'categorical'.",
                 UserWarning,
                 stacklevel=2,
             )

@@ -81,6 +81,26 @@ class Histogram(NamedTuple):
         least, most = self.quantiles[0, codes, 0], self.quantiles[1, codes, -1]
         return np.where(low == high, low, np.clip(drawn, least, most))
 
+    def quantiles_of(self, p: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """For each row of the bins' probabilities `p`, the values at these `levels`.
+
+        A bin of one value is spread to its edges, so that intervals cover as they say.
+        """
+        inner, ends = self.quantiles.mean(axis=0), self.edges[:, None]
+        steps = np.r_[0, (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES, 1]
+        knots = np.where(
+            inner[:, :1] == inner[:, -1:],
+            ends[:-1] + steps * np.diff(ends, axis=0),
+            np.hstack([ends[:-1], inner, ends[1:]]),
+        )
+        p = p / p.sum(axis=1, keepdims=True) + 1e-300
+        # A place is a bin's number, plus the share of that bin which is under it.
+        below = np.cumsum(p, axis=1) - p
+        places = np.clip((levels[:, None, None] - below) / p, 0, 1).sum(axis=2).T
+        grid = np.arange(len(knots))[:, None] + steps
+        values = np.interp(places, grid.ravel(), knots.ravel())
+        return values.clip(self.quantiles.min(), self.quantiles.max())
+
     def _scales(self) -> np.ndarray:
         """Of the two tails: the width of the outer tenth of the bins."""
         n = math.ceil(len(self.counts) / 10)

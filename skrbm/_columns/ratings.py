@@ -54,7 +54,7 @@ class Explicit:
             offsets[i] = np.bincount(sides[i], shares[i] * left, x.shape[i]) / totals
             left -= offsets[i][sides[i]]
             # MacKay's fixed point: each variance is a sum of squares over its freedom.
-            n_free[i] = multiples[i] @ (counts[i] / totals)
+            n_free[i] = float(multiples[i] @ (counts[i] / totals))
             noise = each @ left**2 / max(each.sum() - sum(n_free), 1)
             ratio = noise * n_free[i] / max(multiples[i] @ offsets[i] ** 2, 1e-12)
             shrinkages[i] = float(np.clip(ratio, MIN_SHRINKAGE, MAX_SHRINKAGE))
@@ -97,7 +97,7 @@ class Implicit:
     def of(cls, x: sparse.csr_array, weights: np.ndarray, n_hidden: int) -> Self:
         """The noise has the variance of the first direction without a hidden unit."""
         shares, entries = weights / weights.sum(), scales(x)[owners(x), 0].astype(float)
-        rank = min(n_hidden, np.count_nonzero(weights) // 4, x.shape[1] // 4) + 1
+        rank = min(n_hidden, len(weights) // 4, x.shape[1] // 4) + 1
         roots = np.sqrt(shares * len(shares))[owners(x)]
         variances = principal(with_entries(x, entries * roots), rank)[0]
         variance = max(variances[-1], 0.01 * variances[0]) or 1.0

@@ -111,7 +111,7 @@ class Table:
         return np.concat([np.isnan(x) for _, x in blocks])
 
 
-def read_table(X: Any) -> Table:
+def read_table(X: Any, name: str = "X") -> Table:
     """Validate X, without copying it if it is a numeric matrix already."""
     if isinstance(X, Table):
         return X
@@ -124,7 +124,7 @@ def read_table(X: Any) -> Table:
         accept_sparse="csr",
         dtype=None,
         ensure_all_finite="allow-nan",
-        input_name="X",
+        input_name=name,
     )
     names = list(range(array.shape[1]))
     if not on_host(array) or array.dtype.kind in "biuf":

@@ -43,6 +43,7 @@ FORMAT = 2
 #: The parts that are stored as their fields, since their classes are private.
 _PARTS = {
     "_codec": TableCodec,
+    "_targets": TableCodec,
     "_state": TrainingState,
     "_schema": Schema,
     "_rules": Rules,
@@ -237,7 +238,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, BaseEstimator):
 
     def _working_like(self) -> Array:
         """An array in the precision of training, which long chains also run in."""
-        return float_like(self.components_, self._dtype)
+        return float_like(self._fitted_like(), self._dtype)
 
     def _map(
         self, values: Array, function: Callable[..., Array], like: Array = None

@@ -62,8 +62,9 @@ class BoltzmannMachine(Density):
         The number of hidden units, which may be 0.
     visible_types : {"auto", "bernoulli", "categorical"} or dict, default="auto"
         The kind of the columns, or a dict from some (names or positions) to theirs.
-        ``"auto"`` makes text and category dtypes categorical, and numbers bits. So
-        categories that are coded as numbers need ``"categorical"``.
+        ``"auto"`` makes text and category dtypes categorical, unless all of those
+        hold bits or spins, and it makes numbers bits. So categories that
+        are coded as numbers need ``"categorical"``.
     algorithm : {"auto", "exact", "pcd"}, default="auto"
         ``"exact"`` sums over every state, of at most 2**20 in all. ``"pcd"`` samples
         one column or hidden unit at a time, with the data clamped and in persistent
@@ -268,7 +269,7 @@ class BoltzmannMachine(Density):
         open_columns = set(range(table.shape[1])) - kinds.keys()
         labels = {x for j in open_columns for x in table.labels(j) or []}
         is_asked = CATEGORICAL in kinds.values() or not isinstance(self.categories, str)
-        return is_asked or not labels <= {-1, 0, 1}
+        return is_asked or not (labels <= {0, 1} or labels <= {-1, 1})
 
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types() if "_codec" in vars(self) else ()

@@ -64,6 +64,16 @@ def refuse_result(shape: tuple[int, ...], like: Array) -> None:
     refuse(math.prod(shape), like, work, "Pass some of the rows at a time")
 
 
+def check_layer_sizes(given: Any) -> list[int]:
+    sizes: list[Any] = [given] if isinstance(given, Integral) else list(given)
+    if not sizes or not all(isinstance(n, Integral) and int(n) > 0 for n in sizes):
+        raise ValueError(
+            f"hidden_layer_sizes={given!r} cannot be used. Give one or more positive "
+            "whole numbers, such as (256, 128)."
+        )
+    return [int(n) for n in sizes]
+
+
 def check_temperature(value: Any) -> float:
     if not 1e-3 <= check_scalar(value, "temperature", Real) <= 1e3:
         raise ValueError(f"temperature is {value}, and must be from 0.001 to 1000.")

@@ -128,7 +128,7 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
             stream,
             self.verbose,
         )
-        return self._codec.output(v / gains, self.components_, stream)
+        return self._codec.output(v / gains, self._fitted_like(), stream)
 
     @on_a_snapshot
     def gibbs(

@@ -21,7 +21,7 @@ from skrbm._training.state import TrainingState
 from skrbm.optimizers import _BY_NAME
 
 #: What a rule may look at besides the shared parameters.
-_OWN = "objective", "classes_"
+_OWN = "objective", "classes_", "hidden_layer_sizes"
 #: What holds for an estimator that does not have these parameters.
 _ABSENT = {
     "early_stopping": False,
@@ -103,9 +103,11 @@ def choose_settings(
             del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
     names = (x for x in (*RESTRICTED, *_OWN) if hasattr(estimator, x))
     parameters = _ABSENT | {name: getattr(estimator, name) for name in names}
-    codec = getattr(estimator, "_codec", None)
-    kinds = (getattr(codec, x, False) for x in ("has_reals", "has_bins", "has_custom"))
-    columns = estimator.n_features_in_, *kinds
+    columns = auto.Columns(estimator.n_features_in_)
+    if codec := getattr(estimator, "_codec", None):
+        columns = auto.Columns(
+            columns.n, codec.has_reals, codec.has_bins, codec.has_custom
+        )
     return auto.plan(
         estimator._auto_rule, data, parameters, optimizer, columns, earlier
     )

@@ -196,7 +196,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         """Compute the mean log-probability of a word, given half of its document.
 
         Each document's words are dealt into two halves, at random but in the same way
-        at every call. Each half is scored by :meth:`inverse_transform` of the other's
+        at every call. A row with fractions, such as tf-idf, is dealt by whole cells.
+        Each half is scored by :meth:`inverse_transform` of the other's
         :meth:`transform`. That needs no log Z, and can be done for any topic model.
 
         Parameters
@@ -247,7 +248,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         n_samples: int = 1,
         *,
         n_words: Any = None,
-        n_steps: int = 10,
+        n_steps: int | str = "auto",
         random_state: RandomStateLike = None,
     ) -> Any:
         """Draw documents, by Gibbs chains from the topics of training documents.
@@ -261,8 +262,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
             The number of documents.
         n_words : int or array-like of shape (n_samples,), default=None
             Their lengths. None gives each that of the document that it starts from.
-        n_steps : int, default=10
-            How many times to draw the words.
+        n_steps : int or "auto", default="auto"
+            How many times to draw the words. "auto" is 10.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new documents.
 
@@ -274,7 +275,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         check_is_fitted(self)
         n, n_steps = (
             check_count(n_samples, "n_samples"),
-            check_count(n_steps, "n_steps"),
+            check_count(n_steps, "n_steps", 10),
         )
         model, stream = self._model(like := np.empty(0)), self._stream(random_state)
         width = self._n_features_out if self._is_sparse else self._width()

@@ -104,7 +104,7 @@ def log_partition(
     """
     check_is_fitted(self)
     values = None if X is None else self._values(X, "log_partition")
-    model = self._model(float_like(self.components_, "float64"))
+    model = self._model(float_like(self._fitted_like(), "float64"))
     if method == "exact" or (method == "auto" and enumeration.is_cheap(model)):
         return LogPartition(enumeration.exact_log_partition(model), 0.0, "exact")
 

@@ -1,5 +1,6 @@
 """The arrays of an Ising or Potts model, as people write them down."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ def by_unit(
         if bias.ndim == 1:
             return weights, bias, "auto"
         categories = [range(bias.shape[1])] * len(bias)
+    if isinstance(categories, Mapping) or any(np.ndim(own) != 1 for own in categories):
+        raise ValueError('categories must be "auto", or a list with a list a column.')
     categories = [list(own) for own in categories]
     sizes = np.array([len(own) for own in categories])
     if bias.ndim == 2 and len(sizes) == len(bias) and sizes.max() <= bias.shape[1]:

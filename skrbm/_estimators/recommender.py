@@ -1,5 +1,7 @@
 """The RBM for ratings."""
 
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
@@ -234,7 +236,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Predict a fifth of each user's entries from the rest, for a search to judge.
+        """Predict a fifth of the entries from the rest, for a search to judge.
 
         The fifth is drawn at random, but in the same way at every call. Pass users who
         were not in ``fit``, as cross-validation does.
@@ -289,6 +291,14 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _read(self, X: Any, reset: bool, method: str = "fit") -> sparse.csr_array:  # type: ignore[override]
         x = read_entries(self, X, reset)
+        n_gaps, n_zeros = np.isnan(x.data).sum(), math.prod(x.shape) - x.nnz
+        if reset and 0 < n_zeros < n_gaps:
+            warnings.warn(
+                "X marks most unrated cells by NaN, but also has zeros, which count as "
+                "not rated too. If 0 is a rating, shift the scale, as in X + 1.",
+                UserWarning,
+                stacklevel=2,
+            )
         x.data[np.isnan(x.data)] = 0
         x.eliminate_zeros()
         return _ones(x) if not reset and self.feedback_ == "implicit" else x

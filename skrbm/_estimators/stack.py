@@ -11,6 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, clone
 from skrbm._arrays import Array, float_like, gather_rows, map_rows
 from skrbm._estimators.base import Estimator
 from skrbm._estimators.bernoulli import BernoulliRBM
+from skrbm._estimators.checks import check_layer_sizes
 from skrbm._estimators.classifier import RBMClassifier
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.fitting import fit_model
@@ -69,13 +70,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _layer_sizes(self) -> list[int]:
         """The sizes, after checking them and the template."""
-        given = self.hidden_layer_sizes
-        sizes: list[Any] = [given] if isinstance(given, Integral) else list(given)
-        if not sizes or not all(isinstance(n, Integral) and int(n) > 0 for n in sizes):
-            raise ValueError(
-                f"hidden_layer_sizes={given!r} cannot be used. Give one or more "
-                "positive whole numbers, such as (256, 128)."
-            )
+        sizes = check_layer_sizes(self.hidden_layer_sizes)
         if self.rbm is not None:
             self.rbm._validate_params()
             hidden = self.rbm.hidden
@@ -84,7 +79,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
                     f"The template rbm has hidden={hidden!r}, but the hidden layers of "
                     'a deep belief network are binary. Leave it at "bernoulli".'
                 )
-        return [int(n) for n in sizes]
+        return sizes
 
     def _training_settings(self, kind: type) -> dict[str, Any]:
         """The template's settings, for a layer of the class `kind`."""

@@ -13,12 +13,18 @@ from skrbm._rows import row_hashes
 
 
 def thinned(X: sparse.csr_array) -> sparse.csr_array:
-    """Each word with the chance ½, by its row's content alone. A fraction is halved."""
+    """Each word with the chance ½, by its row's content alone.
+
+    A row with a fraction holds weights of words, and half of one would give the other
+    half away. So its cells are dealt whole.
+    """
     half, seeds = X.copy(), row_hashes(X, np.arange(X.shape[0]))[0]
     for seed, (start, stop) in zip(seeds, pairwise(X.indptr), strict=True):
-        whole, rest = np.divmod(X.data[start:stop], 1)
-        drawn = np.random.default_rng(seed).binomial(whole.astype(np.int64), 0.5)
-        half.data[start:stop] = drawn + rest / 2
+        cells, draw = half.data[start:stop], np.random.default_rng(seed).binomial
+        if np.any(cells % 1):
+            cells *= draw(1, 0.5, len(cells))
+        else:
+            cells[:] = draw(cells.astype(np.int64), 0.5)
     return half
 
 

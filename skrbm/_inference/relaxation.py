@@ -9,6 +9,7 @@ in plain Gibbs steps leaves every chain as good as a sample.
 import math
 
 import numpy as np
+from scipy.linalg import eigvalsh
 
 from skrbm._arrays import Array, namespace, principal, to_numpy
 from skrbm._inference.known_states import known_states
@@ -42,13 +43,15 @@ def relaxation_time(model: Model, own: Array, stream: Stream) -> float:
     halves = [x[: min(x.shape[0], N_CHAINS // 2), :] for x in (known, own)]
     start = features(model, v := namespace(own).concat(halves))
     variances, axes = principal(start - start.mean(axis=0), N_DIRECTIONS)
-    varies = variances > MIN_VARIANCE
-    axes, memories = axes[:, varies] / np.sqrt(variances[varies]), []
+    if not (varies := variances > MIN_VARIANCE).any():
+        return N_NEAR
+    axes, centre, memories = axes[:, varies], start.mean(axis=0), []
+    early = ((start - centre) @ axes).astype(float)
     for n_steps in (N_NEAR, N_FAR):
-        v = model.gibbs(v, n_steps, stream)
-        moves = (features(model, v) - start) @ axes
-        losses = np.linalg.eigvalsh(moves.T @ moves / (2 * len(moves)))
-        memories.append(1 - float(losses.min(initial=1)))
+        late = (features(model, v := model.gibbs(v, n_steps, stream)) - centre) @ axes
+        # The squared moves, over those of chains that had forgotten everything.
+        moves, most = late - early, early.T @ early + late.T @ late
+        memories.append(1 - eigvalsh(moves.T @ moves, most)[0])
     near, far = memories
     if far < 1 / math.e:
         return N_NEAR if near < 1 / math.e else N_NEAR + N_FAR

@@ -12,7 +12,13 @@ from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, namespace
-from skrbm._inference.annealing import ascend, effective_sample_size, resample, tuned
+from skrbm._inference.annealing import (
+    Run,
+    ascend,
+    effective_sample_size,
+    resample,
+    tuned,
+)
 from skrbm._inference.path import Path
 from skrbm._inference.relaxation import relaxation_time
 from skrbm._progress import progress
@@ -67,7 +73,8 @@ def _chains(
     verbose: int,
 ) -> tuple[Array, float]:
     """Rows of equal weight, and how many independent ones they are worth."""
-    xp, runs, time = namespace(path.fields), [], math.inf
+    xp, time = namespace(path.fields), math.inf
+    runs: list[Run] = []
     wanted = max(ENOUGH * min(n_samples, n_chains), MIN_ESS)
     while len(runs) < MAX_RUNS and time > PATIENCE * n_steps:
         runs.append(ascend(path, n_chains, n_steps, stream, verbose))

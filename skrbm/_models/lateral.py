@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from skrbm._arrays import Array, affine, tunable
+from skrbm._arrays import Array, affine, outer_sum, tunable
 from skrbm._models.coupling import Coupling
 from skrbm._models.layer import Layer, slices
 from skrbm._models.phase import Phase
@@ -76,8 +76,8 @@ class Lateral(Coupling):
 
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:
         clamped, free = (
-            (phase.visible.T @ phase.visible + phase.covariance) / len(phase.visible)
-            for phase in (positive, negative)
+            (outer_sum(x.visible, x.visible) + x.covariance) / len(x.visible)
+            for x in (positive, negative)
         )
         weights = np.asarray(clamped - free, dtype=self.weights.dtype)
         # States are their own squares, so the diagonal is the biases' gradient.

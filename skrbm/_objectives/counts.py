@@ -17,7 +17,7 @@ from skrbm._rows import Data, Dataset
 #: A row counts for at most so many of the mean length, lest one be learnt by heart.
 MAX_LENGTHS = 5
 #: The share of every word in the first biases, over that of the mean word.
-SMOOTHING = 0.01
+SMOOTHING = 0.05
 
 
 @dataclass
@@ -32,9 +32,12 @@ class CountLikelihood(Likelihood):
         self._length = float(sums.sum() / len(data.rows)) or 1.0
         sums += SMOOTHING * sums.mean() or 1
         share = len(data.rows) / (n_seen + len(data.rows))
-        layer.means += as_like(share * (sums / sums.sum() - layer.means), layer.bias)
+        old = layer.means
+        layer.means = as_like((1 - share) * old + share * sums / sums.sum(), old)
         if self.is_new:
             model.initialize(self.stream, True, None, False)
+        else:  # Steps would take long to raise a word that the first rows lacked.
+            layer.bias += np.log(layer.means / old)
 
     def measure(self, data: Data, seed: int) -> Measure:
         probes = probe_rows(data, data.rows, seed)

@@ -156,8 +156,11 @@ class Likelihood(Objective):
 
     def merit(self, data: Dataset) -> float:
         """For choosing between fits: the rows' likelihood, less if it is in doubt."""
-        score = data.first(partial(measures.log_likelihood_at_modes, self.model))
+        score = data.first(self._mean_score)
         return score if self.is_settled() else score - DOUBT * abs(score)
+
+    def _mean_score(self, data: Data) -> float:
+        return measures.log_likelihood_at_modes(self.model, data)
 
     def paused(self, parameters: dict[str, Array], data: Dataset) -> Self:
         """A copy whose model has these `parameters`, and is complete."""
@@ -330,10 +333,14 @@ class RBMLikelihood(Likelihood):
         return self._smoothing.coordinates(x) if name == "weights" else x
 
     def move(self, steps: dict[str, Array]) -> None:
+        self._reshape(steps)
+        super().move(steps)
+
+    def _reshape(self, steps: dict[str, Array]) -> None:
+        """From the optimizer's steps to the model's, in place."""
         self._smoothing.push_forward(steps["weights"])
         if self._whitener is not None:
             self._whitener.apply(steps)
-        super().move(steps)
 
     def survey(self, states: Array, stream: Stream) -> None:
         super().survey(states, stream)

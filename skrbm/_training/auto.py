@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -52,16 +52,22 @@ MAX_EXACT_BITS = 12
 MAX_MEASURED_UNITS = 2**15
 
 
+class Columns(NamedTuple):
+    """Their number, and whether any is real, binned, or of the user's own units."""
+
+    n: int
+    has_reals: bool = False
+    has_bins: bool = False
+    has_custom: bool = False
+
+
 @dataclass(frozen=True)
 class Problem:
     """What a rule may look at."""
 
     data: Dataset  # all of it, before any rows are held out
     n_rows: int  # that training will see
-    n_columns: int
-    has_reals: bool
-    has_bins: bool
-    has_custom: bool
+    columns: Columns
     optimizer: Optimizer
     parameters: Mapping[str, Any]  # the estimator's
     given: Mapping[str, Any]  # those of `NAMES` that are decided already
@@ -90,12 +96,11 @@ def plan(
     data: Dataset,
     parameters: Mapping[str, Any],
     optimizer: Optimizer,
-    columns: tuple[int, bool, bool, bool],
+    columns: Columns,
     earlier: Mapping[str, Any] | None,
 ) -> tuple[Settings, Dataset]:
     """The settings of one fit, and its data with any validation rows held out.
 
-    `columns` is their number, and whether any is real, binned, or of the user's units.
     `earlier` is None for ``fit``, and for ``partial_fit`` the last call's settings.
     """
     given = {n: x for n in NAMES if (x := parameters.get(n, "auto")) != "auto"}
@@ -104,11 +109,10 @@ def plan(
         given, stops = {**earlier, **given, "n_iter": 1}, False
     elif stops == "auto":
         stops = "n_iter" not in given and data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
-        stops &= not parameters.get("l1_penalty")  # It could go back to before that.
     training = data.hold_out(parameters["validation_fraction"]) if stops else data
 
     n_rows = STREAMING_ROWS if streaming else len(training.rows)
-    problem = Problem(data, n_rows, *columns, optimizer, parameters, given, streaming)
+    problem = Problem(data, n_rows, columns, optimizer, parameters, given, streaming)
     chosen = given if given.keys() >= set(NAMES) else rule(problem) | given
     if (n_shards := data.n_shards) > 1:
         least = MIN_WORKER_BATCH if parameters["batch_size"] == "auto" else 1
@@ -135,7 +139,7 @@ def plan(
         streaming=streaming,
         l1_penalty=float(parameters.get("l1_penalty", 0)),
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
-        algorithm="cd" if is_density and problem.has_bins else None,
+        algorithm="cd" if is_density and problem.columns.has_bins else None,
         whitening=chosen.get("whitening"),
         restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
@@ -217,6 +221,8 @@ FAR_APART = 1.2
 SIMPLE = 3.0
 #: The variance of a hidden unit's field, under the prior on the weights.
 FIELD_VARIANCE = 12
+#: In a deep machine, the scale of a hidden unit's steps beside that of a fair column.
+DEEP_SCALE = 0.5
 #: The most Gibbs steps an update, and the bounds on the epochs.
 MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 6, 20, 200
 
@@ -274,6 +280,18 @@ def bits(problem: Problem) -> dict[str, Any]:
     }
 
 
+def deep(problem: Problem) -> dict[str, Any]:
+    """For `DeepBoltzmannMachine`: an RBM whose hidden side is its odd layers."""
+    n_odd = int(np.sum(np.atleast_1d(problem.parameters["hidden_layer_sizes"])[::2]))
+    chosen = bits(
+        replace(problem, parameters={**problem.parameters, "n_components": n_odd})
+    )
+    if whitening := chosen["whitening"]:
+        # The even hidden layers are no rare columns, and can come to move together.
+        whitening.spectrum.scales[problem.columns.n :] = DEEP_SCALE
+    return chosen
+
+
 def _room(problem: Problem) -> float:
     """Many rows can teach more, if chains keep moving: by noise, or in few columns."""
     n_rows, width = problem.n_rows, problem.data.width
@@ -322,9 +340,13 @@ BINNED_PRIOR = 1.0, 8.0
 
 def tables(problem: Problem) -> dict[str, Any]:
     """For `GaussianRBM`, `CategoricalRBM` and `MixedRBM`."""
-    n_rows, optimizer, has_reals = problem.n_rows, problem.optimizer, problem.has_reals
+    n_rows, optimizer, has_reals = (
+        problem.n_rows,
+        problem.optimizer,
+        problem.columns.has_reals,
+    )
     # The steps of a wide table's weights add up in each hidden unit's field.
-    rate = optimizer.typical_learning_rate * min(1, math.sqrt(WIDE / problem.n_columns))
+    rate = optimizer.typical_learning_rate * min(1, math.sqrt(WIDE / problem.columns.n))
     if optimizer.adaptive:
         rate *= 3
         if "n_iter" not in problem.given:
@@ -332,8 +354,8 @@ def tables(problem: Problem) -> dict[str, Any]:
             rate *= min(1, math.sqrt(problem.data.width / NARROW))
     else:  # Real units do not saturate, so a plain step overshoots much sooner.
         rate *= 1 - problem.parameters["momentum"]
-        rate *= 0.2 if has_reals or problem.has_bins else 1
-    if problem.has_bins:
+        rate *= 0.2 if has_reals or problem.columns.has_bins else 1
+    if problem.columns.has_bins:
         return _binned(problem, rate)
     # A handful of rows has little to teach, and is soon learnt by heart.
     n_iter = int(np.clip(ROWS_PRESENTED // n_rows, 10, np.clip(n_rows, 20, 100)))
@@ -345,11 +367,11 @@ def tables(problem: Problem) -> dict[str, Any]:
         # With that much time, a gentler fit saturates less.
         n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
     n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
-    is_discrete = not (has_reals or problem.has_custom)
+    is_discrete = not (has_reals or problem.columns.has_custom)
     excess = problem.given.get("n_iter", 0) / (2 * n_iter)
     if excess > 1 and problem.is_automatic and is_discrete:
         rate /= excess  # As with bits, chains would freeze in a fit that went further.
-    elif "n_iter" in problem.given and problem.n_columns > WIDE:
+    elif "n_iter" in problem.given and problem.columns.n > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
         n_steps = 1 if has_reals or problem.data.width > MAX_REDRAWN else 2
     decay = min(2 / n_rows, 0.01)
@@ -494,4 +516,19 @@ def ratings(problem: Problem) -> dict[str, Any]:
         "n_iter": int(np.clip(400 // math.ceil(n_rows / batch_size), 8, 50)),
         "n_gibbs_steps": 1,
         "weight_decay": 5 / n_rows,
+    }
+
+
+def conditional(problem: Problem) -> dict[str, Any]:
+    """For `ConditionalRBM` and `RBMRegressor`, whose inputs are scaled to the prior."""
+    n_rows = problem.n_rows
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 128)))
+    n_updates = np.clip(n_rows, N_UPDATES, 5000)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": problem.rate * (8 if problem.optimizer.adaptive else 1),
+        "n_iter": int(np.clip(n_updates // math.ceil(n_rows / batch_size), 10, 150)),
+        "n_gibbs_steps": 5,
+        # Sharp relations need large weights, which only many rows a unit support.
+        "weight_decay": np.clip(20 * problem.data.width / n_rows, 0.1, 1) / n_rows,
     }

@@ -73,6 +73,7 @@ class Monitor:
         self.n_epochs = 0
         self.best_parameters: dict[str, Array] | None = None
         self._epochs_without_gain = 0
+        self._scores: list[float] = []
         self._clock = time.perf_counter()
 
     def has_diverged(self, entries: dict[str, Any]) -> bool:
@@ -101,17 +102,25 @@ class Monitor:
         jitter = float(np.median(np.abs(np.diff(scores)))) if len(scores) > 1 else 0.0
         return max(self.settings.slack * (max(scores) - scores[0]), _JITTERS * jitter)
 
-    def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
-        """Note the end of an epoch, and return whether training should stop."""
+    def record(
+        self,
+        parameters: dict[str, Array],
+        entries: dict[str, Any],
+        may_end: bool = True,
+    ) -> bool:
+        """Note the end of an epoch, and return whether training should stop.
+
+        An epoch on which the fit may not end is no candidate for the best.
+        """
         for name, value in entries.items():
             self.history.setdefault(name, []).append(value)
         self.n_epochs += 1
         if self.verbose:
             self._print(*next(iter(entries.items())))
-        if not self.settings.early_stopping:
+        if not (self.settings.early_stopping and may_end):
             return False
 
-        score, scores = entries["validation_score"], self.history["validation_score"]
+        (scores := self._scores).append(score := entries["validation_score"])
         best = max(scores[:-1], default=-math.inf)
         # Unless it is clearly worse, the later epoch is the better.
         if len(scores) > 1:

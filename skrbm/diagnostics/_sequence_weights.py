@@ -21,7 +21,8 @@ def sequence_weights(X: Any, identity: float = 0.8) -> np.ndarray:
     Parameters
     ----------
     X : array-like or data frame of shape (n_samples, n_features)
-        One cell a site: letters, codes or other labels. Missing cells are equal.
+        One cell a site: letters, codes or other labels. Missing cells are equal. A list
+        of strings has one letter a site.
     identity : float, default=0.8
         Two rows are nearly the same if at least this share of their cells are equal.
 
@@ -38,12 +39,16 @@ def sequence_weights(X: Any, identity: float = 0.8) -> np.ndarray:
     Examples
     --------
     >>> from skrbm.diagnostics import sequence_weights
-    >>> sequence_weights([list(row) for row in ["ACDEF", "ACDEY", "WCD-K"]])
+    >>> sequence_weights(["ACDEF", "ACDEY", "WCD-K"])
     array([0.5, 0.5, 1. ])
     """
     check_scalar(identity, "identity", Real)
     if not 0 <= identity <= 1:
         raise ValueError(f"identity is a share, from 0 to 1, but is {identity}.")
+    if np.ndim(X) == 1 and all(isinstance(row, str) for row in X):
+        if len({len(row) for row in X}) > 1:
+            raise ValueError("The sequences differ in length. Align them first.")
+        X = [list(row) for row in X]
     table = read_table(X)
     codes = np.stack([table.column(j).distinct()[1] for j in range(table.shape[1])], 1)
     first, which = unique_rows(codes)

@@ -144,7 +144,7 @@ def _visible_units(estimator: Any) -> tuple[list[str], np.ndarray]:
     width = estimator.n_features_in_
     columns = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
     categories = list(getattr(estimator, "categories_", [None] * width))
-    for j, bins in getattr(estimator._codec, "bins", {}).items():
+    for j, bins in getattr(getattr(estimator, "_codec", None), "bins", {}).items():
         categories[j] = [f"{mean:.4g}" for mean in bins["means"]]
     kinds = list(getattr(estimator, "visible_types_", {}).values()) or [None] * width
     units = [

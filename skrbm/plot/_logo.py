@@ -82,6 +82,8 @@ class LogoDisplay(_canvas.Display):
                 "A logo needs a model whose columns are all categories. Fit a "
                 "CategoricalRBM, or draw this one with FiltersDisplay."
             )
+        if not estimator.components_.shape[0]:
+            raise ValueError("The model has no hidden units. Raise n_components.")
         ends = np.cumsum([len(labels) for labels in categories])[:-1]
         sites = np.split(to_numpy(estimator.components_).astype(float), ends, axis=1)
         sites = [x - x.mean(axis=1, keepdims=True) for x in sites]

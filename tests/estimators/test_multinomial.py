@@ -92,6 +92,21 @@ def test_halves_are_fair_and_depend_on_their_row_alone():
     assert_array_equal(thinned(X[[7, 3]]).toarray(), thinned(X)[[7, 3]].toarray())
 
 
+def test_weighted_words_do_not_give_themselves_away():
+    X = 2.5 * np.random.default_rng(0).multinomial(5, [0.02] * 50, size=600)
+    model = MultinomialRBM(100, n_iter=20, random_state=0).fit(X[:400])
+    assert model.perplexity(1.01 * X[400:]) > 49
+
+
+@pytest.mark.parametrize("n_first", [1, 50])
+def test_a_stream_recovers_from_first_chunks_that_lack_most_words(n_first):
+    X, y = documents([30] * 400)
+    model, X = MultinomialRBM(8, random_state=0), X[np.argsort(y)]
+    for chunk in [X[:n_first], *np.split(X, 8) * 10]:
+        model.partial_fit(chunk)
+    assert model.score(X) > np.sum(X * np.log(TOPICS.mean(axis=0))) / X.sum()
+
+
 def test_without_weights_the_perplexity_is_that_of_the_word_shares():
     model, X = small_model(), np.array([[5, 0, 2], [0, 0, 0], [1, 1, 0]])
     model.components_[:] = 0

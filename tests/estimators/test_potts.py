@@ -190,6 +190,7 @@ def test_couplings_with_two_axes_are_of_bits():
         (1 - np.eye(4), np.zeros(4), [[0, 1]] * 2, "categories of one column"),
         (np.zeros((4, 4)), np.zeros(4), [[0, 1, 2]] * 2, "does not fit"),
         (np.zeros((2, 2, 2, 2)), np.zeros((2, 2)), [[0, 1, 2], [0]], "does not fit"),
+        (np.zeros((2, 2)), np.zeros(2), {"ab": [0, 1]}, "a list a column"),
         (np.full((2, 2), np.nan), np.zeros(2), "auto", "NaN"),
     ],
 )

@@ -149,6 +149,12 @@ def test_implicit_feedback_finds_each_groups_items():
         model.recommend(-1 * X)
 
 
+def test_zeros_among_nan_are_not_dropped_in_silence():
+    X = ratings()[0]
+    with pytest.warns(UserWarning, match="shift the scale"):
+        RBMRecommender(n_iter=1).fit(np.where(X > 0, X > 5, np.nan))
+
+
 def test_a_matrix_without_ratings_is_refused():
     with pytest.raises(ValueError, match="no ratings"):
         RBMRecommender().fit([[0, np.nan]])

@@ -46,6 +46,12 @@ def test_the_relaxation_time_is_that_of_the_transition_matrix(weight):
     assert time_of(weight) == pytest.approx(exact_time(weight), rel=0.5)
 
 
+def test_a_wide_model_without_weights_relaxes_at_once():
+    rbm = BernoulliRBM.from_parameters(np.zeros((8, 784)), np.zeros(784), np.zeros(8))
+    own = rbm.sample(128, n_steps=2, random_state=0)
+    assert relaxation_time(rbm._model(own), own, Stream(0)) < 100
+
+
 def test_a_frozen_model_never_relaxes():
     assert exact_time(0.9) > 1e5
     assert time_of(0.9) == np.inf

@@ -1,0 +1,169 @@
+"""The regressor."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
+
+from skrbm._arrays import Array, map_rows
+from skrbm._columns.kinds import BINNED
+from skrbm._columns.lines import close_slopes
+from skrbm._columns.reading import Table, read_table
+from skrbm._estimators.base import on_a_snapshot
+from skrbm._estimators.conditional_base import Conditional
+from skrbm._estimators.docstrings import shared_docstring
+from skrbm._inference.given import Way
+from skrbm._models.layer import slices
+from skrbm._random import RandomStateLike
+from skrbm._rows import Rows
+from skrbm.optimizers import Optimizer
+
+
+@shared_docstring
+class RBMRegressor(RegressorMixin, Conditional):
+    """Regression that gives the whole distribution of a target: skewed, or many-peaked.
+
+    It is a :class:`ConditionalRBM` of the ordered bins of one target or several. X may
+    be a raw frame, with text and missing cells. Like a forest, it predicts within the
+    range that it has seen, unless a target is nearly linear in X: then the bins are of
+    what the line leaves. It runs on NumPy only.
+
+    Parameters
+    ----------
+    n_components : int, default=64
+        The number of hidden units.
+    visible_types : str or dict, default="auto"
+        The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
+    n_gibbs_steps : int or "auto", default="auto"
+        The steps of contrastive divergence, where the gradient is not exact.
+    {parameters}
+
+    Attributes
+    ----------
+    target_types_ : dict
+        The kind of each target, by its name in a frame and its position in an array.
+    {columns training common}
+
+    References
+    ----------
+    V. Mnih, H. Larochelle and G. Hinton (2011). Conditional restricted Boltzmann
+    machines for structured output prediction. UAI.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skrbm import RBMRegressor
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> model = RBMRegressor(random_state=0).fit(x[:, None], 3 * x + noise)
+    >>> model.predict([[1.0]]).round()
+    array([3.])
+    >>> model.predict_quantiles([[1.0]], [0.16, 0.84]).round()
+    array([[2., 4.]])
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        visible_types: str | Mapping[Any, str] = "auto",
+        categories: Any = "auto",
+        n_gibbs_steps: int | str = "auto",
+        learning_rate: float | str = "auto",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        optimizer: str | Optimizer = "adam",
+        momentum: float = 0.0,
+        weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
+        schedule: str = "linear",
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        dtype: str = "float32",
+        verbose: int = 0,
+        random_state: RandomStateLike = None,
+    ):
+        self._store(locals())
+
+    @on_a_snapshot
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the mean of each target.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            E[y | x].
+        """
+        values, numbers = self._values(X, "predict"), self._targets.numbers
+        means = self._answers(values, lambda way: numbers(way.mean_targets()))
+        return self._output(means, values)
+
+    @on_a_snapshot
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """Predict quantiles of each target. They never cross.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The inputs.
+        quantiles : float or array-like of shape (n_quantiles,)
+            From 0 to 1, such as ``[0.05, 0.95]`` for an interval that covers 90%.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples, n_quantiles)
+            With several targets, (n_samples, n_targets, n_quantiles).
+            A value that is common, such as a whole number, is spread halfway to its
+            neighbours, so that an interval covers its share of the rows and no more.
+        """
+        values = self._values(X, "predict_quantiles")
+        levels = check_array(
+            np.atleast_1d(quantiles), ensure_2d=False, input_name="quantiles"
+        )
+        if levels.ndim > 1 or levels.min() < 0 or levels.max() > 1:
+            raise ValueError("quantiles must be a list of numbers from 0 to 1.")
+        (bins,) = self._targets.parts
+        pairs = list(zip(bins.histograms, slices(bins.widths()), strict=True))
+
+        def of_block(way: Way) -> np.ndarray:
+            p = way.mean_targets()
+            return np.stack([x.quantiles_of(p[:, own], levels) for x, own in pairs], 1)
+
+        found = self._answers(values, of_block) + self._lines(values)[:, :, None]
+        return found[:, 0] if self._is_flat else found
+
+    def _lines(self, values: Array) -> np.ndarray:
+        """What is added to the model's targets, (n_rows, n_targets)."""
+        if not self._slopes.any():
+            return np.zeros((values.shape[0], self._slopes.shape[1]))
+        inputs, slopes = self._scaled(values), self._slopes
+        return map_rows(lambda i: inputs(i) @ slopes, values.shape[0], len(slopes))
+
+    def _residuals(
+        self, table: Table, values: Array, rows: Rows | None = None
+    ) -> Table:
+        y = table.array()
+        if rows is not None:
+            self._slopes = close_slopes(self._scaled(values), y, rows)
+        return read_table(y - self._lines(values))
+
+    def _output(self, numbers: np.ndarray, values: Array) -> Any:
+        return super()._output(numbers + self._lines(values), values)
+
+    def _target_types(self) -> Any:
+        return BINNED
+
+    def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
+        if y is not None:
+            y = check_array(
+                y, dtype=float, ensure_2d=False, input_name="y", estimator=self
+            )
+        return super()._target_table(y, n_rows)
