@@ -1,13 +1,14 @@
 """The regressor."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
 from skrbm._arrays import Array, map_rows
+from skrbm._columns.binned import Binned
 from skrbm._columns.kinds import BINNED
 from skrbm._columns.lines import close_slopes
 from skrbm._columns.reading import Table, read_table
@@ -130,7 +131,7 @@ class RBMRegressor(RegressorMixin, Conditional):
         )
         if levels.ndim > 1 or levels.min() < 0 or levels.max() > 1:
             raise ValueError("quantiles must be a list of numbers from 0 to 1.")
-        (bins,) = self._targets.parts
+        bins = cast(Binned, self._targets.parts[0])
         pairs = list(zip(bins.histograms, slices(bins.widths()), strict=True))
 
         def of_block(way: Way) -> np.ndarray:

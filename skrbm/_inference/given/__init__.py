@@ -52,7 +52,7 @@ def log_likelihood(given: Given, y: Array) -> Array:
     """log p of the cells of `y` that are not NaN."""
     missing = np.isnan(y)
     sums = -given.free_energy(np.where(missing, 0, y))
-    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)).tolist():
         if work(given) <= MAX_WORK:
             sums[row] = -posterior.free_energy(given.one(row), y[[row]])[0]
         else:
