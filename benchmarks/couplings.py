@@ -1,6 +1,6 @@
 """Couplings of spins, and the contacts and samples of a protein family.
 
-python benchmarks/couplings.py DATA [spins] [protein] [potts]
+python benchmarks/couplings.py DATA [spins] [protein]
 """
 
 import itertools
@@ -13,6 +13,14 @@ from skrbm import BernoulliRBM, BoltzmannMachine, CategoricalRBM
 from skrbm.diagnostics import contact_scores, effective_couplings, sequence_weights
 
 N_STATES = 21
+SETTINGS = {
+    "algorithm": "pcd",
+    "n_iter": 30,
+    "batch_size": 256,
+    "n_gibbs_steps": 3,
+    "learning_rate": 0.005,
+    "weight_decay": 0.002,
+}
 
 
 def spins(args):
@@ -45,11 +53,12 @@ def correlations(X, weights=None):
     return covariances[sites[:, None] < sites]
 
 
-def family(args, model):
+def protein(args):
+    """PF00072, by an RBM."""
     data = np.load(args.data / "pf00072_response_regulator.npz")
     train, test, distances = data["X_train"], data["X_test"], data["distances"]
     categories = [list(range(N_STATES))] * train.shape[1]
-    model.set_params(categories=categories, random_state=0)
+    model = CategoricalRBM(512, categories=categories, random_state=0, **SETTINGS)
     seconds, scores = timed(
         lambda: contact_scores(model.fit(train, sample_weight=sequence_weights(train)))
     )
@@ -63,20 +72,8 @@ def family(args, model):
     print(f"Pearson {np.corrcoef(*both)[0, 1]:.3f}; sampling took {seconds:.0f} s")
 
 
-def protein(args):
-    """PF00072, by an RBM."""
-    settings = {"n_iter": 30, "batch_size": 256, "n_gibbs_steps": 3}
-    settings |= {"learning_rate": 0.005, "weight_decay": 0.002}
-    family(args, CategoricalRBM(512, algorithm="pcd", **settings))
-
-
-def potts(args):
-    """PF00072, by a Potts model."""
-    family(args, BoltzmannMachine(0, algorithm="pcd", n_iter=5))
-
-
 def main():
-    parts = {f.__name__: f for f in (spins, protein, potts)}
+    parts = {f.__name__: f for f in (spins, protein)}
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("parts", nargs="*", default=list(parts))
     args = arguments.parse_args()

@@ -80,6 +80,19 @@ def test_what_cannot_be_drawn_is_refused_with_the_cure(rbm, display, monkeypatch
         display.from_estimator(rbm, **DISPLAYS[display])
 
 
+def test_a_conditional_model_has_no_rows_to_draw():
+    model = skrbm.RBMRegressor(2, n_iter=1).fit(X, X[:, 0])
+    with pytest.raises(TypeError, match="targets for given inputs"):
+        SamplesDisplay.from_estimator(model)
+
+
+@pytest.mark.filterwarnings("ignore:Hidden layer")
+def test_a_deep_machines_upper_filter_is_a_sum_of_lower_ones():
+    model = skrbm.DeepBoltzmannMachine((3, 1), n_iter=1).fit(X)
+    display = FiltersDisplay.from_estimator(model, layer=1)
+    assert_allclose(display.filters.T, np.matmul(*model.coefs_), atol=1e-8)
+
+
 def test_filters_are_the_largest_weights_on_a_scale_centred_on_zero(rbm):
     display = FiltersDisplay.from_estimator(rbm, n_filters=3)
     order = np.argsort(-np.linalg.norm(rbm.components_, axis=1))

@@ -35,6 +35,10 @@ class Grid(NamedTuple):
     def is_whole(self) -> bool:
         return self.decimals == 0
 
+    @property
+    def spacing(self) -> float:
+        return 0.0 if self.decimals is None else self.step / 10**self.decimals
+
     def nearest(self, x: np.ndarray) -> np.ndarray:
         """The point of the grid that is nearest to each of `x`."""
         if self.decimals is None:

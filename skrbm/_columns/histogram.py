@@ -84,14 +84,16 @@ class Histogram(NamedTuple):
     def quantiles_of(self, p: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """For each row of the bins' probabilities `p`, the values at these `levels`.
 
-        A bin of one value is spread to its edges, so that intervals cover as they say.
+        A bin of one rounded value is spread over all that rounds to it, so that
+        intervals cover as they say.
         """
-        inner, ends = self.quantiles.mean(axis=0), self.edges[:, None]
+        inner, half = self.quantiles.mean(axis=0), Grid(*self.grid).spacing / 2
+        low, high = self.quantiles[0, :, :1] - half, self.quantiles[1, :, -1:] + half
         steps = np.r_[0, (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES, 1]
         knots = np.where(
             inner[:, :1] == inner[:, -1:],
-            ends[:-1] + steps * np.diff(ends, axis=0),
-            np.hstack([ends[:-1], inner, ends[1:]]),
+            low + steps * (high - low),
+            np.hstack([low, inner, high]),
         )
         p = p / p.sum(axis=1, keepdims=True) + 1e-300
         # A place is a bin's number, plus the share of that bin which is under it.

@@ -85,6 +85,7 @@ def _asked(
 
 def by_position(table: Table, choices: Mapping[Any, Any], what: str) -> dict[int, Any]:
     positions = {name: j for j, name in enumerate(table.names)}
+    owner = "y" if what == "target_types" else "X"
 
     def position(key: Any) -> int:
         if key in positions:
@@ -92,8 +93,8 @@ def by_position(table: Table, choices: Mapping[Any, Any], what: str) -> dict[int
         if isinstance(key, Integral) and 0 <= int(key) < table.shape[1]:
             return int(key)
         raise ValueError(
-            f"{what} names the column {key!r}, which X does not have. Use a column's "
-            f"name, or its position from 0 to {table.shape[1] - 1}."
+            f"{what} names the column {key!r}, which {owner} does not have. Use a "
+            f"column's name, or its position from 0 to {table.shape[1] - 1}."
         )
 
     return {position(key): choice for key, choice in choices.items()}
@@ -105,19 +106,32 @@ def kind_for(units: Units) -> str:
     return next((k for k, flag in zip(KINDS, flags, strict=False) if flag), CUSTOM)
 
 
-def given_types(table: Table, visible_types: Any) -> dict[int, Any]:
+def given_types(
+    table: Table, visible_types: Any, what: str = "visible_types"
+) -> dict[int, Any]:
     if isinstance(visible_types, str | Units):
         kinds = dict.fromkeys(range(table.shape[1]), visible_types)
     else:
-        kinds = by_position(table, visible_types, "visible_types")
+        kinds = by_position(table, visible_types, what)
     for j, kind in kinds.items():
         if not isinstance(kind, Units) and kind not in (*KINDS, "auto"):
             raise ValueError(
-                f"visible_types gives column {table.names[j]!r} the kind {kind!r}. Use "
+                f"{what} gives column {table.names[j]!r} the kind {kind!r}. Use "
                 '"bernoulli", "gaussian", "binned", "categorical" or an instance of a '
                 "unit type."
             )
     return {j: kind for j, kind in kinds.items() if kind != "auto"}
+
+
+def target_kinds(table: Table, target_types: Any) -> dict[Any, str]:
+    """The given kinds of targets, by name. Fractions are numbers, and not grey bits."""
+    kinds = given_types(table, target_types, "target_types")
+    every = range(table.shape[1])
+    which = [j for j in every if j not in kinds and table.labels(j) is None]
+    for _, x in table.blocks(np.arange(table.shape[0]), which) if which else ():
+        for k in np.flatnonzero(((x > 0) & (x < 1)).any(axis=0)):
+            kinds[which[k]] = BINNED
+    return {table.names[j]: kind for j, kind in kinds.items()}
 
 
 def _given_categories(

@@ -1,29 +1,62 @@
 """Targets that are so nearly linear in the inputs that their bins would blur them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from skrbm._columns.strays import fences
 from skrbm._rows import Rows, States
 
 #: A line is close if it leaves less than this share of a target's variance.
 CLOSE = 0.1
 #: It needs so many distinct rows an input, and is fitted to at most so many cells.
 MIN_ROWS_AN_INPUT, MAX_CELLS = 4, 2**22
-#: A target with no more values than this has a bin for each.
-FEW_VALUES = 12
+#: A value with more than this share of the rows has a bin, which a line would smear.
+COMMON = 0.07
 
 
-def close_slopes(inputs: States, y: np.ndarray, rows: Rows) -> np.ndarray:
-    """Each target's least-squares slopes on the inputs, or zeros if not close."""
+class Lines(NamedTuple):
+    """One for each target. Its slopes are zeros if it is not close."""
+
+    slopes: np.ndarray  # (n_inputs, n_targets)
+    intercepts: np.ndarray
+    #: By what share new rows' residuals are wider than those that it was fitted to.
+    optimism: np.ndarray
+
+    def widened(self, rest: np.ndarray) -> np.ndarray:
+        """What the slopes leave of the training rows, as they would of new ones."""
+        return rest + self.optimism * (rest - self.intercepts)
+
+
+def close_lines(inputs: States, y: np.ndarray, rows: Rows) -> Lines:
+    """By least squares, without the rows that have a stray cell."""
     width, n_rows = inputs(rows.indices[:1]).shape[1], len(rows.indices)
     own = rows.select(np.arange(n_rows) % (n_rows * width // MAX_CELLS + 1) == 0)
-    if len(own.indices) < MIN_ROWS_AN_INPUT * (width + 1):
-        return np.zeros((width, y.shape[1]))
-    y, roots = y[own.indices], np.sqrt(own.weights / own.weights.sum())[:, None]
-    sizes = np.ptp(y, axis=0) + np.finfo(float).tiny
-    x = roots * np.c_[inputs(own.indices), np.ones(len(y))]
-    z = (y - y[0]) / sizes
-    z = roots * (z - roots.T**2 @ z)
-    slopes = np.linalg.lstsq(x, z, rcond=1e-6)[0]
-    is_close = np.sum((z - x @ slopes) ** 2, axis=0) < CLOSE * np.sum(z**2, axis=0)
-    is_close &= [len(np.unique(column)) > FEW_VALUES for column in y.T]
-    return slopes[:-1] * sizes * is_close
+    x, y = inputs(own.indices), y[own.indices]
+    kept = np.ones(len(y), dtype=bool)
+    for column in (*x.T, *y.T):
+        kept &= column == column.clip(*fences(column, own.counts))
+    x, y, weights = x[kept], y[kept], own.weights[kept]
+    if len(y) < MIN_ROWS_AN_INPUT * (width + 1):
+        nothing = np.zeros(y.shape[1])
+        return Lines(np.zeros((width, y.shape[1])), nothing, nothing)
+
+    shares = weights / weights.sum()
+    roots, sizes = np.sqrt(shares)[:, None], np.ptp(y, axis=0) + np.finfo(float).tiny
+    x, z = roots * np.c_[x, np.ones(len(y))], (y - y[0]) / sizes
+    z = roots * (z - (means := shares @ z))
+    solution, _, rank, _ = np.linalg.lstsq(x, z, rcond=1e-6)
+    # A row's residual when it is left out is its own, over one less its leverage.
+    ratio = len(y) / (len(y) - rank)
+    left = ratio**2 * np.sum((z - x @ solution) ** 2, axis=0)
+    is_close = left < CLOSE * np.sum(z**2, axis=0)
+    is_close &= [_commonest(column, shares) <= COMMON for column in y.T]
+    return Lines(
+        solution[:-1] * sizes * is_close,
+        y[0] + (means + solution[-1]) * sizes,
+        (ratio - 1) * is_close,
+    )
+
+
+def _commonest(cells: np.ndarray, shares: np.ndarray) -> float:
+    return np.bincount(np.unique(cells, return_inverse=True)[1], shares).max()

@@ -79,6 +79,18 @@ def warn_of_other_choices(
         )
 
 
+def warn_of_new_gaps(codec: TableCodec, values: Array, gapped: np.ndarray) -> None:
+    """Of missing inputs, in columns that have none of the `gapped` units."""
+    complete = np.setdiff1d(np.arange(values.shape[1]), codec.owners()[gapped])
+    table = Table(values, values.shape, codec.names, values)
+    if found := table.find(complete.tolist(), np.isnan):
+        _warn(
+            f"Column {found[0]!r} has a missing cell, but had none in fit. It stands "
+            "at the column's mean, and the answer is too sure of itself. Impute it, or "
+            "fit to rows that have such gaps."
+        )
+
+
 def warn_of_times(codec: TableCodec, table: Table) -> None:
     """Of numbers where the fit had dates or durations, and of the reverse."""
     changed = [

@@ -332,8 +332,11 @@ class TableCodec(Codec):
 
     def unit_order(self) -> np.ndarray:
         """The visible units' numbers, in the order of X's columns."""
-        owners = np.concat([np.repeat(p.positions, p.widths()) for p in self.parts])
-        return np.argsort(owners, kind="stable")
+        return np.argsort(self.owners(), kind="stable")
+
+    def owners(self) -> np.ndarray:
+        """The position in X of each visible unit's column."""
+        return np.concat([np.repeat(p.positions, p.widths()) for p in self.parts])
 
     def _cells(self, numbers: Array) -> list[np.ndarray]:
         """The user's columns on the host: floats, booleans, or labels as objects."""

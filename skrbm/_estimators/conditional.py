@@ -32,7 +32,7 @@ class ConditionalRBM(Conditional):
         The number of hidden units.
     target_types : str or dict, default="auto"
         The kinds of the targets, as ``visible_types`` in :class:`MixedRBM`, but with no
-        unit instances. ``"auto"`` bins the numbers that are not bits.
+        unit instances. ``"auto"`` bins the numbers that are not bits or spins.
     visible_types : str or dict, default="auto"
         The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
     n_gibbs_steps : int or "auto", default="auto"
@@ -161,7 +161,7 @@ class ConditionalRBM(Conditional):
     def _target_types(self) -> Any:
         kinds = self.target_types
         if isinstance(kinds, Mapping) and not all(
-            isinstance(x, str) for x in kinds.values()
+            x in ("auto", *KINDS) for x in kinds.values()
         ):
             raise ValueError(f"target_types takes the names of kinds, one of {KINDS}.")
         return kinds

@@ -11,8 +11,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
 from skrbm._arrays import HOST, Array, as_like, float_like, map_rows, zeros
+from skrbm._columns import frames, novelty
 from skrbm._columns.inputs import Inputs
-from skrbm._columns.kinds import BINNED, GAUSSIAN
+from skrbm._columns.kinds import BINNED, GAUSSIAN, target_kinds
 from skrbm._columns.reading import Table, as_array, read_table
 from skrbm._columns.table import TableCodec
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
@@ -30,6 +31,9 @@ from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli
+
+#: The model keeps at most so many states of its targets, from so many training rows.
+N_KNOWN, N_SURVEYED = 512, 8192
 
 
 class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
@@ -73,10 +77,11 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             raise ValueError("No row with a weight has a target that is not missing.")
         learn = partial(
             TableCodec.learn,
-            visible_types=self._target_types(),
+            visible_types=target_kinds(table, self._target_types()),
             categories="auto",
             numeric_type=BINNED,
             weights=weights,
+            finds_spins=True,
         )
         keys = row_hashes(learn(table).values(table), np.arange(len(weights)))[0]
         inputs = local_data(self, values, weights, False, False, keys)
@@ -84,14 +89,15 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         self._inputs = vars(scaler)
         table = self._residuals(table, values, inputs.rows)
         targets = (codec := learn(table)).values(table)
-        if codec.has_reals:
-            codec = codec.scaled(codec.survey(targets, inputs.rows)[0])
-        self._targets = codec
+        moments, limits = codec.survey(targets, inputs.rows)
+        self._targets = codec = codec.scaled(moments)
+        own = partial(codec.states, targets, like=float_like(values, self.dtype))
+        outputs = codec.fenced(replace(inputs, states=own), limits)
 
         def states(indices: np.ndarray) -> Array:
-            x = scaler(inputs.states(indices))
-            return np.hstack([x, codec.states(targets, indices, x)])
+            return np.hstack([scaler(inputs.states(indices)), outputs.states(indices)])
 
+        self._known = None if codec.has_reals else _commonest(outputs)
         data = replace(inputs, states=states, width=scaler.width + codec.n_units)
         fit_model(self, data, False, False)
         return self
@@ -146,7 +152,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The inputs.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets. Missing ones are summed out.
+            The targets. Where ``fit`` takes missing ones, they are summed out.
 
         Returns
         -------
@@ -155,11 +161,10 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         """
         values, codec = self._values(X, "log_likelihood"), self._targets
         table, _ = self._target_table(y, values.shape[0])
-        is_reordered = table.names != codec.names and {*table.names} == {*codec.names}
-        if table.shape[1] != len(codec.names) or is_reordered:
+        if _are_others(table.names, codec.names):
             raise ValueError(
                 f"y has {table.shape[1]} columns, which are not the {len(codec.names)} "
-                "of fit in their order. Pass the same targets, with NaN if unknown."
+                "of fit in their order. Pass the same targets, under the same names."
             )
         targets = codec.values(self._residuals(table, values))
         scores = self._over_rows(
@@ -170,6 +175,11 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             scores + codec.log_density_shift(targets, HOST), float_like(values)
         )
 
+    def _values(self, X: Any, method: str) -> Array:
+        values = super()._values(X, method)
+        novelty.warn_of_new_gaps(self._codec, values, self._inputs["gapped"])
+        return values
+
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
         """The targets, and whether they came without an axis of columns."""
         if y is None:
@@ -179,7 +189,9 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             )
         y = as_array(y) if hasattr(y, "shape") else np.asarray(as_array(y))
         is_flat = len(y.shape) == 1
-        table = read_table(np.asarray(y)[:, None] if is_flat else y, "y")
+        if is_flat:  # A series keeps its dtype, such as categories that are numbers.
+            y = y.to_frame() if hasattr(y, "to_frame") else y.reshape(-1, 1)
+        table = read_table(y, "y")
         if table.shape[0] != n_rows:
             raise ValueError(
                 f"X has {n_rows} rows and y has {table.shape[0]}, inconsistent numbers "
@@ -195,6 +207,8 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _output(self, numbers: np.ndarray, values: Array) -> Any:
         result = self._targets.table(numbers, HOST)
+        if self._is_flat and self._targets.library:
+            return frames.wrapped(result)[:, 0].to_numpy()
         return result[:, 0] if self._is_flat else result
 
     def _answers(self, values: Array, answer: Callable[[given.Way], Array]) -> Array:
@@ -207,7 +221,8 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         model, inputs = self._model(HOST), self._scaled(values)
 
         def of_block(indices: np.ndarray) -> Array:
-            result = answer(model.given(inputs(indices)), indices)
+            own = replace(model.given(inputs(indices)), known=self._known)
+            result = answer(own, indices)
             refuse_result((values.shape[0], *result.shape[1:]), result)
             return result
 
@@ -265,3 +280,20 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         tags.array_api_support = False
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
+
+
+def _commonest(targets: Data) -> np.ndarray:
+    """The commonest complete states of discrete targets."""
+    n_rows = min(len(targets.rows), N_SURVEYED)
+    states = targets.draw(n_rows, np.random.default_rng(0))
+    states = states[~np.isnan(states).any(axis=1)] > 0.5
+    states, counts = np.unique(states, axis=0, return_counts=True)
+    return states[np.argsort(-counts, kind="stable")[:N_KNOWN]]
+
+
+def _are_others(names: list[Any], fitted: list[Any]) -> bool:
+    """Whether these columns cannot be the `fitted` ones. An array's have no names."""
+    if len(names) != len(fitted):
+        return True
+    are_named = len(names) > 1 and all(isinstance(x, str) for x in (*names, *fitted))
+    return names != fitted and (are_named or {*names} == {*fitted})

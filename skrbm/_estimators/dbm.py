@@ -31,6 +31,7 @@ from skrbm.algorithms import _BY_NAME, Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.units import Bernoulli
 
+_SIZES = "hidden_layer_sizes"
 _STOPPING = "early_stopping", "validation_fraction", "n_iter_no_change", "tol"
 
 
@@ -192,7 +193,9 @@ class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estima
         )
 
     def _data(self, values: Array, rows: Rows) -> Data:
-        bits, width = super()._data(values, rows), self._wanted_levels().shape[0]
+        bits, (width, n_odd) = super()._data(values, rows), self._wanted_levels().shape
+        # The rule for the settings pads some rows already.
+        refuse_oversized(width, n_odd, 1, bits.like, parameter=_SIZES)
         return replace(
             bits, width=width, states=lambda i: padded(bits.states(i), width)
         )
@@ -224,9 +227,7 @@ class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estima
         self, data: Data, settings: Settings, like: Array, resuming: bool
     ) -> DeepLikelihood:
         levels = self._wanted_levels()
-        refuse_oversized(
-            *levels.shape, settings.batch_size, like, parameter="hidden_layer_sizes"
-        )
+        refuse_oversized(*levels.shape, settings.batch_size, like, parameter=_SIZES)
         arrays = self._model_arrays() if resuming else {}
         even, odd = ([(Bernoulli(), n)] for n in levels.shape)
         model = RBM.of(even, odd, arrays, like, copy=True)

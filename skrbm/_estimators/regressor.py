@@ -1,6 +1,7 @@
 """The regressor."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.utils import check_array
 
 from skrbm._arrays import Array, map_rows
 from skrbm._columns.binned import Binned
+from skrbm._columns.frames import library_of, names_of
 from skrbm._columns.kinds import BINNED
-from skrbm._columns.lines import close_slopes
+from skrbm._columns.lines import close_lines
 from skrbm._columns.reading import Table, read_table
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.conditional_base import Conditional
@@ -122,8 +124,8 @@ class RBMRegressor(RegressorMixin, Conditional):
         -------
         y : ndarray of shape (n_samples, n_quantiles)
             With several targets, (n_samples, n_targets, n_quantiles).
-            A value that is common, such as a whole number, is spread halfway to its
-            neighbours, so that an interval covers its share of the rows and no more.
+            A rounded value, such as a count, is spread over all that would round to
+            it, so that an interval covers its share of the rows and no more.
         """
         values = self._values(X, "predict_quantiles")
         levels = check_array(
@@ -152,9 +154,13 @@ class RBMRegressor(RegressorMixin, Conditional):
         self, table: Table, values: Array, rows: Rows | None = None
     ) -> Table:
         y = table.array()
-        if rows is not None:
-            self._slopes = close_slopes(self._scaled(values), y, rows)
-        return read_table(y - self._lines(values))
+        if rows is None:
+            rest = y - self._lines(values)
+        else:
+            lines = close_lines(self._scaled(values), y, rows)
+            self._slopes = lines.slopes
+            rest = lines.widened(y - self._lines(values))
+        return replace(read_table(rest), names=table.names)
 
     def _output(self, numbers: np.ndarray, values: Array) -> Any:
         return super()._output(numbers + self._lines(values), values)
@@ -163,8 +169,7 @@ class RBMRegressor(RegressorMixin, Conditional):
         return BINNED
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
-        if y is not None:
-            y = check_array(
-                y, dtype=float, ensure_2d=False, input_name="y", estimator=self
-            )
-        return super()._target_table(y, n_rows)
+        options = {"dtype": float, "ensure_2d": False, "input_name": "y"}
+        numbers = None if y is None else check_array(y, estimator=self, **options)
+        table, is_flat = super()._target_table(numbers, n_rows)
+        return replace(table, names=names_of(y)) if library_of(y) else table, is_flat

@@ -24,6 +24,8 @@ class Given:
     weights: np.ndarray
     b: np.ndarray
     c: np.ndarray
+    #: Distinct states of discrete targets, which chains need not find by themselves.
+    known: np.ndarray | None = None
 
     def rows(self, which: Array) -> Self:
         return replace(self, b=self.b[which], c=self.c[which])

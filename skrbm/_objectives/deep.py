@@ -34,7 +34,6 @@ class DeepLikelihood(RBMLikelihood):
     """All the layers learn together, each centred on its running means."""
 
     levels: Levels = field(kw_only=True)
-    n_clamped_steps: int = 8
 
     def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
         return mean_field(cast(RBM, model), v, self.n_clamped_steps)

@@ -62,6 +62,11 @@ def check_model(estimator: Any, *wanted: str) -> None:
     """Fail before any slow work, unless `estimator` has one of these attributes."""
     pyplot()
     check_is_fitted(estimator)
+    if "sample" in wanted and hasattr(estimator, "target_types_"):
+        raise TypeError(
+            f"{type(estimator).__name__} draws targets for given inputs, not rows. "
+            "Plot what its sample(X) returns."
+        )
     if not any(hasattr(estimator, name) for name in wanted):
         raise TypeError(
             f"{type(estimator).__name__} has no {wanted[0]} to draw. Pass the machine "

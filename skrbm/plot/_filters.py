@@ -94,18 +94,22 @@ class FiltersDisplay(_canvas.Display):
         display : FiltersDisplay
             The filters and their image.
         """
-        _canvas.check_model(estimator, "components_", "layers_")
+        _canvas.check_model(estimator, "components_", "layers_", "coefs_")
         layers = getattr(estimator, "layers_", [estimator])
+        if hasattr(layers[0], "components_"):
+            weights = [to_numpy(own.components_) for own in layers]
+        else:
+            weights = [own.T for own in estimator.coefs_]
         check_scalar(n_filters, "n_filters", Integral, min_val=1)
-        check_scalar(layer, "layer", Integral, min_val=0, max_val=len(layers) - 1)
-        filters = to_numpy(layers[0].components_).astype(float)
+        check_scalar(layer, "layer", Integral, min_val=0, max_val=len(weights) - 1)
+        filters = weights[0].astype(float)
         names, is_real = _visible_units(estimator)
         if image_shape == "auto" and len(names) != estimator.n_features_in_:
             image_shape = None  # Categories are not pixels.
         if _canvas.picture_shape(image_shape, len(names)) is None and is_real.any():
             filters[:, is_real] /= np.sqrt(to_numpy(layers[0].variance_))
-        for above in layers[1 : layer + 1]:
-            filters = to_numpy(above.components_) @ filters
+        for above in weights[1 : layer + 1]:
+            filters = above @ filters
         if not len(filters):
             raise ValueError(
                 "The model has no hidden units, and so no filters. Draw its "

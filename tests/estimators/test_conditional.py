@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from scipy.stats import chisquare
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 from skrbm import ConditionalRBM
@@ -45,16 +46,18 @@ def log_joint(arrays, x):
     return table - logsumexp(table), h
 
 
-@pytest.fixture(params=["over hidden", "over targets", "by chains"])
+@pytest.fixture(params=["over hidden", "over targets", "by chains", "by known states"])
 def case(request, monkeypatch):
     """A model, its joint tables for some rows, and the error to allow."""
     model = random_model(1 if request.param == "over hidden" else 5)
-    if request.param == "by chains":
+    if is_annealed := request.param.startswith("by"):
         monkeypatch.setattr(given, "MAX_WORK", 0)
-        monkeypatch.setattr(given, "FOR_MEANS", (4000, 20))
+        model._known = model._known[: 0 if request.param == "by chains" else 6]
+        monkeypatch.setattr(given, "FOR_SUMS", (2000, 20))
+        monkeypatch.setattr(given, "FOR_MEANS", (2000, 20))
     tables = [log_joint(model._arrays, x) for x in inputs(model, X[:12])]
     joint = np.array([table for table, _ in tables])
-    return model, joint, tables[0][1], 0.06 if request.param == "by chains" else 1e-6
+    return model, joint, tables[0][1], 0.06 if is_annealed else 1e-6
 
 
 def test_likelihoods_are_those_of_enumeration(case):
@@ -180,3 +183,58 @@ def test_other_columns_of_targets_are_refused():
 def test_a_search_tunes_it_by_its_likelihood():
     search = GridSearchCV(ConditionalRBM(4, random_state=0), {"n_iter": [0, 50]}, cv=2)
     assert search.fit(X, X > 0).best_params_ == {"n_iter": 50}
+
+
+def test_a_stray_gaussian_target_does_not_ruin_the_fit():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    y = np.r_[1e9, (10 * x + 3 * noise)[1:]]
+    model = ConditionalRBM(4, target_types="gaussian", n_iter=40, random_state=0)
+    assert model.fit(x[:, None], y).predict([[1.5]]) == pytest.approx(15, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("y", "kind", "dtype"),
+    [
+        (pd.Series([3, 10, 3] * 12, dtype="category", name="y"), "categorical", int),
+        (pd.Series([True, False, True] * 12), "bernoulli", bool),
+        (pd.Series([-1, 1, -1] * 12), "bernoulli", int),
+        (np.array([-1, 1, -1] * 12), "bernoulli", int),
+        (pd.Series([0, 0.25, 1] * 12), "binned", float),
+        (pd.Series([2, 3, 9] * 12), "binned", float),
+    ],
+    ids=["categories", "booleans", "spins", "array of spins", "fractions", "counts"],
+)
+def test_one_target_keeps_its_kind(y, kind, dtype):
+    inputs = np.array([["a"], ["b"], ["c"]] * 12)
+    model = ConditionalRBM(2, random_state=0).fit(inputs, y)
+    assert list(model.target_types_.values()) == [kind]
+    found = model.predict(inputs)
+    assert found.dtype == dtype
+    assert_allclose(found, np.asarray(y), atol=0.15 * np.ptp(np.asarray(y, float)))
+
+
+@pytest.mark.parametrize("types", [{"z": "binned"}, {0: "real"}])
+def test_a_bad_kind_of_target_is_named(types):
+    with pytest.raises(ValueError, match="target_types"):
+        ConditionalRBM(target_types=types).fit(X, X)
+
+
+def test_far_apart_patterns_of_many_labels_get_their_shares(monkeypatch):
+    generator = np.random.default_rng(0)
+    patterns, inputs = generator.random((4, 14)) < 0.5, generator.normal(size=(800, 2))
+    odds = inputs @ generator.normal(size=(2, 4)) + generator.gumbel(size=(800, 4))
+    Y = patterns[odds.argmax(axis=1)] ^ (generator.random((800, 14)) < 0.005)
+    model = ConditionalRBM(32, n_iter=60, random_state=0).fit(inputs, Y)
+    exact = model.predict_proba(inputs[:20])
+    monkeypatch.setattr(given, "MAX_WORK", 0)
+    errors = np.abs(model.predict_proba(inputs[:20]) - exact)
+    assert errors.mean() < 0.02
+    assert errors.max() < 0.12
+
+
+def test_answers_that_rest_on_one_chain_are_flagged(monkeypatch):
+    monkeypatch.setattr(given, "FOR_MEANS", (64, 2))
+    model = random_model(40, np.random.default_rng(0).random((12, 40)) < 0.5)
+    model._arrays["weights"] *= 10
+    with pytest.warns(ConvergenceWarning, match="chain or two"):
+        model.predict_proba(X[:5])

@@ -147,3 +147,8 @@ def test_a_search_tunes_it_by_its_bound():
     X = np.tile(np.repeat(ROWS[[1, 2, 4]], 3, axis=1), (50, 1))
     model = DeepBoltzmannMachine((4, 2), random_state=0)
     assert GridSearchCV(model, {"n_iter": [0, 50]}, cv=2).fit(X).best_index_ == 1
+
+
+def test_layers_beyond_the_memory_are_refused_at_once():
+    with pytest.raises(MemoryError, match="hidden_layer_sizes"):
+        DeepBoltzmannMachine((4, 10**12)).fit(ROWS)

@@ -80,3 +80,54 @@ def test_a_quantile_is_from_zero_to_one(quantiles):
     model = RBMRegressor(2, n_iter=1).fit(X[:9], x[:9])
     with pytest.raises(ValueError, match=r"quantiles|0 sample"):
         model.predict_quantiles(X[:1], quantiles)
+
+
+@pytest.mark.parametrize("where", ["X", "y"])
+def test_a_stray_cell_does_not_cost_the_line(where):
+    cells = {"X": X[:1500].copy(), "y": (100 * x + NOISE[0])[:1500]}
+    cells[where][7] = 999_999
+    model = RBMRegressor(16, n_iter=40, random_state=0).fit(**cells)
+    assert model.predict([[3.0]])[0] == pytest.approx(300, abs=5)
+
+
+def test_a_line_in_many_inputs_does_not_make_intervals_too_narrow():
+    generator, covered = np.random.default_rng(0), []
+    for seed in range(4):
+        X = generator.normal(size=(1200, 40))
+        y = X.sum(axis=1) + 0.5 * generator.normal(size=1200)
+        model = RBMRegressor(4, n_iter=10, random_state=seed).fit(X[:200], y[:200])
+        low, high = model.predict_quantiles(X[200:], [0.05, 0.95]).T
+        covered.append((low < y[200:]) & (y[200:] < high))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_common_value_is_not_spread_over_the_gap_beside_it():
+    y = np.where(NOISE[0] > 0.5, 100 + 10 * NOISE[1], 0)
+    *low, high = fitted(y).predict_quantiles(X[:50], [0.1, 0.5, 0.85]).T
+    assert not np.any(low)
+    assert high.min() > 80
+
+
+def test_a_common_value_survives_in_a_nearly_linear_target():
+    y = np.maximum(100 * x + NOISE[0] - 20, 0)
+    drawn = fitted(y).sample(X, random_state=0)
+    assert drawn.min() == 0
+    assert np.mean(drawn == 0) == pytest.approx(0.2, abs=0.03)
+
+
+def test_targets_keep_their_names():
+    Y = pd.DataFrame({"a": x, "b": NOISE[0]})[:50]
+    model = RBMRegressor(2, n_iter=1).fit(X[:50], Y)
+    assert list(model.target_types_) == ["a", "b"]
+    wanted = model.log_likelihood(X[:50], Y)
+    assert_allclose(model.log_likelihood(X[:50], Y.to_numpy()), wanted)
+    for other in (Y[["b", "a"]], Y.set_axis(["a", "c"], axis=1)):
+        with pytest.raises(ValueError, match="same names"):
+            model.log_likelihood(X[:50], other)
+
+
+def test_a_gap_that_the_fit_never_had_is_named():
+    frame = pd.DataFrame({"whole": x[:50], "gapped": [np.nan, *x[:49]]})
+    model = RBMRegressor(2, n_iter=1).fit(frame, x[:50])
+    with pytest.warns(UserWarning, match="'whole' has a missing cell"):
+        model.predict(frame.assign(whole=np.nan))

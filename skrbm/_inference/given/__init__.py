@@ -22,18 +22,32 @@ from skrbm._random import Stream
 MAX_WORK = 2**21
 #: A row's chains and their steps: for its means, for a draw, and for log Z.
 FOR_MEANS, FOR_DRAWS, FOR_SUMS = (64, 40), (16, 80), (32, 160)
-#: If most rows have fewer effective chains than this, log Z is too uncertain to pass.
-MIN_EFFECTIVE = 3
+#: A row whose effective chains are under this share is annealed again, so much longer.
+MIN_EFFICIENCY, LENGTHENING = 0.25, 4
+#: A warning comes if more than this share of the rows end with under so many.
+MAX_UNCERTAIN, MIN_EFFECTIVE = 0.1, 3
 
 Way = Sum | Chains
 Size = tuple[int, int]
 
 
 def by_row(
-    given: Given, answer: Callable[[Way], Array], size: Size = FOR_MEANS
+    given: Given, answer: Callable[[Way], Array], size: Size | None = None
 ) -> Array:
     """Each row's `answer` about its whole distribution."""
-    return np.concat([answer(way) for way in _ways(given, size)])
+    answers, n_uncertain = [], 0
+    for way in _ways(given, size or FOR_MEANS):
+        answers.append(answer(way))
+        n_uncertain += isinstance(way, Chains) and way.n_effective() < MIN_EFFECTIVE
+    if n_uncertain > MAX_UNCERTAIN * len(given.b):
+        warnings.warn(
+            "The answers for many rows rest on a chain or two, and may be far off. "
+            "Raise weight_decay, or lower n_components to 12 or fewer, where the sum "
+            "is exact.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return np.concat(answers)
 
 
 def sample(given: Given, stream: Stream) -> Array:
@@ -57,22 +71,8 @@ def log_likelihood(given: Given, y: Array) -> Array:
             sums[row] = -posterior.free_energy(given.one(row), y[[row]])[0]
         else:
             sums[row] = _chains(given, row, y[[row]], FOR_SUMS).log_sums[0]
-    log_z, n_effective = by_row(given, _log_z, FOR_SUMS).T
-    if np.median(n_effective) < MIN_EFFECTIVE:
-        warnings.warn(
-            "Most rows' log Z rests on a chain or two, so their likelihoods may be too "
-            "high. Raise weight_decay, or lower n_components to 12 or fewer, where the "
-            "sum is exact.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+    log_z = by_row(given, lambda way: way.log_sums, FOR_SUMS)
     return np.where(missing.all(axis=1), 0, sums - log_z)
-
-
-def _log_z(way: Way) -> Array:
-    """For each row, it and the effective number of chains behind it."""
-    n_effective = 1 / np.vecdot(way.p, way.p) if isinstance(way, Chains) else np.inf
-    return np.stack(np.broadcast_arrays(way.log_sums, n_effective), axis=1)
 
 
 def _ways(given: Given, size: Size) -> Iterator[Way]:
@@ -86,5 +86,9 @@ def _ways(given: Given, size: Size) -> Iterator[Way]:
 def _chains(given: Given, row: int, y: Array, size: Size) -> Chains:
     # Rounding depends on the batch, and would change the seed and the chains.
     b, c = (x[[row]].astype(np.float32).astype(x.dtype) for x in (given.b, given.c))
-    stream = Stream(zlib.crc32(c.tobytes()))
-    return Chains(replace(given, b=b, c=c), y, *size, stream)
+    own, stream = replace(given, b=b, c=c), Stream(zlib.crc32(c.tobytes()))
+    n_chains, n_steps = size
+    chains = Chains(own, y, n_chains, n_steps, stream)
+    if chains.n_effective() < MIN_EFFICIENCY * n_chains:
+        return Chains(own, y, n_chains, LENGTHENING * n_steps, stream)
+    return chains

@@ -2,6 +2,9 @@
 
 The coupling yᵀWh is linear in each layer but for (y − y₀)ᵀW(h − h₀), which β scales. So
 at β = 0 the units are independent, and about where the row's are.
+
+Chains weigh a few sharp modes badly, but those are states that were common in training.
+So the sum over the known states is exact, and the chains estimate only the rest.
 """
 
 from itertools import pairwise
@@ -13,6 +16,8 @@ from skrbm._arrays import Array
 from skrbm._inference.given.modes import likeliest
 from skrbm._inference.posterior.base import choose
 from skrbm._models.conditional import Given
+from skrbm._models.labeled import label_gains
+from skrbm._models.layer import Layer
 from skrbm._random import Stream
 
 
@@ -22,9 +27,9 @@ class Chains:
     def __init__(
         self, given: Given, y: Array, n_chains: int, n_steps: int, stream: Stream
     ) -> None:
-        self.given, self.shape = given, (len(y), n_chains, -1)
+        self.given, shape = given, (len(y), n_chains, -1)
         owners = np.repeat(np.arange(len(y)), n_chains)
-        self.copies = copies = given.rows(owners)
+        copies, clamped = given.rows(owners), y
         (visible, hidden), y = (given.visible, given.hidden), y[owners]
         free = np.isnan(y)
         y0 = np.where(free, visible.means, y)
@@ -39,26 +44,65 @@ class Chains:
         for old, new in pairwise(np.linspace(0, 1, n_steps + 1).tolist()):
             y = np.where(free, visible.sample(field, stream), y)
             slope = (y - y0) @ given.weights
-            gain, self.h = hidden.anneal(slope, above, old, new, stream)
+            gain, h = hidden.anneal(slope, above, old, new, stream)
             gains += gain - (new - old) * np.vecdot(slope, h0)
-            field = below + new * ((self.h - h0) @ given.weights.T)
-        self.y, self.field, gains = y, field, gains.reshape(self.shape[:2])
+            field = below + new * ((h - h0) @ given.weights.T)
+        y, h, gains = (x.reshape(shape) for x in (y, h, gains))
+        gains = gains[..., 0]
+        if given.known is not None and len(given.known):
+            gains[_are_among(y, given.known)] = -np.inf
+            more = _from_known(given, clamped, n_chains, stream)
+            y, h, gains = map(np.hstack, zip((y, h, gains), more, strict=True))
+        self.y, self.h = y, h
         self.log_sums = logsumexp(gains, axis=1) - np.log(n_chains)
         self.p = softmax(gains, axis=1)
 
-    def _mean(self, x: Array) -> Array:
-        return (self.p[:, None, :] @ x.reshape(self.shape))[:, 0]
+    def n_effective(self) -> float:
+        """The effective number of chains, in the row that has the fewest."""
+        return float(1 / np.vecdot(self.p, self.p).max())
+
+    def _mean(self, units: Layer, fields: Array) -> Array:
+        means = units.mean(fields.reshape(-1, units.size)).reshape(fields.shape)
+        return (self.p[:, None, :] @ means)[:, 0]
 
     def mean_targets(self) -> Array:
-        return self._mean(self.given.visible.mean(self.field))
+        given = self.given
+        return self._mean(given.visible, self.h @ given.weights.T + given.b[:, None])
 
     def mean_hidden(self) -> Array:
-        return self._mean(self.copies.mean_hidden(self.y))
+        given = self.given
+        return self._mean(given.hidden, self.y @ given.weights + given.c[:, None])
 
     def mode(self) -> Array:
-        return likeliest(self.given, self.h.reshape(self.shape))
+        return likeliest(self.given, self.h)
 
     def sample(self, stream: Stream) -> Array:
-        rows = np.arange(len(self.p))
-        field = self.field.reshape(self.shape)[rows, choose(self.p, stream)]
-        return self.given.visible.sample(field, stream)
+        h = self.h[np.arange(len(self.p)), choose(self.p, stream)]
+        return self.given.visible.sample(self.given.visible_field(h), stream)
+
+
+def _from_known(
+    given: Given, clamped: Array, n_chains: int, stream: Stream
+) -> tuple[Array, Array, Array]:
+    """y, h and log weights of chains at the known states, each in its exact share."""
+    known, seen = np.asarray(given.known, given.b.dtype), ~np.isnan(clamped)
+    scores = label_gains(given.c, known @ given.weights, given.hidden)
+    scores += given.b @ known.T + given.hidden.total_log_normalizer(given.c)[:, None]
+    cells = np.where(seen, clamped, 0)
+    is_ruled_out = cells @ (1 - known.T) + (seen - cells) @ known.T > 0
+    scores[is_ruled_out] = np.finfo(scores.dtype).min / 2
+    # Evenly spaced draws have less noise than independent ones.
+    ends = np.cumsum(softmax(scores, axis=1), axis=1)[:, None, :-1]
+    levels = (
+        np.arange(n_chains) + stream.generator().random((len(ends), 1))
+    ) / n_chains
+    y = known[np.sum(ends < levels[:, :, None], axis=2)]
+    fields = y @ given.weights + given.c[:, None]
+    h = given.hidden.sample(fields.reshape(-1, fields.shape[2]), stream)
+    gains = np.repeat(logsumexp(scores, axis=1)[:, None], n_chains, axis=1)
+    return y, h.reshape(fields.shape), gains
+
+
+def _are_among(y: Array, known: Array) -> Array:
+    keys = np.random.default_rng(0).integers(2**63, size=known.shape[1], dtype="u8")
+    return np.isin(y.astype("u8") @ keys, known.astype("u8") @ keys)
