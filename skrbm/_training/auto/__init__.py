@@ -1,0 +1,44 @@
+"""Every "auto" of training. These rules are skrbm's own.
+
+`plan` decides what all fits share, and takes five numbers from an estimator's rule.
+Budgets count arithmetic and not seconds, so that every machine fits the same model.
+"""
+
+from skrbm._training.auto.for_bits import bits, deep
+from skrbm._training.auto.for_others import (
+    backprop,
+    conditional,
+    counts,
+    general,
+    general_algorithm,
+    labels,
+    ratings,
+)
+from skrbm._training.auto.for_tables import tables
+from skrbm._training.auto.planning import (
+    NAMES,
+    Columns,
+    decide_jumps,
+    named_optimizer,
+    plan,
+    remedies,
+)
+
+__all__ = [
+    "NAMES",
+    "Columns",
+    "backprop",
+    "bits",
+    "conditional",
+    "counts",
+    "decide_jumps",
+    "deep",
+    "general",
+    "general_algorithm",
+    "labels",
+    "named_optimizer",
+    "plan",
+    "ratings",
+    "remedies",
+    "tables",
+]

@@ -1,0 +1,138 @@
+"""The rules for the estimators that are not an RBM of all the columns."""
+
+import math
+from typing import Any, cast
+
+import numpy as np
+
+from skrbm._objectives.whitening import BIT_VARIANCE
+from skrbm._rows import Data
+from skrbm._training.auto.for_bits import N_UPDATES
+from skrbm._training.auto.for_tables import ROWS_PRESENTED
+from skrbm._training.auto.planning import EFFORT, RESTARTS, Problem
+
+#: A class is rare under this share of the mean class, and should have so many of them.
+RARE, RARE_ROWS_PRESENTED = 0.1, 5000
+#: A general machine's gradient is exact up to this many bits: it is about as fast.
+MAX_EXACT_BITS = 12
+#: A larger one has a tiny rate anyway, and may be about to be refused for its size.
+MAX_MEASURED_UNITS = 2**15
+
+
+def labels(problem: Problem) -> dict[str, Any]:
+    """For `RBMClassifier`."""
+    n_rows, rate = problem.n_rows, problem.rate
+    if problem.optimizer.adaptive:
+        # Few rows mean few updates, and a field moves by the sum of its steps.
+        rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(problem.data.width))
+    n_iter = int(np.clip(100_000 // n_rows, 15, 60))
+    objective, effort = problem.parameters["objective"], EFFORT
+    if is_generative := objective == "generative":
+        n_iter *= 2  # The likelihood alone teaches the label slowly.
+    elif objective == "hybrid" and "n_iter" not in problem.given and n_rows >= 1000:
+        # Its chains cost the most. With updates to spare, fewer hot ones are as good.
+        n_iter, rate, effort = 2 * n_iter // 3, 1.3 * rate, EFFORT / 3
+    most = min(ROWS_PRESENTED // n_rows, 100)
+    if objective != "discriminative" and most > n_iter and not problem.streaming:
+        # Its boundary is soon found, but a class moves into place by its own rows.
+        n_classes = problem.parameters["classes_"].shape[0]
+        counts = problem.data.column_sums()[0][-n_classes:].round()
+        if 0 < (n_rarest := counts.min()) < RARE * counts.mean():
+            n_iter = int(np.clip(RARE_ROWS_PRESENTED // n_rarest, n_iter, most))
+    return {
+        "batch_size": int(np.clip(n_rows // 20, 32, 100)),
+        "learning_rate": rate,
+        "n_iter": n_iter,
+        # With a second step come jumps between the classes.
+        "n_gibbs_steps": 5 if is_generative else 2,
+        "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
+        "effort": effort,
+    }
+
+
+def backprop(problem: Problem) -> dict[str, Any]:
+    """For the fine-tuning of `DBNClassifier`, which runs no chain."""
+    n_rows = problem.n_rows
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 20, 32, 128)))
+    return {
+        "batch_size": batch_size,
+        "learning_rate": problem.rate,
+        "n_iter": int(np.clip(2000 // math.ceil(n_rows / batch_size), 30, 60)),
+        "n_gibbs_steps": 0,
+        "weight_decay": 0.1 / n_rows,
+    }
+
+
+def general_algorithm(n_bits: float) -> str:
+    """The algorithm of a general Boltzmann machine."""
+    return "exact" if n_bits <= MAX_EXACT_BITS else "pcd"
+
+
+def general(problem: Problem) -> dict[str, Any]:
+    """For `BoltzmannMachine`."""
+    n_rows, n_units = problem.n_rows, problem.data.width
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 50, 32, 128)))
+    n_updates = int(np.clip(2 * n_rows, 200, 3000))
+    # A unit's field sums all its weights, so with more units each is smaller.
+    typical = problem.optimizer.typical_learning_rate
+    rate = min(min(1000 / n_units**1.2, 100) * typical, 2)
+    if n_units <= MAX_MEASURED_UNITS:
+        # The curvature along a coupling is the product of two variances of the rows.
+        # A short fit may be hotter, since its modes have little time to drift.
+        curvature = max(problem.spectrum.top, BIT_VARIANCE) ** 2
+        rate = min(rate, typical * max(10 / curvature, N_UPDATES / n_updates))
+    return {
+        "batch_size": batch_size,
+        "learning_rate": rate * (1 - problem.parameters["momentum"]),
+        "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
+        "n_gibbs_steps": 5,
+        "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
+        "restarts": RESTARTS,
+    }
+
+
+def counts(problem: Problem) -> dict[str, Any]:
+    """For `MultinomialRBM`."""
+    n_rows = problem.n_rows
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 128)))
+    length = max(problem.data.column_sums()[0].sum() / len(problem.data.rows), 1)
+    # Gradients grow with a document's length, which only an adaptive step makes up for.
+    rate = problem.rate * (5 if problem.optimizer.adaptive else 5 / length)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": rate,
+        "n_iter": int(np.clip(N_UPDATES // math.ceil(n_rows / batch_size), 10, 100)),
+        "n_gibbs_steps": 1,
+        "weight_decay": 4 / n_rows,
+    }
+
+
+def ratings(problem: Problem) -> dict[str, Any]:
+    """For `RBMRecommender`."""
+    data, n_rows = cast(Data, problem.data), problem.n_rows
+    entries = np.diff(data.states(data.rows.indices).indptr) @ data.rows.counts
+    # A step touches every item, so a batch should have as many ratings as that.
+    enough = min(n_rows * data.width // max(int(entries), 1), n_rows // 8)
+    batch_size = problem.given.get("batch_size", max(enough, n_rows // 100, 32))
+    return {
+        "batch_size": batch_size,
+        "learning_rate": problem.rate * 10,
+        "n_iter": int(np.clip(400 // math.ceil(n_rows / batch_size), 8, 50)),
+        "n_gibbs_steps": 1,
+        "weight_decay": 5 / n_rows,
+    }
+
+
+def conditional(problem: Problem) -> dict[str, Any]:
+    """For `ConditionalRBM` and `RBMRegressor`, whose inputs are scaled to the prior."""
+    n_rows = problem.n_rows
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 128)))
+    n_updates = np.clip(n_rows, N_UPDATES, 5000)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": problem.rate * (8 if problem.optimizer.adaptive else 1),
+        "n_iter": int(np.clip(n_updates // math.ceil(n_rows / batch_size), 10, 150)),
+        "n_gibbs_steps": 5,
+        # Sharp relations need large weights, which only many rows a unit support.
+        "weight_decay": np.clip(20 * problem.data.width / n_rows, 0.1, 1) / n_rows,
+    }

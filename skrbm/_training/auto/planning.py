@@ -1,0 +1,174 @@
+"""What all fits share: the settings around a rule, and the remedies after a fit."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from skrbm._inference.peaks import has_peaks
+from skrbm._models.layer import Layer
+from skrbm._objectives.likelihood import Likelihood
+from skrbm._objectives.whitening import Spectrum
+from skrbm._rows import Dataset
+from skrbm._training.settings import Settings
+from skrbm.algorithms import Algorithm
+from skrbm.optimizers import Optimizer
+
+#: The settings that a rule gives.
+NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
+#: With fewer rows than this, holding some out costs more than stopping early gains.
+MIN_ROWS_TO_HOLD_OUT = 2000
+#: The rows and the batch that `partial_fit` plans for, since it cannot know what comes.
+STREAMING_ROWS, STREAMING_BATCH = 10_000, 32
+#: An automatic batch is made large enough to give each Dask worker this many rows.
+MIN_WORKER_BATCH = 8
+#: The work of the last stage under ``algorithm="auto"``, over that of the updates.
+EFFORT = 1.1
+#: "auto" early stopping goes back to an epoch only if the held-out rows favour it by so
+#: many nats in all. On less, it would pick an early one by chance.
+EVIDENCE = 2.0
+#: The modes' drift, which the last stage undoes, moves a density's validation score by
+#: up to this share of all that it has gained.
+SLACK = 0.25
+#: The share of the chains that restart on peaks: at first, and after a fit that has
+#: left some of many clusters without samples. The second costs other data 1 or 2 nats.
+RESTARTS, MORE_RESTARTS = 0.15, 0.6
+#: A fit whose modes could not be weighed is done again with so many times the decay.
+BLUNTING = 10
+#: A jump that redraws more units than this is hardly ever accepted.
+MAX_REDRAWN = 512
+
+
+class Columns(NamedTuple):
+    """Their number, and whether any is real, binned, or of the user's own units."""
+
+    n: int
+    has_reals: bool = False
+    has_bins: bool = False
+    has_custom: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a rule may look at."""
+
+    data: Dataset  # all of it, before any rows are held out
+    n_rows: int  # that training will see
+    columns: Columns
+    optimizer: Optimizer
+    parameters: Mapping[str, Any]  # the estimator's
+    given: Mapping[str, Any]  # those of `NAMES` that are decided already
+    streaming: bool
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether this is a whole fit whose algorithm was left to be chosen."""
+        return self.parameters.get("algorithm") == "auto" and not self.streaming
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return self.data.first(Spectrum.of)
+
+    @property
+    def rate(self) -> float:
+        """The optimizer's typical rate, less what momentum will add."""
+        return self.optimizer.typical_learning_rate * (1 - self.parameters["momentum"])
+
+
+Rule = Callable[[Problem], dict[str, Any]]
+
+
+def plan(
+    rule: Rule,
+    data: Dataset,
+    parameters: Mapping[str, Any],
+    optimizer: Optimizer,
+    columns: Columns,
+    earlier: Mapping[str, Any] | None,
+) -> tuple[Settings, Dataset]:
+    """The settings of one fit, and its data with any validation rows held out.
+
+    `earlier` is None for ``fit``, and for ``partial_fit`` the last call's settings.
+    """
+    given = {n: x for n in NAMES if (x := parameters.get(n, "auto")) != "auto"}
+    stops, streaming = parameters["early_stopping"], earlier is not None
+    if earlier is not None:
+        given, stops = {**earlier, **given, "n_iter": 1}, False
+    elif stops == "auto":
+        stops = "n_iter" not in given and data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
+    training = data.hold_out(parameters["validation_fraction"]) if stops else data
+
+    n_rows = STREAMING_ROWS if streaming else len(training.rows)
+    problem = Problem(data, n_rows, columns, optimizer, parameters, given, streaming)
+    chosen = given if given.keys() >= set(NAMES) else rule(problem) | given
+    if (n_shards := data.n_shards) > 1:
+        least = MIN_WORKER_BATCH if parameters["batch_size"] == "auto" else 1
+        chosen["batch_size"] = max(chosen["batch_size"] // n_shards, least) * n_shards
+    if isinstance(averaging := optimizer.averaging, str):
+        # Early stopping must judge a model before the rate has decayed.
+        averaging = 0.1 if stops else 0.0
+    is_density = problem.is_automatic and "objective" not in parameters
+    is_lenient = parameters["early_stopping"] == "auto"
+    n_held = len(data.rows) - len(training.rows)
+    settings = Settings(
+        learning_rate=float(chosen["learning_rate"]),
+        batch_size=int(chosen["batch_size"]),
+        n_iter=int(chosen["n_iter"]),
+        n_gibbs_steps=int(chosen["n_gibbs_steps"]),
+        weight_decay=float(chosen["weight_decay"]),
+        optimizer=optimizer,
+        momentum=float(parameters["momentum"]),
+        schedule=parameters["schedule"],
+        early_stopping=bool(stops),
+        n_iter_no_change=parameters["n_iter_no_change"],
+        tol=parameters["tol"],
+        averaging=averaging,
+        streaming=streaming,
+        l1_penalty=float(parameters.get("l1_penalty", 0)),
+        # Lasting chains hardly move between sharp bins, and so add noise and no news.
+        algorithm="cd" if is_density and problem.columns.has_bins else None,
+        whitening=chosen.get("whitening"),
+        restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
+        is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
+        effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,
+        noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
+        slack=SLACK if is_lenient and is_density else 0.0,
+        may_slow_down="learning_rate" not in given,
+    )
+    return settings, training
+
+
+def remedies(settings: Settings, fit: Likelihood, may_blunt: bool) -> list[Settings]:
+    """The settings to try in turn, if a `fit` has not given its modes their shares."""
+    if fit.is_settled() or fit.outcome is None:
+        return []
+    found, settings = [], replace(settings, is_thrifty=False)
+    if has_peaks(fit.model) and fit.algorithm._has_chains:
+        found.append(replace(settings, restarts=MORE_RESTARTS))
+    if may_blunt and not fit.outcome.is_reliable():
+        found.append(replace(settings, weight_decay=BLUNTING * settings.weight_decay))
+    return found
+
+
+def named_optimizer(estimator: Any) -> str | Optimizer:
+    """The parameter ``optimizer``, where "auto" stands for the class's default."""
+    if estimator.optimizer != "auto":
+        return estimator.optimizer
+    return inspect.signature(type(estimator)).parameters["optimizer"].default
+
+
+def decide_jumps(algorithm: Algorithm, visible: Layer, settings: Settings) -> None:
+    """Turn ``jumps="auto"`` on or off, if `algorithm` has that."""
+    if algorithm.get_params(deep=False).get("jumps") == "auto":
+        wanted = visible.has_real_units() or drifts(settings.optimizer, visible.size)
+        algorithm.set_params(jumps=wanted)
+
+
+def drifts(optimizer: Optimizer, n_visible: int) -> bool:
+    """Whether discrete units need jumps, which come with a second Gibbs step.
+
+    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
+    modes hundreds of nats apart, which is more than the last stage can mend.
+    """
+    return optimizer.adaptive and n_visible <= MAX_REDRAWN
