@@ -1,6 +1,6 @@
 """ConditionalRBM and RBMRegressor at their defaults, beside scikit-learn's models.
 
-python benchmarks/conditional.py DATA [labels] [chorales] [regression]
+python benchmarks/conditional.py DATA [labels] [chorales] [regression] [small]
 """
 
 import warnings
@@ -93,8 +93,23 @@ def regression(args):
             )
 
 
+def small(args):
+    """The share of new rows in 90% intervals, after a fit to 300."""
+    generator = np.random.default_rng(0)
+    X, noise = generator.normal(size=(3300, 30)), generator.normal(size=3300)
+    for name, inputs, y in [
+        ("a line in 30 inputs", X, X.sum(axis=1) + noise),
+        ("a weak signal in 30 inputs", X, X[:, 0] / 2 + noise),
+        ("a skewed target", X[:, :3], np.exp(X[:, 0] + noise)),
+        ("a curve with little noise", X[:, :1], np.sin(2 * X[:, 0]) + noise / 20),
+    ]:
+        model = RBMRegressor(random_state=0).fit(inputs[:300], y[:300])
+        low, high = model.predict_quantiles(inputs[300:], [0.05, 0.95]).T
+        print(f"{name:27} {np.mean((low <= y[300:]) & (y[300:] <= high)):.2f}")
+
+
 def main():
-    parts = {f.__name__: f for f in (labels, chorales, regression)}
+    parts = {f.__name__: f for f in (labels, chorales, regression, small)}
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("parts", nargs="*", default=list(parts))
     args = arguments.parse_args()

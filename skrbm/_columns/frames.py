@@ -14,6 +14,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import (
+    get_pandas,
     is_pandas_dataframe,
     is_polars_dataframe,
     is_pyarrow_table,
@@ -117,6 +118,14 @@ def _cells(series: Any) -> list[Any]:
         return series.to_list()
     own = series.to_native().cat
     return [*map([*own.categories, None].__getitem__, own.codes.tolist())]
+
+
+def series_as_frame(y: Any) -> Any:
+    """A series, or an array of pandas' own, as a frame of its dtype; the rest as is."""
+    if (pandas := get_pandas()) and isinstance(y, pandas.api.extensions.ExtensionArray):
+        y = pandas.Series(y)
+    own = nw.from_native(y, **_ANY_SERIES)
+    return own.to_frame().to_native() if isinstance(own, nw.Series) else y
 
 
 def with_nulls(y: Any) -> Any:

@@ -100,7 +100,7 @@ class Histogram(NamedTuple):
         below = np.cumsum(p, axis=1) - p
         places = np.clip((levels[:, None, None] - below) / p, 0, 1).sum(axis=2).T
         grid = np.arange(len(knots))[:, None] + steps
-        values = np.interp(places, grid.ravel(), knots.ravel())
+        values = np.interp(places, grid.ravel(), np.maximum.accumulate(knots.ravel()))
         return values.clip(self.quantiles.min(), self.quantiles.max())
 
     def _scales(self) -> np.ndarray:

@@ -123,12 +123,16 @@ def given_types(
     return {j: kind for j, kind in kinds.items() if kind != "auto"}
 
 
-def target_kinds(table: Table, target_types: Any) -> dict[Any, str]:
+def target_kinds(
+    table: Table, target_types: Any, weights: np.ndarray
+) -> dict[Any, str]:
     """The given kinds of targets, by name. Fractions are numbers, and not grey bits."""
+    if len(set(table.names)) < len(table.names):
+        raise ValueError("Two columns of y have one name. Give each a name of its own.")
     kinds = given_types(table, target_types, "target_types")
     every = range(table.shape[1])
     which = [j for j in every if j not in kinds and table.labels(j) is None]
-    for _, x in table.blocks(np.arange(table.shape[0]), which) if which else ():
+    for _, x in table.blocks(np.flatnonzero(weights), which) if which else ():
         for k in np.flatnonzero(((x > 0) & (x < 1)).any(axis=0)):
             kinds[which[k]] = BINNED
     return {table.names[j]: kind for j, kind in kinds.items()}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from skrbm._columns.strays import fences
 from skrbm._rows import Rows, States
@@ -29,13 +30,11 @@ class Lines(NamedTuple):
 
 
 def close_lines(inputs: States, y: np.ndarray, rows: Rows) -> Lines:
-    """By least squares, without the rows that have a stray cell."""
+    """By least squares, without the rows whose stray cells would mislead it."""
     width, n_rows = inputs(rows.indices[:1]).shape[1], len(rows.indices)
     own = rows.select(np.arange(n_rows) % (n_rows * width // MAX_CELLS + 1) == 0)
     x, y = inputs(own.indices), y[own.indices]
-    kept = np.ones(len(y), dtype=bool)
-    for column in (*x.T, *y.T):
-        kept &= column == column.clip(*fences(column, own.counts))
+    kept = _are_sound(x, y, own.counts)
     x, y, weights = x[kept], y[kept], own.weights[kept]
     if len(y) < MIN_ROWS_AN_INPUT * (width + 1):
         nothing = np.zeros(y.shape[1])
@@ -58,5 +57,23 @@ def close_lines(inputs: States, y: np.ndarray, rows: Rows) -> Lines:
     )
 
 
+def _are_sound(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The rows with no stray cell, or all if the other rows' line predicts those."""
+    kept = np.ones(len(y), dtype=bool)
+    for column in (*x.T, *y.T):
+        kept &= column == column.clip(*fences(column, counts))
+    if kept.all():
+        return kept
+    z = (y - np.median(y, axis=0)) / (np.ptp(y, axis=0) + np.finfo(float).tiny)
+    basis = orth(np.c_[x, np.ones(len(x))], rcond=1e-6)
+    far, own = z[~kept], basis[~kept]
+    slack = np.maximum(1 - np.vecdot(own, own), 1e-6)[:, None]
+    # A row that alone sets a slope has no slack, and cannot vouch for itself.
+    errors = (np.abs(far - own @ (basis.T @ z)) + 1e-6) / slack
+    return kept | (np.sum(errors**2) < CLOSE * np.sum(far**2))
+
+
 def _commonest(cells: np.ndarray, shares: np.ndarray) -> float:
-    return np.bincount(np.unique(cells, return_inverse=True)[1], shares).max()
+    """The greatest share of a value that several different rows have."""
+    _, which, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    return np.max(np.bincount(which, shares) * (counts > 1))

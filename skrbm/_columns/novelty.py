@@ -85,9 +85,9 @@ def warn_of_new_gaps(codec: TableCodec, values: Array, gapped: np.ndarray) -> No
     table = Table(values, values.shape, codec.names, values)
     if found := table.find(complete.tolist(), np.isnan):
         _warn(
-            f"Column {found[0]!r} has a missing cell, but had none in fit. It stands "
-            "at the column's mean, and the answer is too sure of itself. Impute it, or "
-            "fit to rows that have such gaps."
+            f"Column {found[0]!r} has a missing cell, but had none in the rows that "
+            "were learnt from. It stands at the column's mean, and the answer is too "
+            "sure of itself. Impute it, or fit to rows that have such gaps."
         )
 
 

@@ -32,7 +32,8 @@ class ConditionalRBM(Conditional):
         The number of hidden units.
     target_types : str or dict, default="auto"
         The kinds of the targets, as ``visible_types`` in :class:`MixedRBM`, but with no
-        unit instances. ``"auto"`` bins the numbers that are not bits or spins.
+        unit instances. ``"auto"`` bins the numbers that are not bits, unless all the
+        numbers are spins of -1 and +1.
     visible_types : str or dict, default="auto"
         The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
     n_gibbs_steps : int or "auto", default="auto"

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
@@ -77,7 +78,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             raise ValueError("No row with a weight has a target that is not missing.")
         learn = partial(
             TableCodec.learn,
-            visible_types=target_kinds(table, self._target_types()),
+            visible_types=target_kinds(table, self._target_types(), weights),
             categories="auto",
             numeric_type=BINNED,
             weights=weights,
@@ -187,10 +188,10 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None."
             )
-        y = as_array(y) if hasattr(y, "shape") else np.asarray(as_array(y))
-        is_flat = len(y.shape) == 1
-        if is_flat:  # A series keeps its dtype, such as categories that are numbers.
-            y = y.to_frame() if hasattr(y, "to_frame") else y.reshape(-1, 1)
+        y = frames.series_as_frame(passed := y)
+        if not (is_flat := y is not passed) and not frames.library_of(y):
+            y = as_array(y) if sparse.issparse(y) else np.asarray(as_array(y))
+            y = y.reshape(-1, 1) if (is_flat := y.ndim == 1) else y
         table = read_table(y, "y")
         if table.shape[0] != n_rows:
             raise ValueError(

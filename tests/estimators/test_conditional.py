@@ -196,13 +196,22 @@ def test_a_stray_gaussian_target_does_not_ruin_the_fit():
     ("y", "kind", "dtype"),
     [
         (pd.Series([3, 10, 3] * 12, dtype="category", name="y"), "categorical", int),
+        (pd.Categorical([3, 10, 3] * 12), "categorical", int),
         (pd.Series([True, False, True] * 12), "bernoulli", bool),
         (pd.Series([-1, 1, -1] * 12), "bernoulli", int),
         (np.array([-1, 1, -1] * 12), "bernoulli", int),
         (pd.Series([0, 0.25, 1] * 12), "binned", float),
         (pd.Series([2, 3, 9] * 12), "binned", float),
     ],
-    ids=["categories", "booleans", "spins", "array of spins", "fractions", "counts"],
+    ids=[
+        "categories",
+        "bare categories",
+        "booleans",
+        "spins",
+        "array of spins",
+        "fractions",
+        "counts",
+    ],
 )
 def test_one_target_keeps_its_kind(y, kind, dtype):
     inputs = np.array([["a"], ["b"], ["c"]] * 12)
@@ -238,3 +247,27 @@ def test_answers_that_rest_on_one_chain_are_flagged(monkeypatch):
     model._arrays["weights"] *= 10
     with pytest.warns(ConvergenceWarning, match="chain or two"):
         model.predict_proba(X[:5])
+
+
+def test_text_and_nulls_in_the_arrays_of_frames_are_read():
+    pyarrow = pytest.importorskip("pyarrow")
+    cells = ["a", "b", None] * 12
+    coded = pyarrow.chunked_array([pyarrow.array(cells).dictionary_encode()])
+    model = ConditionalRBM(2, n_iter=3, random_state=0)
+    wanted = model.fit(X, cells).predict_proba(X)
+    for y in (pd.array(cells, dtype="string[pyarrow]"), coded):
+        assert_array_equal(model.fit(X, y).predict_proba(X), wanted)
+        assert set(model.predict(X)) <= {"a", "b"}
+
+
+def test_soft_labels_beside_a_missing_one_are_scored_by_chains_too(monkeypatch):
+    model = random_model(3, np.eye(12)[:, :4])
+    row = [[np.nan, 0.05, 0.05, 0.05]]
+    wanted = model.log_likelihood(X[:1], row)
+    monkeypatch.setattr(given, "MAX_WORK", 0)
+    assert_allclose(model.log_likelihood(X[:1], row), wanted, atol=0.2)
+
+
+def test_targets_of_one_name_are_refused():
+    with pytest.raises(ValueError, match="one name"):
+        ConditionalRBM().fit(X, pd.DataFrame(X, columns=["y", "y"]))

@@ -131,3 +131,21 @@ def test_a_gap_that_the_fit_never_had_is_named():
     model = RBMRegressor(2, n_iter=1).fit(frame, x[:50])
     with pytest.warns(UserWarning, match="'whole' has a missing cell"):
         model.predict(frame.assign(whole=np.nan))
+
+
+def test_a_rare_group_that_a_line_explains_is_no_stray():
+    inputs = np.c_[NOISE[0], np.arange(3000) < 5][:1000]
+    y = inputs @ [1, 100] + 0.1 * NOISE[1, :1000]
+    model = RBMRegressor(4, n_iter=10, random_state=0).fit(inputs, y)
+    assert model.predict([[0, 1]])[0] == pytest.approx(100, abs=1)
+
+
+def test_a_heavy_row_is_no_common_value():
+    model = RBMRegressor(4, n_iter=10, random_state=0)
+    model.fit(X[:200], (100 * x + NOISE[0])[:200], sample_weight=[40] + [1] * 199)
+    assert model.predict([[3.0]])[0] == pytest.approx(300, abs=5)
+
+
+def test_quantiles_of_rounded_targets_never_cross():
+    model = fitted(NOISE[0].round(2))
+    assert np.diff(model.predict_quantiles(X[:3], np.linspace(0, 1, 20_001))).min() >= 0

@@ -49,7 +49,8 @@ class Chains:
             field = below + new * ((h - h0) @ given.weights.T)
         y, h, gains = (x.reshape(shape) for x in (y, h, gains))
         gains = gains[..., 0]
-        if given.known is not None and len(given.known):
+        is_grey = np.any((clamped > 0) & (clamped < 1))  # Then no known state fits.
+        if given.known is not None and len(given.known) and not is_grey:
             gains[_are_among(y, given.known)] = -np.inf
             more = _from_known(given, clamped, n_chains, stream)
             y, h, gains = map(np.hstack, zip((y, h, gains), more, strict=True))
