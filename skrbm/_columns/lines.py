@@ -76,4 +76,4 @@ def _are_sound(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def _commonest(cells: np.ndarray, shares: np.ndarray) -> float:
     """The greatest share of a value that several different rows have."""
     _, which, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    return np.max(np.bincount(which, shares) * (counts > 1))
+    return float(np.max(np.bincount(which, shares) * (counts > 1)))
