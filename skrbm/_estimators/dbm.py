@@ -244,6 +244,7 @@ class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estima
             is_thrifty=settings.is_thrifty,
             whitening=settings.whitening,
             levels=levels,
+            n_updates=settings.n_iter * len(data.rows) // settings.batch_size,
         )
 
     def _publish(self, objective: DeepLikelihood, like: Array) -> None:

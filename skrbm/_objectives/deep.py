@@ -27,6 +27,10 @@ from skrbm._rows import Data, Dataset
 
 #: A layer whose means have a smaller standard deviation over the rows is not in use.
 MIN_DEVIATION = 0.002
+#: A few long steps between two hidden layers can lock them into a state that no chain
+#: leaves. So a whitened one has at most the first norm, unless a fit is so short that
+#: all of them would add up to less than the second.
+SAFE_STEP, PATH = 0.1, 1000
 
 
 @dataclass
@@ -34,6 +38,7 @@ class DeepLikelihood(RBMLikelihood):
     """All the layers learn together, each centred on its running means."""
 
     levels: Levels = field(kw_only=True)
+    n_updates: int = 0
 
     def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
         return mean_field(cast(RBM, model), v, self.n_clamped_steps)
@@ -57,6 +62,9 @@ class DeepLikelihood(RBMLikelihood):
     def _reshape(self, steps: dict[str, Array]) -> None:
         super()._reshape(steps)
         self.levels.clear(steps["weights"])
+        most = max(SAFE_STEP, PATH / max(self.n_updates, 1))
+        for block in self.levels.blocks(steps["weights"])[1:] if self._whitener else ():
+            block *= most / max(float(np.linalg.norm(block)), most)
 
     def constrain(self) -> None:
         self.levels.clear(self.model.coupling.weights)
