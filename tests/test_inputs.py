@@ -240,7 +240,9 @@ def test_a_real_column_at_the_end_of_the_floats_is_refused(name):
         outcome(name, X)
 
 
-@pytest.mark.parametrize("name", [*FOR_BITS, "GaussianRBM"])
+@pytest.mark.parametrize(
+    "name", ["BernoulliRBM", "DeepBoltzmannMachine", "GaussianRBM"]
+)
 @pytest.mark.parametrize("hold", [list, np.array, pd.DataFrame])
 def test_text_is_named_where_numbers_are_needed(name, hold):
     with pytest.raises(ValueError, match=r"Column 0 .*holds text such as .*'ash'"):

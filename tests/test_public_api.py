@@ -92,7 +92,9 @@ def test_the_docstring_describes_each_parameter(path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_docstring_describes_each_fitted_attribute(name):
-    model = fitted(name)[0]
+    model, X, _ = fitted(name)
+    if name == "BoltzmannMachine":  # Only categories give it all its attributes.
+        model.set_params(visible_types="categorical").fit(X)
     section = inspect.getdoc(model).split("\nAttributes\n")[1]
     headings = re.findall(r"^(\S.*?) :", section, re.MULTILINE)
     described = {name for line in headings for name in line.split(", ")}

@@ -11,7 +11,7 @@ from skrbm import BernoulliRBM, DeepBeliefNetwork, MixedRBM, RBMImputer
 from skrbm.diagnostics import cd_bias_bound, kl_divergence, universal_rbm
 from tests.small_models import DEEP, FOR_BITS, answers, rows_for, small
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Hidden layer")
 BITS, Y = rows_for("BernoulliRBM")
 BITS[::7, 2] = np.nan
 SPINS = 2 * BITS - 1

@@ -57,7 +57,7 @@ l1_penalty : float, default=0.0
     The strength of the penalty ``l1_penalty * sum(abs(weights))`` a row. It takes the
     weights that the data does not need near to zero. Try 0.0001 to 0.03. So that
     weights can first grow, it begins a third of the way through ``fit``, or after 500
-    updates of ``partial_fit``. Early stopping begins with it.
+    updates of ``partial_fit``. With it, no fit stops early.
 schedule : {"linear", "constant"}, default="linear"
     ``"linear"`` takes the rate to zero over one ``fit``. In ``partial_fit``, which
     has no last update, it falls as the inverse square root of the update count.

@@ -279,7 +279,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         )
         model, stream = self._model(like := np.empty(0)), self._stream(random_state)
         width = self._n_features_out if self._is_sparse else self._width()
-        refuse(n * width, like, f"Drawing {n:,} documents", "Lower n_samples")
+        refuse(n * width, like, f"Drawing {n:,} rows", "Lower n_samples")
         chains = stream.generator().choice(model.data_states, n)
         chains[:, -1] = _lengths(
             np.ceil(chains[:, -1]) if n_words is None else n_words, n

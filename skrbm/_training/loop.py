@@ -73,7 +73,8 @@ def train(
                 assign(parameters, before)
                 assign(result, before)
                 updates = _start(objective, data, settings, state)
-            may_end = settings.l1_penalty_at(n_before) == settings.l1_penalty
+            # Under an L1 penalty, weights come near zero only as the rate falls.
+            may_end = not settings.l1_penalty
             is_done = monitor.record(result, entries | rate | statistics, may_end)
             if watcher.end_epoch(result, monitor.history) or is_done:
                 break

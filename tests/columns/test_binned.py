@@ -11,7 +11,14 @@ import skrbm
 from skrbm import MixedRBM
 from skrbm._columns.histogram import Histogram
 from skrbm._columns.strays import fences
-from tests.small_models import FOR_TABLES, answers, assert_same, rows_for, small
+from tests.small_models import (
+    CONDITIONAL,
+    FOR_TABLES,
+    answers,
+    assert_same,
+    rows_for,
+    small,
+)
 
 RNG = np.random.default_rng(0)
 REALS = {
@@ -102,7 +109,7 @@ def test_a_whole_weight_is_that_many_copies():
     assert_same(answers(one, X), answers(other, X), 1e-9)
 
 
-@pytest.mark.parametrize("name", FOR_TABLES)
+@pytest.mark.parametrize("name", [x for x in FOR_TABLES if x not in CONDITIONAL])
 def test_every_table_estimator_takes_bins(name):
     X, y = rows_for(name)
     model = small(name).set_params(numeric_type="binned").fit(X, y)

@@ -24,15 +24,27 @@ def arrays_of(model):
     return [k for k, x in vars(model).items() if k.startswith(ARRAYS) and x.size]
 
 
-@pytest.mark.parametrize("name", FOR_BITS)
-def test_a_model_for_bits_honours_it(name, in_place):
+@pytest.mark.parametrize("name", ["BernoulliRBM", "BoltzmannMachine", "MultinomialRBM"])
+def test_a_model_for_bits_or_counts_honours_it(name, in_place):
     model, X, _ = fitted(name)
     for attribute in arrays_of(model):
-        energies = edited(model, attribute, in_place).free_energy(X)
-        assert np.mean(model.free_energy(X) - energies) > 0.5
+        other = edited(model, attribute, in_place)
+        if name != "MultinomialRBM":
+            assert np.mean(model.free_energy(X) - other.free_energy(X)) > 0.5
+        elif attribute != "intercept_visible_":  # A softmax ignores a shift.
+            assert np.mean(other.transform(X) - model.transform(X)) > 0.05
 
 
-@pytest.mark.parametrize("name", sorted({*having("partial_fit")} - {*FOR_BITS}))
+def test_a_deep_machine_honours_it(in_place):
+    model, X, _ = fitted("DeepBoltzmannMachine")
+    before, top = model.transform(X), model.intercepts_[-1]
+    model.intercepts_[-1] = np.add(top, 1, out=top if in_place else None)
+    assert np.mean(model.transform(X) - before) > 0.1
+
+
+@pytest.mark.parametrize(
+    "name", sorted({*having("partial_fit")} - {*FOR_BITS, "MultinomialRBM"})
+)
 def test_a_model_for_tables_refuses_it_until_it_is_fitted_again(name, in_place):
     model, X, y = fitted(name)
     for attribute in arrays_of(model):

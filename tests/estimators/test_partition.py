@@ -154,6 +154,8 @@ def test_every_normalised_score_takes_a_log_partition(name):
     model, X, y = fitted(name)
     if name == "DeepBeliefNetwork":
         model, score = model.layers_[-1], partial(model.score_samples, X)
+    elif name == "DeepBoltzmannMachine":
+        score = partial(model.score_samples, X)
     elif name == "RBMClassifier":
         score = partial(model.joint_log_likelihood, X, y)
     else:

@@ -1,7 +1,8 @@
 """Write a small model of each estimator, with its answers, in the current format.
 
-Run ``python -m tests.stored.make`` once for each new format. The files of a format
-that has been released are never written again: they stand for users' own.
+Run ``python -m tests.stored.make`` for each new format or estimator. It writes only
+the missing files: those of a released format stand for users' own, and are never
+written again.
 """
 
 import gzip
@@ -45,6 +46,8 @@ def main():
     folder = FOLDER / f"format_{FORMAT}"
     folder.mkdir(exist_ok=True)
     for name in NAMES:
+        if (folder / f"{name}.json").exists():
+            continue
         X, y = rows_for(name, n_rows=6)
         make_gap(name, X)
         rows = table(name, X.tolist())

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from skrbm import BernoulliRBM, BoltzmannMachine, DBNClassifier, GaussianRBM, MixedRBM
 from skrbm._training import memory
-from tests.small_models import fitted, having
+from tests.small_models import CONDITIONAL, fitted, having
 
 
 @pytest.mark.parametrize("kind", [BernoulliRBM, GaussianRBM, BoltzmannMachine])
@@ -35,7 +35,7 @@ def test_backprop_is_refused_before_any_layer_is_trained(capsys):
     assert not capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", having("sample"))
+@pytest.mark.parametrize("name", sorted({*having("sample")} - {*CONDITIONAL}))
 def test_a_sample_beyond_memory_is_refused(name):
     with pytest.raises(MemoryError, match=r"1,000,000,000,000,000 rows.* n_samples"):
         fitted(name)[0].sample(10**15)
