@@ -14,12 +14,13 @@ ESTIMATORS = [getattr(skrbm, name)() for name in skrbm.__all__]
 pytestmark = pytest.mark.filterwarnings("ignore:.*is clipped to")
 
 
-#: Checks of names, types, containers and devices, which no amount of training changes.
+#: Checks of names, types, containers, devices and repeatability. They need no skill.
 #: The others, and any that scikit-learn adds, run at the defaults.
 PLUMBING = re.compile(
     "array_api|estimator_sparse|dtype|not_an_array|contiguous|readonly_memmap_input"
     "|n_features_in|is_fitted|returns_self|overwrit|takes_y|y_2d|predict1d|positive_only"
     "|pickle|pipeline|sample_weights_(list|shape|pandas)"
+    "|transformer_general|idempotent|invariance|dict_unchanged|weight_equivalence"
 )
 
 

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 
 from skrbm._arrays import HOST, Array, as_like, float_like, padded, zeros
@@ -257,6 +258,9 @@ class BoltzmannMachine(Density):
         return read_columns(self, X, reset, sample_weight, method)
 
     def _has_categories(self, X: Any) -> bool:
+        is_open = self.visible_types == "auto" and isinstance(self.categories, str)
+        if is_open and sparse.issparse(X):  # It has no labels, and may be very wide.
+            return False
         table = read_table(X)
         kinds = given_types(table, self.visible_types)
         for j, kind in kinds.items():
