@@ -73,9 +73,7 @@ def train(
                 assign(parameters, before)
                 assign(result, before)
                 updates = _start(objective, data, settings, state)
-            # Under an L1 penalty, weights come near zero only as the rate falls.
-            may_end = not settings.l1_penalty
-            is_done = monitor.record(result, entries | rate | statistics, may_end)
+            is_done = monitor.record(result, entries | rate | statistics)
             if watcher.end_epoch(result, monitor.history) or is_done:
                 break
     monitor.warn_if_failed()

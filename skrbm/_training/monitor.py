@@ -102,22 +102,15 @@ class Monitor:
         jitter = float(np.median(np.abs(np.diff(scores)))) if len(scores) > 1 else 0.0
         return max(self.settings.slack * (max(scores) - scores[0]), _JITTERS * jitter)
 
-    def record(
-        self,
-        parameters: dict[str, Array],
-        entries: dict[str, Any],
-        may_end: bool = True,
-    ) -> bool:
-        """Note the end of an epoch, and return whether training should stop.
-
-        An epoch on which the fit may not end is no candidate for the best.
-        """
+    def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
+        """Note the end of an epoch, and return whether training should stop."""
         for name, value in entries.items():
             self.history.setdefault(name, []).append(value)
         self.n_epochs += 1
         if self.verbose:
             self._print(*next(iter(entries.items())))
-        if not (self.settings.early_stopping and may_end):
+        # Under an L1 penalty, weights come near zero only as the rate falls.
+        if not self.settings.early_stopping or self.settings.l1_penalty:
             return False
 
         (scores := self._scores).append(score := entries["validation_score"])

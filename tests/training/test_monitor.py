@@ -9,7 +9,12 @@ from skrbm._training.monitor import Monitor
 
 def n_epochs(scores):
     settings = SimpleNamespace(
-        early_stopping=True, noise=0.0, slack=0.25, tol=0.0, n_iter_no_change=5
+        early_stopping=True,
+        noise=0.0,
+        slack=0.25,
+        tol=0.0,
+        n_iter_no_change=5,
+        l1_penalty=0.0,
     )
     monitor = Monitor("", settings, None)
     for score in scores:
