@@ -75,6 +75,15 @@ def table(name, n_train):
     )
 
 
+def inputs(name, width, n_train):
+    def load(folder):
+        with np.load(folder / f"{name}.npz") as arrays:
+            X = np.r_[arrays["X_train"], arrays["X_test"]][:, :width]
+        return split(pd.DataFrame(X), n_train)
+
+    return load
+
+
 def bundled(load, n_train):
     return lambda folder: split(load(as_frame=True).data, n_train)
 
@@ -101,6 +110,7 @@ DEVELOPMENT = {
     "sparse_700_rows": generated(700, 5000, 0.005, n_clusters=4, noise=0.6),
     "10_rows_of_reals": reals(10, 3),
     "wine": bundled(load_wine, 120),
+    "breast_cancer": bundled(load_breast_cancer, 400),
     "splice": table("splice", 1500),
 }
 #: And not on these.
@@ -115,5 +125,6 @@ SET_ASIDE = {
     "4_faint_clusters": generated(350, 150, 0.4, n_clusters=4, noise=0.8),
     "30_rows_of_12": generated(30, 12),
     "5_real_clusters": reals(1000, 6, n_clusters=5, distance=4),
-    "breast_cancer": bundled(load_breast_cancer, 400),
+    "emotions_30_columns": inputs("multilabel_emotions", 30, 400),
+    "yeast_10_columns": inputs("multilabel_yeast", 10, 1200),
 }

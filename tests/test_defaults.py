@@ -120,15 +120,12 @@ def test_rows_given_a_rare_class_are_like_that_class():
     assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=0.1)
 
 
-@pytest.mark.parametrize(
-    ("objective", "strays"), [("generative", 0.1), ("hybrid", 0.3)]
-)
-def test_a_classifier_draws_a_rare_class_like_that_class(objective, strays):
-    """Up to the shares of draws from the common class that the manual admits."""
+@pytest.mark.parametrize("objective", ["generative", "hybrid"])
+def test_a_classifier_draws_a_rare_class_like_that_class(objective):
     X, rare = far_rows(0.03, 1900)
     models = (RBMClassifier(objective=objective, random_state=k) for k in range(3))
     means = [model.fit(X, rare).sample(300, y=True)[0].mean() for model in models]
-    assert np.median(means) == pytest.approx(X[rare].mean(), rel=strays)
+    assert np.median(means) == pytest.approx(X[rare].mean(), rel=0.1)
 
 
 def test_fills_follow_a_line_into_its_tails():
@@ -136,6 +133,15 @@ def test_fills_follow_a_line_into_its_tails():
     imputer = RBMImputer(random_state=0).fit(np.c_[x, x + noise / 2])
     filled = imputer.transform([[-2, np.nan], [2, np.nan]])[:, 1]
     assert filled == pytest.approx([-2, 2], abs=0.25)
+
+
+def test_cells_that_are_missing_at_one_end_of_a_line_keep_its_slope():
+    generator = np.random.default_rng(2)
+    x, other, noise = generator.normal(size=(3, 1200))
+    y = other / 2 - x + noise / 2
+    X = np.c_[x, np.where(generator.normal(size=1200) > x, np.nan, y), other]
+    filled = RBMImputer(random_state=0).fit_transform(X)[:, 1]
+    assert np.polyfit(x, filled, 1)[0] == pytest.approx(-1, abs=0.08)
 
 
 def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():

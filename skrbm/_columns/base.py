@@ -35,6 +35,10 @@ class Codec(ABC):
     #: Whether any has a unit type of the user's own, whose states can have any scale.
     has_custom: bool = False
 
+    def normal_units(self) -> tuple[int, ...]:
+        """Where the standardised columns are in a row's states."""
+        return ()
+
     @abstractmethod
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
         """The states of these `rows` of `values`, as a new array like `like`."""

@@ -192,6 +192,11 @@ class TableCodec(Codec):
             types.append(((is_plain_real and real) or part.units, own.stop - own.start))
         return types
 
+    def normal_units(self) -> tuple[int, ...]:
+        types = self.unit_types()
+        is_real = np.repeat([x._is_real for x, _ in types], [n for _, n in types])
+        return tuple(np.flatnonzero(is_real).tolist())
+
     def shown(self, model: RBM, like: Array) -> dict[str, Array]:
         """The public arrays of `model`, in the table's own units and order."""
         weights, bias, hidden_bias = (

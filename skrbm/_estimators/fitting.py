@@ -105,9 +105,8 @@ def choose_settings(
     parameters = _ABSENT | {name: getattr(estimator, name) for name in names}
     columns = auto.Columns(estimator.n_features_in_)
     if codec := getattr(estimator, "_codec", None):
-        columns = auto.Columns(
-            columns.n, codec.has_reals, codec.has_bins, codec.has_custom
-        )
+        kinds = codec.normal_units(), codec.has_bins, codec.has_custom
+        columns = auto.Columns(columns.n, *kinds)
     return auto.plan(
         estimator._auto_rule, data, parameters, optimizer, columns, earlier
     )

@@ -59,6 +59,7 @@ def objective_fields(
         "centering": estimator.centering,
         "is_new": not resuming,
         "whitening": settings.whitening,
+        "moments": settings.moments,
         "effort": settings.effort,
         "restarts": settings.restarts,
         "is_thrifty": settings.is_thrifty,

@@ -19,6 +19,7 @@ from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure, Objective
+from skrbm._objectives.linear_start import Moments
 from skrbm._objectives.peaks import Restarts
 from skrbm._objectives.smoothing import Smoothing
 from skrbm._objectives.whitening import Whitener, Whitening
@@ -231,6 +232,7 @@ class RBMLikelihood(Likelihood):
     weight_decay: float = 0.0
     measures_pseudo_likelihood: bool = False
     whitening: Whitening | None = None
+    moments: Moments | None = None
     _whitener: Whitener | None = None
 
     def __post_init__(self) -> None:
@@ -244,6 +246,8 @@ class RBMLikelihood(Likelihood):
             self.model.initialize(
                 self.stream, self.centering, self.sparsity_target, self._spreads()
             )
+            if self.moments is not None:
+                self.moments.start(self.model)
 
     def _spreads(self) -> bool:
         """Whether the hidden units start with different thresholds."""

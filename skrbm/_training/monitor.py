@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -95,12 +96,15 @@ class Monitor:
                 stacklevel=2,
             )
 
-    def _drift(self, scores: list[float]) -> float:
-        """How far under the best of these `scores` the modes' drift may put another."""
-        if not self.settings.slack:
-            return 0.0
-        jitter = float(np.median(np.abs(np.diff(scores)))) if len(scores) > 1 else 0.0
-        return max(self.settings.slack * (max(scores) - scores[0]), _JITTERS * jitter)
+    def _bar(self, scores: list[float]) -> float:
+        """Under this, an epoch is clearly worse than those that had these `scores`."""
+        noise, slack = self.settings.noise, self.settings.slack
+        if not slack or len(scores) < 2:
+            return max(scores) - noise
+        # A short annealing run that misses a mode flatters one epoch, but seldom two.
+        best = max(map(min, pairwise(scores)))
+        jitter = float(np.median(np.abs(np.diff(scores))))
+        return best - noise - max(slack * (best - scores[0]), _JITTERS * jitter)
 
     def record(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
         """Note the end of an epoch, and return whether training should stop."""
@@ -114,10 +118,7 @@ class Monitor:
             return False
 
         (scores := self._scores).append(score := entries["validation_score"])
-        best = max(scores[:-1], default=-math.inf)
-        # Unless it is clearly worse, the later epoch is the better.
-        if len(scores) > 1:
-            best -= self.settings.noise + self._drift(scores[:-1])
+        best = self._bar(scores[:-1]) if len(scores) > 1 else -math.inf
         gained = score > best + self.settings.tol
         self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1
         if score > best:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skrbm._objectives.linear_start import Moments
 from skrbm._objectives.whitening import Whitening
 from skrbm.optimizers import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
@@ -36,6 +37,8 @@ class Settings:
     algorithm: str | None = None
     #: What multiplies the steps, if anything.
     whitening: Whitening | None = None
+    #: What a new model's real units start with, if anything.
+    moments: Moments | None = None
     #: The share of the chains that restart on the model's peaks.
     restarts: float = 0.0
     #: Whether the last stage is left out unless chains are stuck.

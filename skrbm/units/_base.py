@@ -20,6 +20,7 @@ _SHORTCUTS = (
     "_rescaled",
     "_cool",
     "_anneal",
+    "_start_at",
     "_log_normalizers",
 )
 
@@ -179,6 +180,9 @@ class Units(Part, metaclass=ABCMeta):
     def _move(self, name: str, step: Array) -> None:
         """Take a step in one learnt parameter, in place."""
         self.parameters_[name] += step
+
+    def _start_at(self, precision: Array) -> None:
+        """Take this as the first `precision`, if one is learnt."""
 
     def _bases(self) -> list[np.ndarray]:
         """If its weights should be smooth, a square basis of them for each variable."""

@@ -98,6 +98,11 @@ class Gaussian(Units):
     def _precision(self) -> Array:
         return self.parameters_["precision"]
 
+    def _start_at(self, precision: Array) -> None:
+        if self.variance == "learn":
+            most = 1 / self.min_variance
+            self._precision()[...] = namespace(precision).clip(precision, max=most)
+
     def _as_hidden(self) -> Self:
         hidden = copy.copy(self)
         hidden.variance = 1.0 if self.variance == "learn" else self.variance

@@ -29,5 +29,11 @@ def test_one_lucky_score_among_noisy_ones_does_not_end_a_fit():
     assert n_epochs(scores) == 60
 
 
+def test_nor_does_one_that_came_while_scores_were_noisier():
+    scores = np.random.default_rng(0).normal(0, 0.01, 60)
+    scores[5] = 0.3
+    assert n_epochs(scores) == 60
+
+
 def test_a_steady_decline_does():
     assert 20 < n_epochs(-np.abs(np.arange(60) - 20)) <= 31

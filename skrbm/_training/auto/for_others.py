@@ -32,6 +32,7 @@ def labels(problem: Problem) -> dict[str, Any]:
     elif objective == "hybrid" and "n_iter" not in problem.given and n_rows >= 1000:
         # Its chains cost the most. With updates to spare, fewer hot ones are as good.
         n_iter, rate, effort = 2 * n_iter // 3, 1.3 * rate, EFFORT / 3
+    batch_size = int(np.clip(n_rows // 20, 32, 100))
     most = min(ROWS_PRESENTED // n_rows, 100)
     if objective != "discriminative" and most > n_iter and not problem.streaming:
         # Its boundary is soon found, but a class moves into place by its own rows.
@@ -39,8 +40,9 @@ def labels(problem: Problem) -> dict[str, Any]:
         counts = problem.data.column_sums()[0][-n_classes:].round()
         if 0 < (n_rarest := counts.min()) < RARE * counts.mean():
             n_iter = int(np.clip(RARE_ROWS_PRESENTED // n_rarest, n_iter, most))
+            batch_size = 32  # An adaptive step is as long for one of them as for many.
     return {
-        "batch_size": int(np.clip(n_rows // 20, 32, 100)),
+        "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
         # With a second step come jumps between the classes.

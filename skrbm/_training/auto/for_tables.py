@@ -5,26 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._arrays import to_numpy
-from skrbm._rows import Data
 from skrbm._training.auto.for_bits import MAX_ROOM, N_UPDATES, against_chance
-from skrbm._training.auto.planning import MAX_REDRAWN, Problem
+from skrbm._training.auto.planning import MAX_REDRAWN, WIDE, Problem
 
 #: About this many rows are presented in a table's fit, within the bounds on the epochs.
 ROWS_PRESENTED = 250_000
-#: Past this many columns, the matrix products dominate the cost of an update.
-WIDE = 64
 #: The units that a table needs for its hidden units to take the whole rate.
 NARROW = 12
-#: Fewer rows than this often lie near a line by chance.
-MIN_ROWS_TO_CORRELATE = 5
 #: With bins: the epochs, the fewest updates, and the most rows that are presented.
 BINNED_EPOCHS, MIN_BINNED_UPDATES, BINNED_ROWS_PRESENTED = 50, 400, 400_000
 #: Beyond so many rows, their rate grows with the rows.
 BINNED_ROWS = 3500
-#: The precision of the prior on their weights' coordinates: at least the first, and
-#: the second times the units a row, since chance correlations grow with that ratio.
-BINNED_PRIOR = 1.0, 8.0
+#: The prior's precision is this times the units a row, since chance correlations grow
+#: with that ratio. It has these bounds with Gaussian columns, and a floor with bins.
+CHANCE, MIN_PRIOR, MAX_PRIOR, BINNED_PRIOR = 8.0, 0.2, 2.0, 1.0
+#: More decay than this would leave a tiny table with no weights.
+MAX_DECAY = 0.01
+#: Gaps that move a column's mean by so many standard deviations halve the rate, and
+#: larger shifts divide it by at most the second number.
+SHIFT, MAX_CALM = 0.3, 4.0
 
 
 def tables(problem: Problem) -> dict[str, Any]:
@@ -49,21 +48,17 @@ def tables(problem: Problem) -> dict[str, Any]:
     # A handful of rows has little to teach, and is soon learnt by heart.
     n_iter = int(np.clip(ROWS_PRESENTED // n_rows, 10, np.clip(n_rows, 20, 100)))
     batch_size = int(np.clip(n_rows // 30, 32, 128))
-    if has_reals and "n_iter" not in problem.given and n_iter * n_rows < 32 * N_UPDATES:
-        # But a clear relation between columns takes as many updates in any table.
-        wanted = N_UPDATES / 2 * problem.data.first(_signal) ** 4
-        longer = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
-        # With that much time, a gentler fit saturates less.
-        n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
-    n_steps = 3 if has_reals else 8  # Chains over categories mix slowly.
-    is_discrete = not (has_reals or problem.columns.has_custom)
+    if has_reals:
+        return _with_reals(problem, rate, n_iter, batch_size)
+    n_steps = 8  # Chains over categories mix slowly.
+    is_discrete = not problem.columns.has_custom
     excess = problem.given.get("n_iter", 0) / (2 * n_iter)
     if excess > 1 and problem.is_automatic and is_discrete:
         rate /= excess  # As with bits, chains would freeze in a fit that went further.
     elif "n_iter" in problem.given and problem.columns.n > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
-        n_steps = 1 if has_reals or problem.data.width > MAX_REDRAWN else 2
-    decay = min(2 / n_rows, 0.01)
+        n_steps = 1 if problem.data.width > MAX_REDRAWN else 2
+    decay = min(MAX_PRIOR / n_rows, MAX_DECAY)
     if is_discrete and not problem.streaming:
         decay = max(decay, against_chance(problem.spectrum) / n_rows)
     return {
@@ -72,6 +67,39 @@ def tables(problem: Problem) -> dict[str, Any]:
         "n_iter": n_iter,
         "n_gibbs_steps": n_steps,
         "weight_decay": decay,
+    }
+
+
+def _with_reals(
+    problem: Problem, rate: float, n_iter: int, batch_size: int
+) -> dict[str, Any]:
+    """The settings of any table, as Gaussian columns change them."""
+    n_rows, width, given = problem.n_rows, problem.data.width, problem.given
+    if width < NARROW:  # Makes up for its low rate, if it cannot learn rows by heart.
+        n_iter = max(n_iter, min(2 * ROWS_PRESENTED // n_rows, n_rows // 10))
+    if "n_iter" not in given and n_iter * n_rows < 32 * N_UPDATES:
+        # A clear relation between columns takes as many updates in any table.
+        wanted = N_UPDATES / 2 * problem.moments.signal**4
+        longer = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
+        # With that much time, a gentler fit saturates less.
+        n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
+    is_linear = problem.is_automatic and 1 < len(problem.columns.normal_units) <= WIDE
+    if is_linear:
+        # Where gaps crowd, no cell holds the weights, and the steps' noise blurs them.
+        calm = min(1 + (problem.moments.shift / SHIFT) ** 2, MAX_CALM)
+        rate /= calm
+        if not given.keys() & {"n_iter", "batch_size"}:
+            larger = min(int(batch_size * calm), 128)
+            n_iter, batch_size = n_iter * larger // batch_size, larger
+    least = MAX_PRIOR if problem.streaming else MIN_PRIOR
+    precision = np.clip(CHANCE * width / n_rows, least, MAX_PRIOR)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": rate,
+        "n_iter": n_iter,
+        "n_gibbs_steps": 1 if "n_iter" in given and problem.columns.n > WIDE else 3,
+        "weight_decay": min(precision / n_rows, MAX_DECAY),
+        "moments": problem.moments if is_linear else None,
     }
 
 
@@ -84,7 +112,7 @@ def _binned(problem: Problem, rate: float) -> dict[str, Any]:
     # More rows support larger weights, which the same updates must reach.
     if problem.optimizer.adaptive and not problem.streaming:
         rate *= float(np.clip(n_rows / BINNED_ROWS, 1, MAX_ROOM))
-    precision = max(BINNED_PRIOR[0], BINNED_PRIOR[1] * problem.data.width / n_rows)
+    precision = max(BINNED_PRIOR, CHANCE * problem.data.width / n_rows)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
@@ -92,18 +120,3 @@ def _binned(problem: Problem, rate: float) -> dict[str, Any]:
         "n_gibbs_steps": 3,
         "weight_decay": precision / n_rows,
     }
-
-
-def _signal(data: Data) -> float:
-    """The share of the squared correlations between real columns that is not chance.
-
-    It is one less the shrinkage of Schäfer and Strimmer (2005).
-    """
-    n_rows = len(data.rows)
-    x = to_numpy(data.draw(n_rows, np.random.default_rng(0))).astype(float)
-    x = np.nan_to_num(x[:, ~(np.isnan(x) | (x == 0) | (x == 1)).all(axis=0)][:, :WIDE])
-    x /= np.linalg.norm(x, axis=0)
-    squares = (x.T @ x)[np.triu_indices(x.shape[1], 1)] ** 2
-    if n_rows < MIN_ROWS_TO_CORRELATE or not squares.any():
-        return 0.0
-    return max(1 - np.sum((1 - squares) ** 2) / (n_rows - 1) / squares.sum(), 0)

@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from skrbm._inference.peaks import has_peaks
 from skrbm._models.layer import Layer
 from skrbm._objectives.likelihood import Likelihood
+from skrbm._objectives.linear_start import Moments
 from skrbm._objectives.whitening import Spectrum
 from skrbm._rows import Dataset
 from skrbm._training.settings import Settings
@@ -38,15 +39,22 @@ RESTARTS, MORE_RESTARTS = 0.15, 0.6
 BLUNTING = 10
 #: A jump that redraws more units than this is hardly ever accepted.
 MAX_REDRAWN = 512
+#: Past this many columns, the matrix products dominate the cost of an update.
+WIDE = 64
 
 
 class Columns(NamedTuple):
-    """Their number, and whether any is real, binned, or of the user's own units."""
+    """Their number, and whether any is binned, or of the user's own units."""
 
     n: int
-    has_reals: bool = False
+    #: Where the normal units are in a row's states.
+    normal_units: tuple[int, ...] = ()
     has_bins: bool = False
     has_custom: bool = False
+
+    @property
+    def has_reals(self) -> bool:
+        return bool(self.normal_units)
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,11 @@ class Problem:
     @cached_property
     def spectrum(self) -> Spectrum:
         return self.data.first(Spectrum.of)
+
+    @cached_property
+    def moments(self) -> Moments:
+        units = list(self.columns.normal_units[:WIDE])
+        return self.data.first(partial(Moments.of, units=units))
 
     @property
     def rate(self) -> float:
@@ -129,6 +142,7 @@ def plan(
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
         algorithm="cd" if is_density and problem.columns.has_bins else None,
         whitening=chosen.get("whitening"),
+        moments=chosen.get("moments"),
         restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
         effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,

@@ -1,0 +1,67 @@
+"""Real columns start with the rows' covariance, which gaps do not bias."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skrbm import GaussianRBM, MixedRBM
+from skrbm._objectives.linear_start import Moments
+
+COVARIANCE = np.array([[1, 0.7, -0.4], [0.7, 1, 0], [-0.4, 0, 1]])
+X = np.random.default_rng(0).multivariate_normal(np.zeros(3), COVARIANCE, 4000)
+UNTRAINED = {"learning_rate": 1e-9, "n_iter": 1, "random_state": 0}
+
+
+def moments(x):
+    return Moments._of_rows(x, len(x), np.random.default_rng(0))
+
+
+def test_cells_that_are_missing_by_another_column_leave_the_moments_right():
+    x = X.copy()
+    x[x[:, 0] > 0.3, 1] = np.nan
+    found = moments(x)
+    assert_allclose(found.mean, 0, atol=0.06)
+    assert_allclose(found.covariance, COVARIANCE, atol=0.08)
+    assert found.shift == pytest.approx(-np.nanmean(x[:, 1]), abs=0.06)
+
+
+def test_scattered_gaps_shift_nothing():
+    gaps = np.random.default_rng(1).random(X.shape) < 0.3
+    assert moments(np.where(gaps, np.nan, X)).shift < 0.05
+
+
+def test_chance_correlations_are_shrunk_away():
+    found = moments(np.random.default_rng(0).normal(size=(30, 20)))
+    assert np.abs(found.covariance[np.triu_indices(20, 1)]).max() < 0.1
+
+
+def test_an_untrained_model_draws_rows_with_that_covariance():
+    table = pd.DataFrame(5 + X * [1, 10, 100], columns=list("abc"))
+    table.insert(1, "kind", np.resize(["p", "q", "r"], len(X)))
+    rows = MixedRBM(**UNTRAINED).fit(table).sample(4000, n_steps=200)
+    drawn = (rows[list("abc")] - 5) / [1, 10, 100]
+    assert_allclose(drawn.mean(), 0, atol=0.2)
+    assert_allclose(drawn.cov(), COVARIANCE, atol=0.2)
+
+
+def test_a_named_algorithm_starts_from_small_weights():
+    rbm = GaussianRBM(algorithm="pcd", **UNTRAINED).fit(X)
+    assert np.abs(rbm.components_).max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [({"variance": 0.5}, 0.5), ({"min_variance": 0.9}, 0.9)]
+)
+def test_the_start_keeps_to_a_given_variance_or_floor(settings, expected):
+    rbm = GaussianRBM(**UNTRAINED, **settings).fit(X)
+    assert_allclose(rbm.variance_ / X.var(axis=0), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("n_components", [1, 8, 256])
+def test_columns_that_repeat_are_constant_or_are_empty_start_well(n_components):
+    x = X[:300, 0]
+    lonely = np.where(np.arange(300) < 2, x, np.nan)
+    table = np.c_[x, x, -x, np.full(300, 7.0), lonely, X[:300, 2]]
+    rbm = GaussianRBM(n_components, **UNTRAINED).fit(table)
+    assert np.all(rbm.sample(500).std(axis=0) < 3)
