@@ -238,6 +238,7 @@ class RBMLikelihood(Likelihood):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._smoothing = Smoothing.of(self.model.visible)
+        self._paces = self.moments.paces_of(self.model) if self.moments else {}
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
         self.stream = spawn()
@@ -345,6 +346,8 @@ class RBMLikelihood(Likelihood):
         self._smoothing.push_forward(steps["weights"])
         if self._whitener is not None:
             self._whitener.apply(steps)
+        for name in self._paces.keys() & steps.keys():
+            steps[name] *= self._paces[name]
 
     def survey(self, states: Array, stream: Stream) -> None:
         super().survey(states, stream)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from skrbm._arrays import as_like, on_one_thread, to_numpy
+from skrbm._arrays import Array, as_like, on_one_thread, to_numpy
 from skrbm._models.restricted import RBM
 from skrbm._rows import Data
 
@@ -28,6 +28,8 @@ RIDGE = 0.01
 BITS_A_FACTOR = 8
 #: And a bit stays linear while it explains up to this much variance, in units of noise.
 MAX_LOAD = 0.2
+#: With fewer rows than this for each real column, a fit stays near its start.
+ROWS_A_COLUMN = 4
 
 
 class Moments(NamedTuple):
@@ -41,6 +43,9 @@ class Moments(NamedTuple):
     signal: float
     #: The most that filling the gaps moves a column's mean, in standard deviations.
     shift: float
+    #: What multiplies a column's steps. With few cells they are mostly noise, which an
+    #: adaptive optimizer would follow at full speed.
+    paces: np.ndarray
 
     @classmethod
     def of(cls, data: Data, units: list[int]) -> Self:
@@ -67,14 +72,23 @@ class Moments(NamedTuple):
                 x[rows, j] += (noise - (x[rows] - mean) @ precision[j]) / own
         mean, (covariance, signal) = x.mean(axis=0), _shrunk(x, n_pairs)
         shifts = np.abs(mean - observed_mean) / np.sqrt(np.diag(covariance))
-        return cls(mean, covariance, signal, float(shifts.max()))
+        cells = np.diag(n_pairs) / min(ROWS_A_COLUMN * len(mean), n_rows)
+        return cls(mean, covariance, signal, float(shifts.max()), cells.clip(0, 1) ** 2)
+
+    def paces_of(self, model: RBM) -> dict[str, Array]:
+        """By parameter, what multiplies its steps; empty if nothing does."""
+        visible, paces = model.visible, np.ones(model.visible.size)
+        paces[visible.real()] = self.paces
+        if np.allclose(paces, 1):
+            return {}
+        own = as_like(paces, visible.bias)
+        scaled = {name: own[where] for name, where in visible.scaled_columns.items()}
+        return {"weights": own[:, None], visible.bias_name: own} | scaled
 
     def start(self, model: RBM) -> None:
-        """Give these moments to a `model` that has its first, small, weights."""
+        """Give these moments to a `model` of hidden bits that has small weights."""
         visible, hidden, weights = model.visible, model.hidden, model.coupling.weights
         real, n_factors = np.flatnonzero(visible.real()), hidden.size // BITS_A_FACTOR
-        if not (hidden.is_binary() and n_factors):
-            return
         w, means, c = (
             to_numpy(x).astype(float) for x in (weights, visible.means, hidden.bias)
         )

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.base import clone
 
 from skrbm import GaussianRBM, MixedRBM
 from skrbm._objectives.linear_start import Moments
@@ -65,3 +67,41 @@ def test_columns_that_repeat_are_constant_or_are_empty_start_well(n_components):
     table = np.c_[x, x, -x, np.full(300, 7.0), lonely, X[:300, 2]]
     rbm = GaussianRBM(n_components, **UNTRAINED).fit(table)
     assert np.all(rbm.sample(500).std(axis=0) < 3)
+
+
+def factors(n_rows, width, seed):
+    loadings = np.random.default_rng(0).normal(size=(2, width))
+    draw = np.random.default_rng(seed).normal
+    return draw(size=(n_rows, 2)) @ loadings + draw(0, 0.4, (n_rows, width))
+
+
+def test_a_column_with_a_handful_of_cells_does_not_drift_far():
+    train, new = factors(400, 7, 3), factors(300, 7, 2)
+    train[5:, 2], truth = np.nan, new[:, 2].copy()
+    new[:, 2] = np.nan
+    filled = GaussianRBM(64, random_state=0).fit(train).impute(new)[:, 2]
+    own, plain = (np.linalg.norm(x - truth) for x in (filled, train[:5, 2].mean()))
+    assert own < 2 * plain
+
+
+def test_fewer_rows_than_columns_are_not_learnt_by_heart():
+    train, new = factors(12, 24, 1), factors(300, 24, 2)
+    independent = stats.norm(train.mean(axis=0), train.std(axis=0)).logpdf(new)
+    rbm = GaussianRBM(64, random_state=0).fit(train)
+    assert rbm.score(new) > independent.sum(axis=1).mean()
+
+
+def test_a_fits_own_settings_give_the_same_model():
+    rbm = GaussianRBM(16, n_iter=2, random_state=0).fit(X[:200])
+    names = "learning_rate", "batch_size", "n_gibbs_steps", "weight_decay"
+    again = clone(rbm).set_params(**{name: getattr(rbm, f"{name}_") for name in names})
+    assert_allclose(again.fit(X[:200]).components_, rbm.components_)
+
+
+def test_a_model_without_the_start_is_not_slowed_to_keep_it():
+    gaps = X[:300].copy()
+    gaps[gaps[:, 0] > 0, 1] = np.nan
+    for n_components, is_slowed in [(4, False), (16, True)]:
+        model = GaussianRBM(n_components, n_iter=1, random_state=0)
+        rates = [model.fit(x).learning_rate_ for x in (X[:300], gaps)]
+        assert (rates[1] < rates[0]) == is_slowed

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skrbm._objectives.linear_start import ROWS_A_COLUMN
 from skrbm._training.auto.for_bits import MAX_ROOM, N_UPDATES, against_chance
 from skrbm._training.auto.planning import MAX_REDRAWN, WIDE, Problem
 
@@ -83,23 +84,25 @@ def _with_reals(
         longer = max(n_iter, int(wanted / math.ceil(n_rows / batch_size)))
         # With that much time, a gentler fit saturates less.
         n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
-    is_linear = problem.is_automatic and 1 < len(problem.columns.normal_units) <= WIDE
-    if is_linear:
+    if problem.starts_linear:
         # Where gaps crowd, no cell holds the weights, and the steps' noise blurs them.
         calm = min(1 + (problem.moments.shift / SHIFT) ** 2, MAX_CALM)
-        rate /= calm
+        # And rows that hardly outnumber the columns teach little but their covariance.
+        rate *= min(n_rows / (ROWS_A_COLUMN * len(problem.moments.mean)), 1) / calm
         if not given.keys() & {"n_iter", "batch_size"}:
             larger = min(int(batch_size * calm), 128)
             n_iter, batch_size = n_iter * larger // batch_size, larger
-    least = MAX_PRIOR if problem.streaming else MIN_PRIOR
-    precision = np.clip(CHANCE * width / n_rows, least, MAX_PRIOR)
+    precision = MAX_PRIOR
+    if not problem.streaming:  # The column with the fewest cells needs the most prior.
+        share = 1 - problem.data.column_sums()[1].max() / len(problem.data.rows)
+        n_cells = max(share * n_rows, 1)
+        precision = np.clip(CHANCE * width / n_cells, MIN_PRIOR, MAX_PRIOR)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
         "n_gibbs_steps": 1 if "n_iter" in given and problem.columns.n > WIDE else 3,
         "weight_decay": min(precision / n_rows, MAX_DECAY),
-        "moments": problem.moments if is_linear else None,
     }
 
 

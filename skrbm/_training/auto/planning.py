@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from skrbm._inference.peaks import has_peaks
 from skrbm._models.layer import Layer
 from skrbm._objectives.likelihood import Likelihood
-from skrbm._objectives.linear_start import Moments
+from skrbm._objectives.linear_start import BITS_A_FACTOR, Moments
 from skrbm._objectives.whitening import Spectrum
+from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training.settings import Settings
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
+from skrbm.units import _HIDDEN_BY_NAME
 
 #: The settings that a rule gives.
 NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
@@ -74,9 +76,26 @@ class Problem:
         """Whether this is a whole fit whose algorithm was left to be chosen."""
         return self.parameters.get("algorithm") == "auto" and not self.streaming
 
+    @property
+    def is_density(self) -> bool:
+        """Whether it is also of a density, and not of a classifier."""
+        return self.is_automatic and "objective" not in self.parameters
+
     @cached_property
     def spectrum(self) -> Spectrum:
         return self.data.first(Spectrum.of)
+
+    @property
+    def starts_linear(self) -> bool:
+        """Whether the real columns of a new model get their `moments`."""
+        parameters, columns = self.parameters, self.columns
+        return (
+            self.is_density
+            and not columns.has_bins
+            and 1 < len(columns.normal_units) <= WIDE
+            and resolve(parameters["hidden"], _HIDDEN_BY_NAME)._is_bit
+            and parameters["n_components"] >= BITS_A_FACTOR
+        )
 
     @cached_property
     def moments(self) -> Moments:
@@ -121,8 +140,7 @@ def plan(
     if isinstance(averaging := optimizer.averaging, str):
         # Early stopping must judge a model before the rate has decayed.
         averaging = 0.1 if stops else 0.0
-    is_density = problem.is_automatic and "objective" not in parameters
-    is_lenient = parameters["early_stopping"] == "auto"
+    is_density, is_lenient = problem.is_density, parameters["early_stopping"] == "auto"
     n_held = len(data.rows) - len(training.rows)
     settings = Settings(
         learning_rate=float(chosen["learning_rate"]),
@@ -142,7 +160,7 @@ def plan(
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
         algorithm="cd" if is_density and problem.columns.has_bins else None,
         whitening=chosen.get("whitening"),
-        moments=chosen.get("moments"),
+        moments=problem.moments if problem.starts_linear else None,
         restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
         effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,
