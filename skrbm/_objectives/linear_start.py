@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from skrbm._arrays import Array, as_like, on_one_thread, to_numpy
+from skrbm._arrays import Array, as_like, map_rows, on_one_thread, to_numpy
 from skrbm._models.restricted import RBM
 from skrbm._rows import Data
 
@@ -51,7 +51,12 @@ class Moments(NamedTuple):
     def of(cls, data: Data, units: list[int]) -> Self:
         generator = np.random.default_rng(0)
         n_drawn = len(data.rows) * max(N_ROWS // len(data.rows), 1)
-        x = to_numpy(data.draw(min(n_drawn, N_ROWS), generator))[:, units].astype(float)
+        rows = data.rows.draw(min(n_drawn, N_ROWS), generator)
+
+        def reals(block: np.ndarray) -> np.ndarray:
+            return to_numpy(data.states(rows[block]))[:, units].astype(float)
+
+        x = map_rows(reals, len(rows), data.width)  # Categories can make states wide.
         return on_one_thread(x, partial(cls._of_rows, x, len(data.rows), generator))
 
     @classmethod

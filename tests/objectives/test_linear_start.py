@@ -61,7 +61,7 @@ def test_the_start_keeps_to_a_given_variance_or_floor(settings, expected):
 
 
 @pytest.mark.parametrize("n_components", [1, 8, 256])
-def test_columns_that_repeat_are_constant_or_are_empty_start_well(n_components):
+def test_repeated_constant_and_nearly_empty_columns_start_well(n_components):
     x = X[:300, 0]
     lonely = np.where(np.arange(300) < 2, x, np.nan)
     table = np.c_[x, x, -x, np.full(300, 7.0), lonely, X[:300, 2]]

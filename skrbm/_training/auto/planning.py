@@ -140,7 +140,7 @@ def plan(
     if isinstance(averaging := optimizer.averaging, str):
         # Early stopping must judge a model before the rate has decayed.
         averaging = 0.1 if stops else 0.0
-    is_density, is_lenient = problem.is_density, parameters["early_stopping"] == "auto"
+    is_lenient = parameters["early_stopping"] == "auto"
     n_held = len(data.rows) - len(training.rows)
     settings = Settings(
         learning_rate=float(chosen["learning_rate"]),
@@ -158,14 +158,14 @@ def plan(
         streaming=streaming,
         l1_penalty=float(parameters.get("l1_penalty", 0)),
         # Lasting chains hardly move between sharp bins, and so add noise and no news.
-        algorithm="cd" if is_density and problem.columns.has_bins else None,
+        algorithm="cd" if problem.is_density and columns.has_bins else None,
         whitening=chosen.get("whitening"),
         moments=problem.moments if problem.starts_linear else None,
         restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
         is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
         effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
-        slack=SLACK if is_lenient and is_density else 0.0,
+        slack=SLACK if is_lenient and problem.is_density else 0.0,
         may_slow_down="learning_rate" not in given,
     )
     return settings, training
