@@ -1,7 +1,11 @@
 """Command lines, data sets and timing for the benchmarks."""
 
 import argparse
+import multiprocessing
+import sys
 import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +26,16 @@ def parser(description, device=False):
             help="where to train; PyTorch needs SCIPY_ARRAY_API=1 in the environment",
         )
     return parser
+
+
+def process(package):
+    """One that imports skrbm from the folder `package`, unless that is None."""
+    paths, context = sys.path.copy(), multiprocessing.get_context("spawn")
+    sys.path[:0] = [package] if package else []
+    pool = ProcessPoolExecutor(1, context, warnings.simplefilter, ("ignore",))
+    pool.submit(int).result()  # It starts now, and takes this path.
+    sys.path[:] = paths
+    return pool
 
 
 def on_device(X, device):

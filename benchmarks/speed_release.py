@@ -7,15 +7,11 @@ Each version has a process of its own. They take turns over some seeds, after a 
 compiles. Times are medians, and so is the quality that is printed beside them.
 """
 
-import multiprocessing
-import sys
-import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from _common import load_bits, parser, timed
+from _common import load_bits, parser, process, timed
 from _peers import bare_products, fit_sklearn, fit_skrbm
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -131,16 +127,6 @@ JOBS = {
     "digits": (partial(classifier, "digits"), partial(trees, "digits")),
     "census": (partial(classifier, "census"), partial(trees, "census")),
 }
-
-
-def process(package):
-    """One that imports skrbm from the folder `package`, unless that is None."""
-    paths, context = sys.path.copy(), multiprocessing.get_context("spawn")
-    sys.path[:0] = [package] if package else []
-    pool = ProcessPoolExecutor(1, context, warnings.simplefilter, ("ignore",))
-    pool.submit(int).result()  # It starts now, and takes this path.
-    sys.path[:] = paths
-    return pool
 
 
 def main():

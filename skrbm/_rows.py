@@ -158,6 +158,13 @@ class Rows:
         points = (np.arange(n_rows) + start) * (ends[-1] / n_rows)
         return generator.permutation(self.indices[np.searchsorted(ends, points)])
 
+    def subset(self, n_rows: int, generator: np.random.Generator) -> np.ndarray:
+        """At most `n_rows` indices by weight, none more often than its row occurs."""
+        numbered = replace(self, indices=np.arange(len(self.indices)))
+        places = numbered.draw(n_rows, generator)
+        times = np.bincount(places, minlength=len(self.indices))
+        return np.repeat(self.indices, np.minimum(times, self.counts))
+
     def mean(self, function: States, width: int) -> float:
         """The weighted mean of a `function` that gives one number for each index."""
         total = sum(

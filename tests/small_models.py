@@ -43,6 +43,8 @@ def small(name, size=3, *, verbose=0, random_state=0, **training):
     """An unfitted estimator. A deep one has the `training` settings in each stage."""
     cls, training = getattr(skrbm, name), {"n_iter": 2} | training
     common = {"verbose": verbose, "random_state": random_state}
+    if name == "RBMSynthesizer":  # Some tests have only two rows.
+        common["min_count"] = 2
     if name in WRAPPERS:
         return cls(skrbm.MixedRBM(size, **training), **common)
     if name == "DeepBoltzmannMachine":

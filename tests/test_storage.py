@@ -203,6 +203,18 @@ def test_the_dtypes_of_format_1_give_the_same_columns(library, stored, cells, dt
     assert (series.to_list(), str(series.to_native().dtype)) == (cells, dtype)
 
 
+def test_a_synthesizer_of_format_2_keeps_its_rules():
+    path = FOLDER / "format_2" / "RBMSynthesizer_rules.pickle.gz"
+    model = pickle.loads(gzip.decompress(path.read_bytes()))
+    assert (model.entity_, model.min_count) == (None, 5)
+    for conditions in (None, {"country": "AT", "end": 500}):
+        rows = model.sample(200, conditions=conditions).dropna()
+        assert rows["order_id"].min() >= 120
+        assert (rows["city"] == "Graz").equals(rows["country"] == "AT")
+        assert rows["gross"].equals(2 * rows["net"])
+        assert (rows["end"] - rows["start"]).between(1, 4).all()
+
+
 def layout(state):
     """The names in a state, at every depth at which they do not come from the data."""
     if hasattr(state, "get_params"):
@@ -225,6 +237,10 @@ def test_a_model_of_format_1_trains_on_as_one_of_format_2_does(name):
         )
         X = table(name, record["X"])
         ends.append(answers(train_on(model, X, record["y"]), X))
+        if (
+            name == "BoltzmannMachine"
+        ):  # Format 1 kept no states for samples to start at.
+            del ends[-1]["sample"]
     assert_same(*ends, 1e-5)
 
 

@@ -22,6 +22,8 @@ DATES, ZONED, DURATIONS = (
     "durations",
 )
 EPOCH = datetime(1970, 1, 1)
+#: In microseconds.
+DAY = 86_400e6
 #: Double precision rounds whole numbers from this one on.
 LARGE = 2**53
 _NUMBERS, _TIMES = (Real, Decimal, np.bool_), (date, time, timedelta)

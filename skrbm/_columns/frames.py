@@ -22,6 +22,7 @@ from narwhals.dependencies import (
 
 from skrbm._columns.column import (
     DATES,
+    DAY,
     DURATIONS,
     EPOCH,
     LARGE,
@@ -49,7 +50,7 @@ _TIMES = {
     "zoned": lambda span: EPOCH.replace(tzinfo=UTC) + span,
 }
 _OPTIONS = "time_unit", "unit", "time_zone", "precision", "scale", "ordered"
-_STEPS = {"date": 86_400e6, "s": 1e6, "ms": 1e3}
+_STEPS = {"date": DAY, "s": 1e6, "ms": 1e3}
 #: The microseconds of Python's dates, short of a day each way, and of durations.
 _YEARS, _SPANS = (-62_135_510_400e6, 253_402_214_400e6), (-9e18, 9e18)
 _NUMBERS = "boolean", "int", "float"

@@ -40,20 +40,21 @@ class Histogram(NamedTuple):
         """From the observed `cells`, each standing for `counts` rows of `weights`."""
         if not len(cells):  # The constant that scikit-learn's imputers would put there.
             cells, counts, weights = np.zeros(1), np.ones(1), np.ones(1)
-        low, high = fences(cells, counts)
-        kept = (low <= cells) & (cells <= high)
-        x, inverse = np.unique(cells[kept], return_inverse=True)
-        counts, weights = (np.bincount(inverse, y[kept]) for y in (counts, weights))
-        weights *= counts.sum() / weights.sum()
+        every, inverse = np.unique(cells, return_inverse=True)
+        counts, masses = (np.bincount(inverse, y) for y in (counts, weights))
+        low, high = fences(every, counts)
+        kept = (low <= every) & (every <= high)
+        masses *= counts[kept].sum() / masses[kept].sum()
+        x, weights = every[kept], masses[kept]
 
         grid, firsts = Grid.of(x), _firsts(weights)
         totals = np.add.reduceat(weights, firsts)
         sizes = np.diff(firsts, append=len(x))
         offsets = weights * (x - np.repeat(x[firsts], sizes))
         means = x[firsts] + np.add.reduceat(offsets, firsts) / totals
-        parts = zip(
-            *(np.split(y, firsts[1:]) for y in (x, counts, weights)), strict=True
-        )
+        # Strays set no edge, but the outer bins draw them, or a tail would be lost.
+        cuts = firsts[1:] + np.argmax(kept)
+        parts = zip(*(np.split(y, cuts) for y in (every, counts, masses)), strict=True)
         quantiles = np.stack([_quantiles(*part) for part in parts], axis=1)
         return cls(_edges(x, firsts, grid), totals, means, quantiles, tuple(grid))
 

@@ -26,14 +26,14 @@ FORMATS = {
 }
 
 
-def check_text(column: Column, name: Any) -> None:
+def check_text(column: Column, name: Any, keeps_rare: bool = True) -> None:
     """Refuse, or warn of, a column with labels that are hardly meant as categories."""
     labels, is_text = _labels(column), not column.is_declared
     if is_text:
         _refuse_numbers(labels, name)
     if is_text and (kind := format_of(column)):
         found, cure = f"{kind} as text, such as {labels[0]!r}", FORMATS[kind][1]
-    elif is_text and is_mostly_unique(column):
+    elif is_text and keeps_rare and is_mostly_unique(column):
         found = "identifiers or free text, which samples would repeat"
         cure = "Drop it or use RBMSynthesizer"
     elif pair := _spellings(labels):
@@ -41,9 +41,10 @@ def check_text(column: Column, name: Any) -> None:
         cure = "Merge them with column.str.split().str.join(' ').str.lower()"
     else:
         return
+    fate = "becomes a category" + ", or is replaced if it is rare" * (not keeps_rare)
     warnings.warn(
         f"Column {name!r} seems to hold {found}. Each of its {len(labels):,} values "
-        f"becomes a category. {cure}, or pass "
+        f"{fate}. {cure}, or pass "
         f"visible_types={{{name!r}: 'categorical'}} if that is meant.",
         UserWarning,
         stacklevel=2,

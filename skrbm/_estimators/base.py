@@ -39,7 +39,7 @@ from skrbm._training.state import TrainingState
 
 #: The version of the stored state. A change to what is stored raises it, and adds a
 #: step from the version before to `MIGRATIONS`.
-FORMAT = 2
+FORMAT = 3
 #: The parts that are stored as their fields, since their classes are private.
 _PARTS = {
     "_codec": TableCodec,

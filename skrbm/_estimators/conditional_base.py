@@ -23,6 +23,7 @@ from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COUNT, TABLE, TRAINING, Constraints
 from skrbm._estimators.reading import local_data
 from skrbm._inference import given
+from skrbm._inference.blending import MIN_SHARING_ROWS
 from skrbm._models.conditional import ConditionalMachine, Given
 from skrbm._models.restricted import RBM
 from skrbm._objectives.conditional import ConditionalLikelihood
@@ -284,12 +285,12 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
 
 
 def _commonest(targets: Data) -> np.ndarray:
-    """The commonest complete states of discrete targets."""
-    n_rows = min(len(targets.rows), N_SURVEYED)
-    states = targets.draw(n_rows, np.random.default_rng(0))
+    """The commonest complete states of discrete targets that several rows share."""
+    states = targets.states(targets.rows.subset(N_SURVEYED, np.random.default_rng(0)))
     states = states[~np.isnan(states).any(axis=1)] > 0.5
     states, counts = np.unique(states, axis=0, return_counts=True)
-    return states[np.argsort(-counts, kind="stable")[:N_KNOWN]]
+    order = np.argsort(-counts, kind="stable")[:N_KNOWN]
+    return states[order[counts[order] >= MIN_SHARING_ROWS]]
 
 
 def _are_others(names: list[Any], fitted: list[Any]) -> bool:

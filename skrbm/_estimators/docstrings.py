@@ -94,7 +94,7 @@ intercept_hidden_ : array of shape (n_components,)
 hidden_ : units instance
     The type of the hidden units. Its ``parameters_`` show any that it has learnt.
 h_samples_ : array of shape (n_chains, n_components)
-    The hidden states of the persistent chains, or else of some training rows.
+    The hidden states of the persistent chains, or else some in the data's modes.
 """,
     "columns": """\
 visible_types_ : dict

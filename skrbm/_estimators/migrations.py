@@ -94,5 +94,30 @@ def _from_format_1(old: State) -> State:
     return state
 
 
+def _from_format_2(old: State) -> State:
+    """A synthesizer had no people, no pools and no curves."""
+    if "is_valid" not in old:
+        return old
+    state: State = old | {"entity": "auto", "min_count": 5}
+    if "_schema" not in state:
+        return state
+    schema, rules = state["_schema"], state["_rules"]
+    formats = [
+        own | {"has_pool": False} | ({"limits": own["range"]} if "range" in own else {})
+        for own in schema["formats"]
+    ]
+    lookups = {
+        name: [(*own, False) for own in rules[name]]
+        for name in ("lookups", "partial_lookups")
+    }
+    return state | {
+        "_schema": schema | {"formats": formats, "entity": None, "fixed": []},
+        "_rules": rules | lookups,
+        "_shift": np.zeros(1, "float32"),
+        "entity_": None,
+        "fixed_columns_": [],
+    }
+
+
 #: By the format that they start from.
-MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2}

@@ -251,7 +251,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         n_steps: int | str = "auto",
         random_state: RandomStateLike = None,
     ) -> Any:
-        """Draw documents, by Gibbs chains from the topics of training documents.
+        """Draw documents, by Gibbs chains from topics that the training documents had.
 
         A long document's chain keeps near the topics that it starts with. So themes
         come in the shares of the training documents, which training does not teach.
@@ -261,7 +261,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         n_samples : int, default=1
             The number of documents.
         n_words : int or array-like of shape (n_samples,), default=None
-            Their lengths. None gives each that of the document that it starts from.
+            Their lengths. None draws them from lengths that training documents had.
         n_steps : int or "auto", default="auto"
             How many times to draw the words. "auto" is 10.
         random_state : int, RandomState, Generator or None, default=None

@@ -67,8 +67,8 @@ def log_partition(
         for a large model, and up to some thousands for a small one, of which a few
         hundred run back unless ``method="reverse_ais"``.
     X : array-like of shape (n_samples, n_features), default=None
-        Rows for reverse chains to start from. None uses the states of 512
-        training rows, which the model keeps.
+        Rows for reverse chains to start from. None uses the states that the model
+        keeps in the modes of its training data.
     random_state : int, RandomState, Generator or None, default=None
         None uses a seed fixed by ``fit``, so that every call agrees.
 
@@ -125,7 +125,7 @@ def log_partition(
 
 
 def _starts(estimator: Any, model: Model, values: Array, stream: Stream) -> Array:
-    """Complete visible states where the data is: of `values`, or of training rows."""
+    """Complete visible states where the data is: of `values`, or the kept ones."""
     if values is None:
         return model.run_chains(known_states(model), 1, stream)
     rows = stream.generator().permutation(values.shape[0])[:MAX_START_ROWS]

@@ -1,6 +1,9 @@
 """The synthesizer: new rows for a table, in its formats and under its rules."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import HOST
 from skrbm._columns.frames import library_of
+from skrbm._columns.kinds import CATEGORICAL, by_position
+from skrbm._columns.reading import Table
+from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_samples, host_weights, mean_score
 from skrbm._estimators.docstrings import shared_docstring
@@ -17,10 +23,15 @@ from skrbm._estimators.reading import checked_table
 from skrbm._estimators.wrapper import Wrapper
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Rows
-from skrbm._synthesis.chains import Chains, find_starts
+from skrbm._synthesis.chains import Chains, settle_chains
+from skrbm._synthesis.identifiers import looks_like_identifier
+from skrbm._synthesis.lookups import Training
+from skrbm._synthesis.panels import draw_people, once_per_person
+from skrbm._synthesis.people import People, find_people
 from skrbm._synthesis.rejection import draw_cells
 from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
+from skrbm._training import auto
 from skrbm.units import Units
 
 
@@ -30,8 +41,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
 
     The rows have the table's columns, dtypes, ranges and resolutions, and its pattern
     of missing cells. A column that another determines stays consistent with it, a pair
-    that is always in order stays so, and identifiers get fresh values. This is no
-    formal guarantee of privacy; see :doc:`/synthetic_data`.
+    that is always in order stays so, and identifiers get fresh values. A value that
+    few people share is neither stored nor copied. This is not differential privacy;
+    see :doc:`/synthetic_data`.
 
     Parameters
     ----------
@@ -39,13 +51,22 @@ class RBMSynthesizer(DensityMixin, Wrapper):
     rbm : RBM instance, default=None
         A template, such as ``MixedRBM(64, n_iter=20)``, whose hidden units and training
         settings are used. None has 128 hidden units. Here ``algorithm="auto"`` is
-        contrastive divergence, and ``early_stopping="auto"`` is off.
+        contrastive divergence, and ``early_stopping="auto"`` is off. A table with
+        an entity is always trained by contrastive divergence.
     visible_types : str, units instance or dict, default="auto"
         As in :class:`MixedRBM`, but ``"auto"`` takes no grey value for a probability.
     identifiers : "auto", list or None, default="auto"
         The columns, by name or position, that are left out of the model and replaced
         by fresh values. ``"auto"`` finds them by their cells and names, as
         :doc:`/synthetic_data` says, and passes over those in ``visible_types``.
+    entity : "auto", str, int or None, default="auto"
+        The column, by name or position, that says whose row it is, or None if each row
+        is a person of its own. ``"auto"`` takes a many-valued column that settles
+        others for a person, and warns unless it also looks like an identifier.
+    min_count : int, default=5
+        The fewest people who must share a value, or a looked-up pair, for it to be
+        stored or drawn. Rarer text is pooled or replaced, and rarer numbers are
+        replaced by nearby ones. 1 keeps every value, which suits only public data.
     is_valid : callable, default=None
         From a table of drawn rows to a boolean mask of those to keep. The others are
         drawn again. A model can be stored only if this function can.
@@ -54,6 +75,10 @@ class RBMSynthesizer(DensityMixin, Wrapper):
     ----------
     rbm_ : MixedRBM
         The fitted model. Its columns are recoded, so it does not take the table.
+    entity_ : str, int or None
+        The column that says whose row it is.
+    fixed_columns_ : list
+        The other columns on which the rows of one person agree.
     identifiers_ : list
         The columns that get fresh values.
     dependencies_ : dict
@@ -70,6 +95,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
     G. Hinton (2002). Training products of experts by minimizing contrastive divergence.
     Neural Computation 14(8). The bins, the rules and the chains are skrbm's own.
 
+    D. Defays and P. Nanopoulos (1993). Panels of enterprises and confidentiality: the
+    small aggregates method. Proceedings of Statistics Canada Symposium 92.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -84,6 +112,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
     _parameter_constraints: ClassVar[Constraints] = {
         **Wrapper._parameter_constraints,
         "identifiers": [AUTO, "array-like", None],
+        "entity": [str, Integral, None],
+        "min_count": [Interval(Integral, 1, None, closed="left")],
         "is_valid": [callable, None],
     }
 
@@ -94,6 +124,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         visible_types: str | Units | Mapping[Any, str | Units] = "auto",
         numeric_type: str = "binned",
         identifiers: str | Sequence[Any] | None = "auto",
+        entity: str | int | None = "auto",
+        min_count: int = 5,
         is_valid: Callable[[Any], Any] | None = None,
         verbose: int = 0,
         random_state: RandomStateLike = None,
@@ -121,31 +153,75 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self._forget()
         table = checked_table(self, X, reset=True)
         weights = host_weights(sample_weight, table.shape[0])
-        if len(kept := np.flatnonzero(weights)) == 1:
-            raise ValueError(
-                "X has 1 sample, so every drawn row would be a copy of it. Pass more "
-                "rows."
-            )
-        choices = self.visible_types, self.numeric_type, self.identifiers
-        schema = self._schema = Schema.learn(table, kept, *choices)
-        # Whole weights would count as copies, whose values are drawn as they are.
-        cells, weights = schema.cells(table)[kept], weights[kept] / weights.max() / 2
-        rules = self._rules = Rules.learn(cells, schema)
-        values = rules.encode(cells)
+        guesses = isinstance(self.identifiers, str)
+        named = () if guesses or self.identifiers is None else self.identifiers
+        identifiers = list(by_position(table, dict.fromkeys(named), "identifiers"))
+        kept, weights, people = self._people(table, weights, identifiers)
+        if people.entity is not None and self.entity != "auto":
+            identifiers.append(people.entity)
+        choices = self.visible_types, self.numeric_type, identifiers, guesses
+        schema = self._schema = Schema.learn(table, kept, people, *choices)
+        cells = schema.cells(table)[kept]
+        if people.entity is not None:
+            cells[:, -1] = people.rows_each()
+        is_number = np.array([kind != CATEGORICAL for kind in schema.kinds])
+        training = Training(cells, schema.disguised(cells, people), is_number, people)
+        rules = self._rules = Rules.learn(training, schema)
+        values = rules.training_rows(training)
 
-        rbm = self.rbm_ = self._new_rbm(rules.visible_types())
-        model = rbm.fit(values, None, weights)._model(rbm._working_like())
-        rows = Rows.of(values, weights, None, rbm._codec.coarsen)
-        stream = Stream(self._seed).spawn()
-        self._starts = find_starts(model, rbm._codec, values, rows, stream)
+        self._train(values, weights, cells[:, -1])
 
         names = schema.names
+        self.entity_ = None if people.entity is None else names[people.entity]
+        self.fixed_columns_ = [names[j] for j in people.fixed]
         self.identifiers_ = [names[j] for j in schema.identifiers()]
         self.dependencies_ = {
             names[j]: names[i] for j, i in rules.parents.items() if j < len(names)
         }
         self.ordered_pairs_ = [(names[i], names[j]) for i, j, _ in rules.orders]
         return self
+
+    def _people(
+        self, table: Table, weights: np.ndarray, identifiers: list[int]
+    ) -> tuple[np.ndarray, np.ndarray, People]:
+        """The rows to learn from, their weights, and whose they are."""
+        kept = np.flatnonzero(weights)
+        people = find_people(table, kept, self.entity, self.min_count, identifiers)
+        if (n_people := people.n_people()) < (least := max(self.min_count, 2)):
+            raise ValueError(
+                f"X has {n_people} sample(s) of different people, whom drawn rows "
+                f"would give away. Pass more rows, of at least {least} people."
+            )
+        if self.entity == "auto":
+            _warn_of_guess(table, people)
+        if people.entity is None and people.keys:
+            # A row's copies add to its weight, but are no further evidence for it.
+            firsts, copies = np.unique(people.keys[0], return_inverse=True)
+            people = People(self.min_count, len(firsts))
+            return kept[firsts], np.bincount(copies, weights[kept]), people
+        return kept, weights[kept], people
+
+    def _train(
+        self, values: np.ndarray, weights: np.ndarray, sizes: np.ndarray
+    ) -> None:
+        """Fit the RBM and its chains. With an entity, people have `sizes` rows each."""
+        rbm = self.rbm_ = self._new_rbm(self._rules.visible_types())
+        # Whole weights would count as copies, whose values are drawn as they are.
+        weights = votes = weights / weights.max() / 2
+        if self._schema.entity is not None:
+            facts = values, weights, sizes, self._schema, self._rules
+            rbm.algorithm, votes = once_per_person(rbm, *facts), weights / sizes
+        # A stored model holds only public classes, so these two last for the fit alone.
+        rbm._auto_rule = auto.synthesis
+        del rbm.fit(values, None, weights)._auto_rule
+        if self._schema.entity is not None:
+            rbm.algorithm = "cd"
+
+        model = rbm._model(rbm._working_like(), copy=True)
+        rows = Rows.of(values, votes, None, rbm._codec.coarsen)
+        stream = Stream(self._seed).spawn()
+        self._starts = settle_chains(model, rbm._codec, values, rows, stream)
+        self._shift = model.visible.bias - rbm._model_arrays()["visible_bias"]
 
     @on_a_snapshot
     def sample(
@@ -164,16 +240,17 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         conditions : dict or data frame, default=None
             Cells that the rows must have: a dict from column to value, or a frame of
             some columns with a row for each sample. None or NaN asks for a missing
-            cell. A category that ``fit`` never saw is an error, as is a number outside
-            its column's range.
+            cell. A category that ``fit`` did not keep is an error, as is a number well
+            outside its column's range. Each row of a frame is a person of its own.
         random_state : int, RandomState, Generator or None, default=None
             With None, each call gives new rows.
 
         Returns
         -------
         X : array-like of shape (n_samples, n_features)
-            A frame if one was fitted, and else an array. Identifiers are distinct, and
-            start from the same value in each call.
+            A frame if one was fitted, and else an array. Identifiers start from the
+            same value in each call. A person's rows are together, and the last
+            person's may be cut short.
         """
         check_is_fitted(self)
         schema = self._schema
@@ -189,19 +266,25 @@ class RBMSynthesizer(DensityMixin, Wrapper):
             )
         wanted = schema.conditions({} if conditions is None else conditions)
         self._rules.refuse_unseen(wanted, schema)
-        if len(wanted) == 1:
-            wanted = np.broadcast_to(wanted, (n_samples, wanted.shape[1]))
-        elif n_samples not in (1, len(wanted)):
+        if len(wanted) > 1 and n_samples not in (1, len(wanted)):
             raise ValueError(
                 f"conditions has {len(wanted)} rows, but n_samples is {n_samples}. "
                 "Leave n_samples out, or give a row for each sample."
             )
         rbm, stream = self.rbm_, self._stream(random_state)
         model = rbm._model(rbm._working_like())
+        model = model.with_arrays({"visible_bias": model.visible.bias + self._shift})
         chains = Chains(model, rbm._codec, self._starts, stream)
-        return schema.table(
-            draw_cells(wanted, chains, schema, self._rules, self.is_valid)
+        draw = partial(
+            draw_cells,
+            chains=chains,
+            schema=schema,
+            rules=self._rules,
+            is_valid=self.is_valid,
         )
+        if len(wanted) > 1:
+            return schema.table(draw(wanted))
+        return schema.table(*draw_people(wanted[0], n_samples, draw, schema))
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -224,6 +307,29 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         """
         check_is_fitted(self)
         table = checked_table(self, X, reset=False)
-        self._schema.warn_of_unseen(table, cells := self._schema.cells(table))
+        cells = self._schema.pooled(self._schema.cells(table))
+        self._schema.warn_of_unseen(table, cells)
         scores = self.rbm_._log_likelihood(self._rules.encode(cells), None)
         return mean_score(scores, sample_weight)
+
+
+def _warn_of_guess(table: Table, people: People) -> None:
+    """Say so if the table alone cannot tell people from towns."""
+    if (j := people.entity) is None and people.towns:
+        name = table.names[people.towns[0]]
+        message = (
+            f"Column {name!r} is taken for groups of many people, so its values are "
+            f"drawn. Pass entity=None if that is right, or entity={name!r} if each "
+            "value is one person."
+        )
+    elif j is not None and not looks_like_identifier(table.column(j), table.names[j]):
+        name = table.names[j]
+        message = (
+            f"Column {name!r} is taken to say whose row it is, so each of its values "
+            f"counts as one person and gets replaced. Pass entity={name!r} if that is "
+            "right. If not, name the right column, or pass entity=None if each row is "
+            "a person of its own."
+        )
+    else:
+        return
+    warnings.warn(message, UserWarning, stacklevel=2)

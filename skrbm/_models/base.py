@@ -26,7 +26,7 @@ class Model(ABC):
     layers: tuple[Layer, ...]
     couplings: tuple[Coupling, ...]
     visible: Layer
-    #: The states, as `to_chains` gives them, of some training rows: where modes are.
+    #: States, as `to_chains` gives them, that lie in the data's modes in their shares.
     data_states: Array = None
     #: False if training has left the weights of far-apart modes to chance. Then the
     #: mode nearest to the columns' means is a better guess than the heaviest.

@@ -40,14 +40,10 @@ class GeneralLikelihood(Likelihood):
         self.has_missing = True
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
-        layer = self.model.visible
         if self.is_new:
-            self.model.initialize(self.stream, layer.size - self.n_hidden)
+            self.model.initialize(self.stream, data.width - self.n_hidden)
         if self.is_new or "chains" not in kept:
-            rows = data.draw(max(batch_size, MIN_CHAINS), self.stream.generator())
-            chains = layer.observe(
-                np.where(np.isnan(rows), layer.means, rows), self.stream
-            )
+            chains = self._first_rows(data, max(batch_size, MIN_CHAINS))
             kept = {"chains": chains}  # Also if exact: a later fit may not be.
         self._begin_with(kept)
 

@@ -12,6 +12,7 @@ import numpy as np
 from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
 from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.balance import ROUND_SWEEPS, Outcome, balance
+from skrbm._inference.blending import blended_states
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -29,16 +30,21 @@ from skrbm.algorithms import Algorithm
 
 #: The weight of the sparsity target: above the likelihood's, yet stable at a rate of 1.
 SPARSITY_PULL = 5.0
-#: Hidden states of this many training rows are kept, to show where the modes are.
+#: This many states are kept, to show where the modes are; see `blending`.
 N_DATA_STATES = 512
 #: In a stream they stand for about so many of the latest rows: older states go stale.
 MEMORY = 4096
-#: The most training rows that the last stage looks at, and the most of their cells.
-MAX_BALANCED_ROWS, MAX_BALANCED_CELLS = 4096, 2**22
-#: The multiplications that it may always spend.
+#: The most training rows that are looked at together, and the most of their cells.
+MAX_SURVEYED_ROWS = 4096
+MAX_SURVEYED_CELLS = 2**22
+#: The multiplications that the last stage may always spend.
 MIN_BALANCING_WORK = 1e9
 #: Annealing may miss a heavy mode of an unsettled model, and flatter it by this share.
 DOUBT = 0.1
+
+
+def _n_surveyed(data: Dataset) -> int:
+    return max(min(MAX_SURVEYED_CELLS // data.width, MAX_SURVEYED_ROWS), N_DATA_STATES)
 
 
 @dataclass
@@ -131,26 +137,29 @@ class Likelihood(Objective):
 
     def finish(self, data: Dataset, n_rows: int) -> None:
         """Note where the data's modes are, and at last give them their shares."""
-        model, n_sweeps = self.model, self._balancing_sweeps(n_rows)
-        n_drawn = min(MAX_BALANCED_CELLS // data.width, MAX_BALANCED_ROWS)
-        states = self._gather_states(data, max(n_drawn * bool(n_sweeps), N_DATA_STATES))
-        kept = as_like(states[:N_DATA_STATES, :], states, copy=True)
+        model = self.model
         if not n_rows and self._n_seen and (old := model.data_states) is not None:
             # A chunk takes only its share, or a short one would hide all other modes.
             share = len(data.rows) / min(self._n_seen + len(data.rows), MEMORY)
             n_new = min(math.ceil(share * N_DATA_STATES), N_DATA_STATES)
             order = self.stream.generator().permutation(old.shape[0])
-            old = take(old, order[: N_DATA_STATES - n_new])
-            kept = namespace(kept).concat([kept[:n_new, :], old])
+            new = self._gather(data, self._blended_states, n_new)
+            kept = namespace(new).concat(
+                [new, take(old, order[: N_DATA_STATES - n_new])]
+            )
+        else:
+            kept = self._gather(data, self._blended_states, N_DATA_STATES)
+        if n_sweeps := self._balancing_sweeps(n_rows):
+            # The last stage may know the rows' own states, since they are not stored.
+            states = self._gather(data, self._states_of, _n_surveyed(data))
+            model.data_states = states[:N_DATA_STATES, :]
+            # One sweep moves no row along a slow direction.
+            rows = model.run_chains(states, 1, self.stream)
+            outcome = balance(
+                model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
+            )
+            self.outcome = outcome if self.effort else None
         model.data_states = kept
-        if not n_sweeps:
-            return
-        # One sweep moves no row along a slow direction.
-        rows = model.run_chains(states, 1, self.stream)
-        outcome = balance(
-            model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
-        )
-        self.outcome = outcome if self.effort else None
 
     def is_settled(self) -> bool:
         return self.outcome is None or self.outcome.is_settled()
@@ -178,17 +187,31 @@ class Likelihood(Objective):
         if self.restarts and Restarts.suits(self.model, state["chains"], self.restarts):
             self._restarts = Restarts(self.model, state["chains"], self.restarts)
 
-    def _gather_states(self, data: Dataset, n_rows: int) -> Array:
-        """Chains at some training rows, from each shard in its share, and shuffled."""
+    def _first_rows(self, data: Data, n_rows: int) -> Array:
+        """Where chains start. At training rows, a short fit would store those."""
+        if (states := self.model.data_states) is None:
+            states = self._blended_states(data, n_rows)
+        picks = np.resize(self.stream.generator().permutation(states.shape[0]), n_rows)
+        return self.model.run_chains(take(states, picks), 1, self.stream)
+
+    def _gather(
+        self, data: Dataset, states_of: Callable[..., Array], n_rows: int
+    ) -> Array:
+        """The `states_of` some rows, from each shard in its share, and shuffled."""
         counts = np.ceil(n_rows * data.shares()).astype(int).tolist()
-        parts = data.map(partial(self._states_of, n_rows=max(counts)))
+        parts = map(to_numpy, data.map(partial(states_of, n_rows=max(counts))))
         states = np.concat([x[:n] for x, n in zip(parts, counts, strict=True)])
         states = self.stream.generator().permutation(states)[:n_rows]
         return as_like(states, self.model.visible.bias)
 
-    def _states_of(self, data: Data, n_rows: int) -> np.ndarray:
+    def _states_of(self, data: Data, n_rows: int) -> Array:
         phase = self.model.phase(self._draw(data, n_rows))
-        return to_numpy(self.model.to_chains(phase, self.stream))
+        return self.model.to_chains(phase, self.stream)
+
+    def _blended_states(self, data: Data, n_rows: int) -> Array:
+        others = data.rows.subset(_n_surveyed(data), self.stream.generator())
+        pool = self.complete(data.states(others), self.stream)
+        return blended_states(self.model, self._draw(data, n_rows), pool, self.stream)
 
     def _balancing_sweeps(self, n_rows: int) -> float:
         """How many sweeps of one chain the last stage may take."""
@@ -256,7 +279,8 @@ class RBMLikelihood(Likelihood):
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         model, hidden = self.model, self.model.hidden
-        state = self.algorithm.start(model, self._draw(data, batch_size), self.stream)
+        rows = self._first_rows(data, batch_size)
+        state = self.algorithm.start(model, rows, self.stream)
         for name, x in kept.items():
             if name in state and x.shape == state[name].shape:
                 state[name] = x

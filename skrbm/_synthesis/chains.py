@@ -6,34 +6,75 @@ clusters. So the clusters keep the data's shares, whatever the model's own are.
 
 import numpy as np
 
-from skrbm._arrays import HOST, as_like, logsumexp, map_rows, row_blocks, unique_rows
+from skrbm._arrays import HOST, as_like, logsumexp, row_blocks, unique_rows
 from skrbm._columns.base import Codec
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm._rows import Rows
 
-#: The Gibbs steps before the chains' states are stored, and as many again for a draw.
-N_STEPS = 20
+#: The Gibbs steps of a draw.
+N_STEPS = 60
+#: Those that fill a training row's unobserved cells.
+N_COMPLETING_STEPS = 10
+#: How often the biases are corrected before the chains' states are stored.
+N_ROUNDS = 10
+#: The Gibbs steps between two corrections.
+STEPS_A_ROUND = 4
+#: The share of Newton's step that the biases take in a round.
+BIAS_STEP = 0.3
 #: The bounds on the number of stored states.
-MIN_STARTS, MAX_STARTS = 512, 8192
+MIN_STARTS, MAX_STARTS = 2048, 8192
 #: So many of them weigh the ways to meet a condition.
 N_JUDGES = 1024
+#: So many rows give the covariance in Newton's step.
+N_COVARIANCE_ROWS = 512
 
 
-def find_starts(
+def settle_chains(
     model: RBM, codec: Codec, values: np.ndarray, rows: Rows, stream: Stream
 ) -> np.ndarray:
-    """The hidden states of chains that have left some of the `rows` behind."""
+    """The hidden states of chains that have left some of the `rows` behind.
+
+    Contrastive divergence lets chains drift from the data. So on their way the visible
+    biases move, in place, until the chains have the means of the rows they began at.
+    """
     indices = rows.draw(np.clip(len(rows), MIN_STARTS, MAX_STARTS), stream.generator())
+    n_chains, bias = len(indices), model.visible.bias
+    blocks = list(row_blocks(n_chains, codec.n_units + model.hidden.size))
 
-    def run(which: np.ndarray) -> np.ndarray:
-        v = codec.states(values, indices[which], model.visible.bias)
-        if np.isnan(v).any():
-            v = model.complete(v, N_STEPS // 2, stream)
-        return model.sample_hidden(model.gibbs(v, N_STEPS, stream), stream)
+    def states(which: np.ndarray) -> np.ndarray:
+        v = codec.states(values, which, bias)
+        return model.complete(v, N_COMPLETING_STEPS, stream) if np.isnan(v).any() else v
 
-    starts = map_rows(run, len(indices), codec.n_units + model.hidden.size)
-    return starts.astype(bool) if model.hidden.is_binary() else starts
+    def moments(v: np.ndarray) -> np.ndarray:
+        return np.array([v.sum(axis=0), np.vecdot(v.T, v.T)], float) / n_chains
+
+    h = np.empty((n_chains, model.hidden.size), bias.dtype)
+    data = np.zeros((2, len(bias)))
+    for block in blocks:
+        h[block] = model.sample_hidden(v := states(indices[block]), stream)
+        data += moments(v)
+    z = (states(indices[:N_COVARIANCE_ROWS]) - data[0]) / _deviations(data, n_chains)
+    # By Woodbury's identity, x − zᵀ·projection·x solves (I + correlations) y = x.
+    projection = np.linalg.solve(z @ z.T + len(z) * np.eye(len(z)), z)
+
+    for _ in range(N_ROUNDS):
+        drawn, errors = np.zeros_like(data), data[0].copy()
+        for block in blocks:
+            v = model.run_chains(h[block], STEPS_A_ROUND, stream)
+            h[block] = model.sample_hidden(v, stream)
+            drawn += moments(v)
+            errors -= model.mean_visible(h[block]).sum(axis=0) / n_chains
+        # A step by the data's variance would overshoot where the model's is larger.
+        scales = np.maximum(*(_deviations(x, n_chains) for x in (data, drawn)))
+        errors /= scales
+        bias += BIAS_STEP * (errors - z.T @ (projection @ errors)) / scales
+    return h.astype(bool) if model.hidden.is_binary() else h
+
+
+def _deviations(moments: np.ndarray, n_rows: int) -> np.ndarray:
+    """From the units' means and mean squares, with one more row that differs by 1."""
+    return np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0) + 1 / n_rows)
 
 
 class Chains:
@@ -53,7 +94,7 @@ class Chains:
         else:
             h = as_like(self.starts[self._pick(v)], v)
             v = np.where(free, model.sample_visible(h, self.stream), v)
-            v = model.gibbs(v, 2 * N_STEPS, self.stream, free)
+            v = model.gibbs(v, N_STEPS, self.stream, free)
         drawn = self.codec.output(v, HOST, self.stream)
         return np.where(np.isnan(clamps), drawn, clamps)
 

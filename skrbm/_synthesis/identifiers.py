@@ -1,22 +1,30 @@
-"""Columns that name their rows. Fresh cells are made, and none of theirs is kept."""
+"""Columns that name their rows. Fresh cells are made, and none of theirs is kept.
+
+These are guesses, which make the drawn rows more useful. A column that they miss still
+loses its rare values.
+"""
 
 import re
-from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from skrbm._arrays import unique_rows
-from skrbm._columns.column import TEXT, Column
-from skrbm._columns.text import MIN_IDENTIFIERS, format_of, is_mostly_unique
-from skrbm._synthesis.lookups import MANY_ROWS
+from skrbm._columns.column import DAY, DURATIONS, Column, has_text
+from skrbm._columns.grid import Grid
+from skrbm._columns.text import MIN_IDENTIFIERS, format_of
 
 #: A name that ends as "user_id", "User ID", "userId" or "USERID" do.
 NAME = re.compile(
     r"((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
     r"(?i:(user|customer|client|patient|account|order|member|employee|person)?id"
     r"|uuid|guid|key|ssn|iban|phone|e-?mail|identifier)(?i:[ _]?(no|number|address))?$"
+)
+#: Such a name that is a person's, however few values its column has.
+PERSON = re.compile(
+    r"(?i:(user|customer|client|patient|member|employee|person|subject|participant"
+    r"|student)?[ _]?id)"
 )
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
@@ -25,83 +33,131 @@ CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}
 MIN_DISTINCT = 0.1, 25
 #: Whole numbers were dealt out if chance would have made so many more of them equal.
 MIN_TIES = 7
+#: Whole numbers that are typically so many steps apart do not repeat by chance.
+MIN_CODE_GAP = 1000
+#: Text with so many digits is a code, and not a place's name.
+MIN_CODE_DIGITS = 6
+#: People seldom have more rows each, so it takes more to suggest that they do.
+MAX_USUAL_ROWS = 50
+#: A column of codes has so many values. Text needs two more for each typical row.
+MIN_CODES = 20
 
 
-def find_identifiers(columns: list[Column], names: Mapping[int, Any]) -> list[int]:
-    """Those of the columns with these `names` that say who a row is."""
-    cells = np.stack([column.cells for column in columns], axis=1, dtype=float)
-    distinct = unique_rows(np.nan_to_num(cells, nan=np.inf))[0]
-    found = set()
-    for j, name in names.items():
-        # Rows that were copied must not hide one. In a narrow table most rows repeat.
-        is_thin = len(cells) < MANY_ROWS * len(np.unique(cells[:, j]))
-        if is_identifier(columns[j].take(distinct) if is_thin else columns[j], name):
-            found.add(j)
-    aliases = {j for j in names for i in found if _is_alias(columns[j], columns[i])}
-    return sorted(found | aliases)
+def is_measure(column: Column) -> bool:
+    """Whether it holds times or fractions, which mean something besides whose it is."""
+    return bool(column.time or np.any(column.cells[~column.missing()] % 1))
+
+
+def mostly_repeats(column: Column) -> bool:
+    """Whether most of its values are in more than one row."""
+    counts = np.unique(column.cells[~column.missing()], return_counts=True)[1]
+    return bool(np.median(counts) > 1)
+
+
+def typical_rows(counts: np.ndarray) -> float:
+    """Of values with these `counts` of rows, the count of the median row's value."""
+    return float(np.median(np.repeat(counts, counts)))
+
+
+def names_people(name: Any) -> bool:
+    return bool(PERSON.fullmatch(str(name)))
+
+
+def looks_like_identifier(column: Column, name: Any) -> bool:
+    """Whether its name or its text says that it stands for who a row is."""
+    cells = column.cells[~column.missing()]
+    x, least = np.unique(cells), max(MIN_DISTINCT[0] * len(cells), 10)
+    if len(x) < 3 or is_measure(column):
+        return False
+    if names_people(name):
+        return True
+    if NAME.search(str(name)) and len(x) >= min(least, len(cells), MIN_DISTINCT[1]):
+        return True
+    labels = [str(column.labels[k]) for k in x] if column.labels else []
+    return 2 * sum(bool(CONTENT.fullmatch(label)) for label in labels) > len(x)
 
 
 def is_identifier(column: Column, name: Any) -> bool:
     """Whether these cells stand for who a row is, and not for what it is like."""
+    is_whole = column.labels is None and not is_measure(column)
+    return looks_like_identifier(column, name) or (is_whole and is_serial(column))
+
+
+def holds_measures(column: Column) -> bool:
+    """Whether its text is amounts or dates, which need converting and not replacing."""
+    are_digits = all(str(x).lstrip("+").isdecimal() for x in column.labels or [])
+    return format_of(column) is not None and not are_digits
+
+
+def is_serial(column: Column, step: float = 1.0) -> bool:
+    """Whether its numbers were dealt out, one to each row, so many `step` apart."""
     cells = column.cells[~column.missing()]
-    x, least = np.unique(cells), max(MIN_DISTINCT[0] * len(cells), 10)
-    if column.time or len(x) < 3 or (column.labels is None and np.any(x % 1)):
-        return False
-    if NAME.search(str(name)) and len(x) >= min(least, len(cells), MIN_DISTINCT[1]):
-        return True
-    if column.labels is None:
-        return _are_dealt_out(x.astype(float), len(cells))
-    labels = [str(column.labels[k]) for k in x]
-    if 2 * sum(bool(CONTENT.fullmatch(label)) for label in labels) > len(labels):
-        return True
-    if not (kind := format_of(column)):
-        return is_mostly_unique(column)
-    # Amounts and dates that are held as text need their own message.
-    if kind == "dates" or not all(label.isdecimal() for label in labels):
-        return False
-    is_padded = len(set(map(len, labels))) == 1 and is_mostly_unique(column)
-    return is_padded or _are_dealt_out(np.unique(np.array(labels, float)), len(cells))
-
-
-def _are_dealt_out(x: np.ndarray, n_cells: int) -> bool:
-    """Where the median gap is g, random cells meet with a chance of ln 2 / 2g each."""
+    x = np.unique(cells).astype(float)
     if len(x) < MIN_IDENTIFIERS:
         return False
-    by_chance = len(x) * np.log(2) / (2 * np.median(np.diff(x)))
-    return bool(by_chance >= MIN_TIES + 10 * (n_cells - len(x)))
+    # Where the median gap is g, random cells meet with a chance of ln 2 / 2g each.
+    by_chance = len(x) * np.log(2) * step / (2 * np.median(np.diff(x)))
+    return bool(by_chance >= MIN_TIES + 10 * (len(cells) - len(x)))
 
 
-def _is_alias(column: Column, identifier: Column) -> bool:
-    """Whether it is text that nearly tells apart the same people, as their names do."""
-    seen = ~(column.missing() | identifier.missing())
-    if column.labels is None or not seen.any() or format_of(column):
+def is_code(column: Column) -> bool:
+    """Whether it holds many texts or long numbers, each a few times, as cards do."""
+    x, counts = np.unique(column.cells[~column.missing()], return_counts=True)
+    if is_measure(column) or len(x) < MIN_CODES:
         return False
-    own, ids = column.cells[seen], identifier.cells[seen]
-    n_own, n_ids = len(np.unique(own)), len(np.unique(ids))
-    n_pairs = len(unique_rows(np.stack([own, ids], axis=1))[0])
-    return n_pairs == n_ids < len(ids) and n_own >= max(0.8 * n_ids, 10)
+    if column.labels is not None:
+        return mostly_repeats(column) and len(x) >= MIN_CODES + 2 * typical_rows(counts)
+    step = Grid.of(x := x.astype(float)).step
+    if np.median(np.diff(x)) < MIN_CODE_GAP * step:
+        return False
+    # Amounts repeat too, but at round numbers.
+    counts = counts[x % (MIN_CODE_GAP * step) > 0]
+    return len(counts) > 0 and 1 < typical_rows(counts) <= MAX_USUAL_ROWS
 
 
-def pattern_for(column: Column, name: Any) -> str | int:
-    """A prefix that no real cell has, or a whole number that is before unused ones."""
-    labels = column.labels or []
-    if any(isinstance(x, TEXT) for x in labels):
-        prefix = f"{name}-"
-        while any(str(x).startswith(prefix) for x in labels):
+def holds_digits(column: Column) -> bool:
+    """Whether it is numbers, or text with as many digits as a phone's or a card's."""
+    labels = (str(x) for x in column.labels or [])
+    return all(sum(map(str.isdigit, x)) >= MIN_CODE_DIGITS for x in labels)
+
+
+def pattern_for(column: Column, name: Any) -> str | bytes | int:
+    """A prefix that no real cell has, or a round number that is before unused ones."""
+    if has_text(labels := column.labels or []):
+        prefix, is_bytes = f"{name}-", all(isinstance(x, bytes) for x in labels)
+        texts = [x.decode("latin-1") if is_bytes else str(x) for x in labels]
+        while any(x.startswith(prefix) for x in texts):
             prefix += "new-"
-        return prefix
+        return prefix.encode() if is_bytes else prefix
     cells = column.distinct()[0]
-    x = sorted(map(int, cells)) or [0]
+    x = sorted(int(cell // _step(column.time)) for cell in cells) or [0]
     limit = 2**52 if any(isinstance(cell, float) for cell in cells) else 2**62
-    if -limit < x[-1] < limit:
-        return x[-1]
-    ends = [0, *(cell for cell in x if 0 < cell < limit), limit]
-    return max(pairwise(ends), key=lambda gap: gap[1] - gap[0])[0]
+    if x[-1] < limit // 2:
+        start = max(x[-1], 0)
+        unit = 10 ** (len(str(start)) - 1)
+    else:
+        ends = [0, *(cell for cell in x if 0 < cell < limit), limit]
+        start, stop = max(pairwise(ends), key=lambda gap: gap[1] - gap[0])
+        unit = 10 ** (len(str(stop - start)) - 2)
+    return (start // unit + 1) * unit
 
 
-def fresh(pattern: str | int, n_rows: int) -> np.ndarray:
-    """That many distinct cells, as objects."""
-    numbers = range(1, n_rows + 1)
-    if isinstance(pattern, str):
-        return np.array([f"{pattern}{k}" for k in numbers], dtype=object)
-    return np.array([pattern + k for k in numbers], dtype=object)
+def fresh(
+    pattern: str | bytes | int, owners: np.ndarray, time: str | None, is_uuid: bool
+) -> np.ndarray:
+    """Cells that are equal where `owners`, which count from 0, are equal."""
+    cells: list[Any] = (owners + 1).tolist()
+    if is_uuid:
+        cells = [str(UUID(int=k)) for k in cells]
+    elif isinstance(pattern, str):
+        cells = [f"{pattern}{k}" for k in cells]
+    elif isinstance(pattern, bytes):
+        cells = [b"%b%d" % (pattern, k) for k in cells]
+    else:
+        cells = [(pattern + k) * _step(time) for k in cells]
+    return np.array(cells, dtype=object)
+
+
+def _step(time: str | None) -> int:
+    """Fresh numbers count in ones, durations in seconds and dates in days."""
+    return 1 if time is None else 10**6 if time == DURATIONS else int(DAY)

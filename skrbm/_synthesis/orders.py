@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skrbm._columns.grid import Grid
-from skrbm._synthesis.lookups import MOST, N_PROBES
+from skrbm._synthesis.blurring import blur
+from skrbm._synthesis.lookups import MOST, N_PROBES, Training
 
 #: Orders that may be chance are kept too, if together they reject this share of rows.
 MAX_IDLE_SHARE = 0.1
@@ -69,9 +70,9 @@ def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
     ]
 
 
-def find_gaps(cells: np.ndarray, orders: list[Order], numbers: list[int]) -> list[Gap]:
+def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> list[Gap]:
     """For each of the `numbers` that closely follows others, one; bases first."""
-    best: dict[int, tuple[float, Gap]] = {}
+    cells, best = training.cells, dict[int, tuple[float, Gap]]()
     for i, j, _ in orders:
         seen = np.isfinite(cells[:, [i, j]])
         rows = cells[:, [i, j]][seen.all(axis=1)]
@@ -81,7 +82,9 @@ def find_gaps(cells: np.ndarray, orders: list[Order], numbers: list[int]) -> lis
         if np.unique(b, return_counts=True)[1].max() > COMMON * len(b) or all(a == b):
             continue
         decimals = Grid.of(np.unique(rows)).decimals
-        gaps = Gap(0, 1, decimals, a).of(rows)
+        people = training.people.take(np.flatnonzero(seen.all(axis=1)))
+        if np.isinf(gaps := blur(Gap(0, 1, decimals, a).of(rows), people)).any():
+            continue
         levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
         gap = Gap(i, j, decimals, np.quantile(gaps, levels, method="nearest"))
         spread, whole = (np.ptp(np.quantile(x, [0.1, 0.9])) for x in (gaps, b))

@@ -24,8 +24,9 @@ def draw_cells(
     schema: Schema,
     rules: Rules,
     is_valid: Callable[[Any], Any] | None,
+    insists: bool = True,
 ) -> np.ndarray:
-    """`wanted`, with its NaN drawn."""
+    """`wanted`, with its NaN drawn. Unless it `insists`, hopeless rows keep theirs."""
     result, waiting = np.array(wanted), np.arange(len(wanted))
     most = int(np.clip(MAX_UNITS // chains.codec.n_units, 16, MAX_ROWS))
     n_copies, n_drawn, n_kept, broken = 1, 0, 0, Counter[str]()
@@ -46,7 +47,9 @@ def draw_cells(
         n_drawn, n_kept = n_drawn + len(rows), n_kept + int(is_kept.sum())
         if n_drawn >= PATIENCE:
             if len(left) and n_kept < MIN_SHARE * n_drawn:
-                raise ValueError(_given_up(broken, n_kept, n_drawn))
+                if insists:
+                    raise ValueError(_given_up(broken, n_kept, n_drawn))
+                waiting = np.setdiff1d(waiting, rows)
             n_drawn, n_kept, broken = 0, 0, Counter()
         n_copies = round(len(rows) / max(is_kept.sum(), 0.5) + 0.4)
     return result

@@ -3,7 +3,8 @@
 A column can have a *mark* after the table's own columns: a bit that says whether it is
 observed. Its missing cells are then NaN to the RBM, which draws them unseen. Numbers
 need that, as do categories whose gaps take part in a rule. Any other missing category
-is one more category. The RBM gets every column and mark that is not looked up.
+is one more category. The RBM gets every column and mark that is not always looked
+up, and of the training rows it gets only the disguised cells.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,13 @@ from typing import Any, Self
 import numpy as np
 
 from skrbm._columns.kinds import BERNOULLI, BINNED, CATEGORICAL, GAUSSIAN
-from skrbm._synthesis.lookups import Lookup, find_lookups, find_partial_lookups
+from skrbm._synthesis.blurring import blur
+from skrbm._synthesis.lookups import (
+    Lookup,
+    Training,
+    find_lookups,
+    find_partial_lookups,
+)
 from skrbm._synthesis.orders import Gap, Order, find_gaps, find_orders
 from skrbm._synthesis.schema import Schema
 
@@ -39,27 +46,32 @@ class Rules:
         self._partial = [Lookup(*own) for own in self.partial_lookups]
         self._gaps = [Gap(*own) for own in self.gaps]
         self.parents = {x.child: x.parent for x in self._lookups + self._partial}
-        self.modelled = [j for j in range(len(self.kinds)) if j not in self.parents]
+        settled = {x.child for x in self._lookups + self._partial if x.is_complete}
+        self.modelled = [j for j in range(len(self.kinds)) if j not in settled]
         self._is_category = np.array([x == CATEGORICAL for x in self.kinds])
         self._takes_missing = self._is_category.copy()
         self._takes_missing[self.marked] = False
 
     @classmethod
-    def learn(cls, cells: np.ndarray, schema: Schema) -> Self:
+    def learn(cls, training: Training, schema: Schema) -> Self:
         """The rules that hold in all of these rows, and not by chance."""
-        kinds = schema.kinds
-        is_number = np.array([kind != CATEGORICAL for kind in kinds])
+        kinds, cells, is_number = schema.kinds, training.cells, training.is_number
         every, has_missing = list(range(len(kinds))), np.isinf(cells).any(axis=0)
-        lookups = find_lookups(cells, is_number, every, every)
+        # Training needs a person's number of rows among the RBM's columns.
+        derivable = every[: len(schema.dtypes)]
+        found = find_lookups(training, every, derivable)
+        lookups = [x for x in found if x.is_complete]
         kept = sorted(set(every) - {lookup.child for lookup in lookups})
-        partial = find_partial_lookups(cells, is_number, kept)
+        free = sorted(set(derivable) - {lookup.child for lookup in found})
+        partial = find_partial_lookups(training, free)
+        partial += [x for x in found if not x.is_complete]
 
         def of_marks(marked: list[int]) -> list[Lookup]:
             marks = list(range(len(kinds), len(kinds) + len(marked)))
-            both = np.hstack([cells, np.isfinite(cells[:, marked])])
+            both = training.with_bits(np.isfinite(cells[:, marked]))
             parents = [j for j in kept if j not in marked] + marks
-            flags = np.append(is_number, np.ones(len(marks), dtype=bool))
-            return find_lookups(both, flags, parents, marks) if marks else []
+            found = find_lookups(both, parents, marks) if marks else []
+            return [x for x in found if x.is_complete and not x.is_curve]
 
         marked = [j for j in kept if has_missing[j]]
         owners = [*every, *marked]
@@ -72,15 +84,25 @@ class Rules:
         for j in (j for j in every if is_number[j] and kinds[j] != BERNOULLI):
             alike.setdefault(schema.formats[j]["time"], []).append(j)
         orders = [order for own in alike.values() for order in find_orders(cells, own)]
-        free = sorted(set(kept) - {lookup.child for lookup in partial})
+        free = sorted(set(free) - {lookup.child for lookup in partial})
         gaps = find_gaps(
-            cells, orders, [j for j in free if kinds[j] in (BINNED, GAUSSIAN)]
+            training, orders, [j for j in free if kinds[j] in (BINNED, GAUSSIAN)]
         )
         plain = ([tuple(x) for x in own] for own in (lookups, partial, orders, gaps))
         return cls(marked, [*kinds, *[BERNOULLI] * len(marked)], *plain)
 
     def visible_types(self) -> dict[int, Any]:
         return dict(enumerate(self.kinds[j] for j in self.modelled))
+
+    def training_rows(self, training: Training) -> np.ndarray:
+        """The RBM's rows. Disguising both of its columns would widen a narrow gap."""
+        rows = self.encode(training.disguised)
+        for gap in self._gaps:
+            gaps = blur(gap.of(training.cells), training.people)
+            rows[:, self.modelled.index(gap.upper)] = np.where(
+                gaps < np.inf, gaps, np.nan
+            )
+        return rows
 
     def encode(
         self, cells: np.ndarray, generator: np.random.Generator | None = None
@@ -96,7 +118,9 @@ class Rules:
                 x[:, lookup.parent] = lookup.draw(x[:, lookup.child], generator)
         if generator:
             for lookup in self._partial:
-                rows = np.isin(x[:, lookup.child], lookup.cells)
+                rows = np.isfinite(x[:, lookup.child]) & lookup.gives(
+                    x[:, lookup.child]
+                )
                 rows &= ~np.isfinite(x[:, lookup.parent])
                 x[rows, lookup.parent] = lookup.draw(x[rows, lookup.child], generator)
         for gap in reversed(self._gaps):
@@ -116,10 +140,11 @@ class Rules:
     def refuse_unseen(self, wanted: np.ndarray, schema: Schema) -> None:
         """The two columns of a lookup can take none but the values that it has."""
         for lookup in self._lookups + self._partial:
-            if (j := lookup.child) < self.n_columns:
+            if (j := lookup.child) < self.n_columns and lookup.is_complete:
                 x, y = wanted[:, i := lookup.parent], wanted[:, j]
-                schema.refuse_unseen(j, ~np.isfinite(y) | np.isin(y, lookup.cells), i)
-                is_free = ~np.isfinite(x) | self._is_category[i]
+                schema.refuse_unseen(j, ~np.isfinite(y) | lookup.gives(y), i)
+                has_intervals = np.any(lookup.lows < lookup.highs)
+                is_free = ~np.isfinite(x) | self._is_category[i] | has_intervals
                 schema.refuse_unseen(i, is_free | (lookup.apply(x)[0] == x), j)
 
     def decode(
@@ -137,10 +162,14 @@ class Rules:
                     x[:, j] = np.where(x[:, mark] > 0, x[:, j], np.inf)
             if lookup is not None:
                 i, j = lookup.parent, lookup.child
-                x[:, i], x[:, j] = lookup.apply(x[:, i])
+                x[:, i], x[:, j] = _look_up(lookup, x, schema)
             x[:, :n] = np.where(np.isnan(wanted), x[:, :n], wanted)
+        for lookup in self._partial:  # Only an observed child holds its parent.
+            i, j = lookup.parent, lookup.child
+            rows = np.isfinite(x[:, [i, j]]).all(axis=1) & np.isnan(wanted[:, i])
+            x[rows, i] = lookup.apply(x[rows, i])[0]
         x[:, n:] = np.isfinite(x[:, self.marked])
-        return x[:, :n], holds | self._check(x, schema)
+        return x[:, :n], holds | self._check(x, wanted, schema)
 
     def _derive(
         self, x: np.ndarray, wanted: np.ndarray, schema: Schema
@@ -156,19 +185,25 @@ class Rules:
         for j in [*plain, *bases]:
             cells = x[:, j] + (x[:, bases[j]] if j in bases else 0)
             if not self._is_category[j]:
-                cells, inside = schema.rounded(j, cells)
+                cells = schema.rounded(j, cells)
             if j in bases:
-                holds[f"the range of {schema.names[j]!r}"] = inside | is_given[:, j]
+                # A condition on the base may lie beyond the range of the drawn rows.
+                is_excused = is_given[:, [j, bases[j]]].any(axis=1)
+                is_inside = schema.clipped(j, cells) == cells
+                holds[f"the range of {schema.names[j]!r}"] = is_inside | is_excused
+            elif not self._is_category[j]:
+                cells = schema.clipped(j, cells)
             put(j, cells)
         for lookup in self._partial:
-            parent, cells = lookup.apply(x[:, i := lookup.parent])
+            i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)
             if self._is_category[i]:  # One that it lacks never had an observed child.
-                parent, cells = x[:, i], np.where(parent == x[:, i], cells, np.inf)
-            put(i, parent)
+                cells = np.where(parent == x[:, i], cells, np.inf)
             put(lookup.child, cells)
         return holds
 
-    def _check(self, x: np.ndarray, schema: Schema) -> dict[str, np.ndarray]:
+    def _check(
+        self, x: np.ndarray, wanted: np.ndarray, schema: Schema
+    ) -> dict[str, np.ndarray]:
         """Where each rule holds, by its description."""
         names = [*schema.names, *(schema.names[j] for j in self.marked)]
         holds: dict[str, np.ndarray] = {}
@@ -176,12 +211,26 @@ class Rules:
             i, j = lookup.parent, lookup.child
             is_excused = np.isinf(x[:, [i, j]]).any(axis=1) & (k >= len(self._lookups))
             rule = f"the rule that {names[i]!r} settles {names[j]!r}"
-            is_right = is_excused | (lookup.apply(x[:, i])[1] == x[:, j])
-            holds[rule] = is_right & holds.get(rule, True)
+            if lookup.is_curve:  # It goes on for ever, but its child does not.
+                is_excused |= np.isfinite(wanted[:, [i, j]]).any(axis=1)
+                is_right = schema.clipped(j, x[:, j], "limits") == x[:, j]
+            else:
+                is_right = _look_up(lookup, x, schema)[1] == x[:, j]
+            holds[rule] = (is_excused | is_right) & holds.get(rule, True)
         for i, j, is_strict in self.orders:
             rule = f"the rule that {names[i]!r} is under {names[j]!r}"
             holds[rule] = Order(i, j, is_strict).holds(x)
         return holds
+
+
+def _look_up(
+    lookup: Lookup, x: np.ndarray, schema: Schema
+) -> tuple[np.ndarray, np.ndarray]:
+    """The parent's and the child's cells in the rows `x`, once the lookup holds."""
+    parent, cells = lookup.apply(x[:, lookup.parent])
+    if lookup.is_curve:
+        cells = schema.rounded(lookup.child, cells)
+    return parent, np.where(np.isnan(cells), x[:, lookup.child], cells)
 
 
 def _implies(x: np.ndarray, given: int, free: int) -> bool:

@@ -7,81 +7,84 @@ from typing import Any, Self
 import numpy as np
 
 from skrbm._columns import frames
-from skrbm._columns.column import TEXT, ZONED, Column, from_objects
+from skrbm._columns.column import TEXT, Column, from_objects
 from skrbm._columns.grid import Grid
-from skrbm._columns.kinds import (
-    BERNOULLI,
-    CATEGORICAL,
-    by_position,
-    given_types,
-    refuse_too_many,
-    seen_labels,
-)
+from skrbm._columns.kinds import BINNED, by_position, given_types
 from skrbm._columns.novelty import warn_of_unseen
 from skrbm._columns.reading import Table, read_table
-from skrbm._columns.reals import refuse_huge
-from skrbm._columns.strays import fences
-from skrbm._columns.text import check_text
-from skrbm._synthesis.identifiers import find_identifiers, fresh, pattern_for
+from skrbm._synthesis.blurring import blur
+from skrbm._synthesis.formats import (
+    FEW,
+    describe,
+    describe_identifier,
+    in_days,
+    is_replaced,
+    past_midnight,
+)
+from skrbm._synthesis.identifiers import fresh
+from skrbm._synthesis.people import People
 
-#: Of a column with at most so many values, a condition must be one.
-FEW = 20
-#: The cell of a category that the training rows do not have.
-UNSEEN = -1
-#: In microseconds.
-DAY = 86_400e6
+#: The name of the column that is added to a table with an entity.
+N_ROWS = "the number of rows"
 
 
 @dataclass
 class Schema:
-    """A stored model holds the fields. Lists have one entry a column."""
+    """A stored model holds the fields. Lists have one entry a column.
+
+    With an `entity` there is one more column, which has no dtype and which the user
+    never sees: how many rows the person has.
+    """
 
     names: list[Any]
     #: As in ``visible_types``. An identifier is a category with one value.
     kinds: list[Any]
-    #: What `_describe` says of each column.
+    #: What `describe` says of each column.
     formats: list[dict[str, Any]]
     library: str | None
     dtypes: list[dict[str, Any]]
+    entity: int | None
+    #: The columns on which a person's rows agree, those two among them.
+    fixed: list[int]
 
     @classmethod
     def learn(
         cls,
         table: Table,
         rows: np.ndarray,
+        people: People,
         visible_types: Any,
         numeric_type: str,
-        identifiers: Any,
+        identifiers: list[int],
+        guesses: bool,
     ) -> Self:
-        """From these `rows` of the `table`."""
+        """From these `rows` of the `table`. It `guesses` more `identifiers`, or not."""
         given, library = given_types(table, visible_types), frames.library_of(table.X)
         dtypes = frames.dtypes(table.X) if library else [{} for _ in table.names]
-        is_auto = isinstance(identifiers, str)
-        named = dict.fromkeys(() if is_auto or identifiers is None else identifiers)
-        found, kinds, formats = list(by_position(table, named, "identifiers")), [], []
-        columns = [table.column(j).take(rows) for j in range(table.shape[1])]
-        if is_auto:
-            free = {j: name for j, name in enumerate(table.names) if j not in given}
-            found = find_identifiers(columns, free)
-        for j, (name, column) in enumerate(zip(table.names, columns, strict=True)):
-            own: dict[str, Any]
-            if j in found:
-                kind, own = CATEGORICAL, {"pattern": pattern_for(table.column(j), name)}
-                if "categories" in dtypes[j]:
-                    dtypes[j]["categories"] = []
+        names, described, key = list(table.names), [], people.entity
+        fixed = [] if key is None else [key, *people.fixed, len(names)]
+        for j, (name, dtype) in enumerate(zip(names, dtypes, strict=True)):
+            column, may_guess = table.column(j).take(rows), guesses and j not in given
+            if j in identifiers or is_replaced(column, name, j, people, may_guess):
+                described.append(describe_identifier(column, name, dtype))
             else:
-                kind = given.get(j) or _kind(column, name, numeric_type)
-                if kind != CATEGORICAL:
-                    table.refuse_text(j)
-                own = {}
-                if kind != CATEGORICAL and _is_daily(column, dtypes[j], library):
-                    own["midnight"] = float(np.fmin.reduce(column.cells))
-                    column = column._replace(cells=_in_days(column.cells, own))
-                own |= _describe(column, name, kind)
-            own |= {"has_missing": bool(column.missing().any()), "time": column.time}
-            kinds.append(CATEGORICAL if own.get("labels") == [] else kind)
-            formats.append(own)
-        return cls(table.names, kinds, formats, library, dtypes)
+                facts = (
+                    people.voting(j in fixed),
+                    given.get(j),
+                    numeric_type,
+                    dtype,
+                    library,
+                )
+                described.append(describe(table, j, column, *facts, may_guess))
+        if fixed:
+            sizes = Column(people.rows_each())
+            own = Table(None, (len(rows), 1), [N_ROWS], columns=[sizes])
+            described.append(
+                describe(own, 0, sizes, people.voting(True), BINNED, BINNED, {})
+            )
+            names.append(N_ROWS)
+        kinds, formats = map(list, zip(*described, strict=True))
+        return cls(names, kinds, formats, library, dtypes, people.entity, fixed)
 
     def identifiers(self) -> list[int]:
         return [j for j, own in enumerate(self.formats) if "pattern" in own]
@@ -89,27 +92,48 @@ class Schema:
     # From the user
 
     def cells(self, table: Table) -> np.ndarray:
-        """Of a table with the columns of ``fit``."""
-        columns = [self._cells(j, table, j) for j in range(len(self.names))]
+        """Of a table with the columns of ``fit``. A person's number of rows is free."""
+        columns = [self._cells(j, table, j) for j in range(len(self.dtypes))]
+        columns += [np.full(table.shape[0], np.nan)] * (self.entity is not None)
         return np.stack(columns, axis=1)
 
     def _cells(self, j: int, table: Table, place: int) -> np.ndarray:
+        """Categories that are not among its labels are numbered on from those."""
         column, own = table.column(place), self.formats[j]
         if "pattern" in own:
             x = np.zeros(len(column.cells))
         elif "labels" in own:
             codes = {label: k for k, label in enumerate(own["labels"])}
-            x = np.array(
-                [codes.get(x, UNSEEN) for x in column.objects().tolist()], float
-            )
+            cells = column.objects().tolist()
+            x = np.array([codes.setdefault(x, len(codes)) for x in cells], float)
         else:
             table.refuse_text(place)
-            x = _in_days(column.numbers(), own).astype(own["precision"]).astype(float)
+            x = in_days(column.numbers(), own).astype(own["precision"]).astype(float)
         return np.where(column.missing(), np.inf, x)
+
+    def _are_unseen(self, cells: np.ndarray) -> np.ndarray:
+        sizes = [len(x["labels"]) if "labels" in x else np.inf for x in self.formats]
+        return np.isfinite(cells) & (cells >= sizes)
+
+    def pooled(self, cells: np.ndarray) -> np.ndarray:
+        """The `cells`, with a column's pool for each category that it does not keep."""
+        pools = [len(x["labels"]) - 1 if x["has_pool"] else -1 for x in self.formats]
+        return np.where(self._are_unseen(cells) & (np.array(pools) >= 0), pools, cells)
+
+    def disguised(self, cells: np.ndarray, people: People) -> np.ndarray:
+        """The training `cells` with nothing rare. A category with no pool is free."""
+        result = self.pooled(cells)
+        result[self._are_unseen(result)] = np.nan
+        for j, own in enumerate(self.formats):
+            if "range" in own:
+                result[:, j] = blur(cells[:, j], people.voting(j in self.fixed)).astype(
+                    own["precision"]
+                )
+        return result
 
     def warn_of_unseen(self, table: Table, cells: np.ndarray) -> None:
         """Say so if some column of its `cells` is mostly categories that are new."""
-        is_new = (cells == UNSEEN) & ["labels" in own for own in self.formats]
+        is_new = self._are_unseen(cells)
         which = np.flatnonzero(2 * is_new.sum(axis=0) > np.isfinite(cells).sum(axis=0))
         for j in which[:1]:
             example = table.column(j).objects()[is_new[:, j]].tolist()[0]
@@ -118,7 +142,7 @@ class Schema:
 
     def conditions(self, conditions: Any) -> np.ndarray:
         """The cells that a dict or a frame asks for, in one row or in its own."""
-        whole = Table(None, (0, len(self.names)), self.names)
+        whole = Table(None, (0, n := len(self.dtypes)), self.names[:n])
         if isinstance(conditions, Mapping):
             cells = by_position(whole, conditions, "conditions")
             asked = {j: (self._one_cell(j, x), 0) for j, x in cells.items()}
@@ -164,11 +188,11 @@ class Schema:
     def _is_seen(self, j: int, x: np.ndarray) -> np.ndarray:
         own, is_missing = self.formats[j], np.isinf(x)
         if "labels" in own:
-            is_seen = x != UNSEEN
+            is_seen = x < len(own["labels"])
         elif len(values := own["values"]):
             is_seen = np.isin(x, values)
         else:
-            is_seen = (own["range"][0] <= x) & (x <= own["range"][1])
+            is_seen = (own["limits"][0] <= x) & (x <= own["limits"][1])
             is_seen &= (x == np.rint(x)) | (not own["is_integer"])
         return np.where(is_missing, own["has_missing"], is_seen)
 
@@ -185,29 +209,38 @@ class Schema:
         elif had or "labels" in own:
             hint = f"one of {had[:FEW]}{' and so on' * (len(had) > FEW)}"
         else:
-            hint = "a value like its own, from {:g} to {:g}".format(*own["range"])
+            hint = "a value like its own, from {:g} to {:g}".format(*own["limits"])
         row = f" in row {np.argmin(is_seen)}" * (len(is_seen) > 1)
         hint += ", or None for a missing cell" * own["has_missing"]
         raise ValueError(
             f"The condition on column {self.names[j]!r}{row} asks for what the "
-            f"training rows never had. Use {hint}."
+            f"training rows never had, or too few people did. Use {hint}."
         )
 
     # To the user
 
-    def rounded(self, j: int, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers at column j's resolution and in its range; and which were in it."""
+    def rounded(self, j: int, x: np.ndarray) -> np.ndarray:
+        """Numbers at column j's resolution."""
         own = self.formats[j]
-        x = Grid(*own["grid"]).nearest(x).astype(own["precision"]).astype(float)
-        inside = np.where(np.isinf(x), x, np.clip(x, *own["range"]))
-        return inside, inside == x
+        return Grid(*own["grid"]).nearest(x).astype(own["precision"]).astype(float)
 
-    def table(self, cells: np.ndarray) -> Any:
-        """Complete `cells` as the kind of table that was fitted."""
-        missing, columns = np.isinf(cells), []
-        for own, x, gaps in zip(self.formats, cells.T, missing.T, strict=True):
+    def clipped(self, j: int, x: np.ndarray, ends: str = "range") -> np.ndarray:
+        """Numbers within the range of column j's disguised cells, or its limits."""
+        return np.where(np.isinf(x), x, np.clip(x, *self.formats[j][ends]))
+
+    def table(self, cells: np.ndarray, owners: np.ndarray | None = None) -> Any:
+        """Complete `cells` as the kind of table that was fitted.
+
+        `owners` numbers each row's person from 0. Without it, each has one row.
+        """
+        missing, columns = np.isinf(cells[:, : len(self.dtypes)]), []
+        for j, dtype in enumerate(self.dtypes):
+            own, x, gaps = self.formats[j], cells[:, j], missing[:, j]
             if "pattern" in own:
-                columns.append(fresh(own["pattern"], len(x)))
+                is_shared = owners is not None and j in self.fixed
+                who: Any = owners if is_shared else np.arange(len(x))
+                is_uuid = dtype.get("label", dtype.get("cell")) == "uuid"
+                columns.append(fresh(own["pattern"], who, own["time"], is_uuid))
             elif "labels" in own:
                 labels = np.array(own["labels"] or [np.nan], dtype=object)
                 columns.append(labels[np.where(gaps, 0, x).astype(int)])
@@ -221,64 +254,10 @@ class Schema:
         series = []
         for j, (x, dtype) in enumerate(zip(columns, self.dtypes, strict=True)):
             if "midnight" in self.formats[j]:
-                x = x - _past_midnight(x, dtype, self.library)
+                x = x - past_midnight(x, dtype, self.library)
                 # That step may have crossed a change of the clocks.
-                x = x - np.minimum(_past_midnight(x, dtype, self.library), 0)
+                x = x - np.minimum(past_midnight(x, dtype, self.library), 0)
             values, seen = np.full(len(x), None), ~missing[:, j]
             values[seen] = frames.objects(x[seen], dtype)
             series.append(frames.build(values.tolist(), dtype, self.library))
-        return frames.frame(series, self.names)
-
-
-def _is_daily(column: Column, dtype: frames.Dtype, library: Any) -> bool:
-    """Whether it holds nothing but midnights in a time zone."""
-    if column.time != ZONED or not len(x := np.unique(column.cells[~column.missing()])):
-        return False
-    return not _past_midnight(x, dtype, library).any()
-
-
-def _past_midnight(x: np.ndarray, dtype: frames.Dtype, library: str) -> np.ndarray:
-    """How long after the nearest midnight of their zone these times are."""
-    times = frames.build(frames.objects(x, dtype), dtype, library).to_list()
-    clocks = x + [1e6 * time.utcoffset().total_seconds() for time in times]
-    return clocks - DAY * np.rint(clocks / DAY)
-
-
-def _in_days(x: np.ndarray, own: dict[str, Any]) -> np.ndarray:
-    """Summer time moves midnight in UTC, which would hide that these are whole days."""
-    if "midnight" not in own:
-        return x
-    return own["midnight"] + DAY * np.rint((x - own["midnight"]) / DAY)
-
-
-def _kind(column: Column, name: Any, numeric_type: str) -> str:
-    """Unlike ``"auto"`` elsewhere, a grey value is a number, and comes back as one."""
-    if column.labels is not None:
-        check_text(column, name)
-        return CATEGORICAL
-    values = np.unique(column.cells).tolist()
-    if values == [0, 1]:
-        return BERNOULLI
-    return CATEGORICAL if np.sum(~np.isnan(values)) <= 2 else numeric_type
-
-
-def _describe(column: Column, name: Any, kind: Any) -> dict[str, Any]:
-    """A category's labels, or what a number's draws and conditions must keep to."""
-    if column.missing().all():
-        return {"labels": []}
-    if kind == CATEGORICAL:
-        refuse_too_many(labels := seen_labels(column), name)
-        return {"labels": labels}
-    x, counts = np.unique(column.numbers()[~column.missing()], return_counts=True)
-    refuse_huge(x := x.astype(float), name)
-    low, high = fences(x, counts)
-    grid = Grid.of(x[(low <= x) & (x <= high)])
-    with np.errstate(over="ignore"):
-        is_single = not grid.is_whole and np.array_equal(x.astype(np.float32), x)
-    return {
-        "range": x[[0, -1]],
-        "values": x[: len(x) * (len(x) <= FEW)].copy(),
-        "grid": tuple(grid),
-        "is_integer": bool(np.all(x == np.rint(x))),
-        "precision": "float32" if is_single else "float64",
-    }
+        return frames.frame(series, self.names[: len(series)])

@@ -78,6 +78,8 @@ def train(
                 break
     monitor.warn_if_failed()
 
+    if not settings.streaming:  # A stream of single batches could not learn without it.
+        state.clear_momentum(settings.optimizer)
     state.algorithm = objective.state
     state.iterate = copy_arrays(parameters) if settings.averaging else {}
     assign(parameters, monitor.best_parameters or result)

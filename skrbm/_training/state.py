@@ -57,6 +57,12 @@ class TrainingState:
             self.optimizer, self.optimizer_start = {}, self.n_updates
         self.optimizer_class = type(optimizer).__name__
 
+    def clear_momentum(self, optimizer: Optimizer) -> None:
+        """Forget the last gradients, from which a short batch's rows could be read."""
+        for own in self.optimizer.values():
+            if optimizer._momentum_name in own:
+                own[optimizer._momentum_name][...] = 0
+
     def weigh_chunk(self, rows: Rows, streaming: bool) -> float:
         """Count `rows` in, and return their mean weight over that of the stream."""
         if not streaming:

@@ -42,7 +42,7 @@ class Algorithm(Part, metaclass=ABCMeta):
         Parameters
         ----------
         model, rows, stream : object, array, object
-            The model, a batch of complete training rows, and random numbers.
+            The model, a batch of its rows from the data's modes, and random numbers.
 
         Returns
         -------

@@ -1,16 +1,21 @@
 """How like the real rows drawn rows are, and whether they are copies."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations_with_replacement
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from skrbm._arrays import row_blocks
 from skrbm._columns.column import Column
 from skrbm._columns.frames import library_of
 from skrbm._columns.reading import read_table
 from skrbm._random import RandomStateLike, draw_seed
+from skrbm._synthesis.people import find_people
+from skrbm.diagnostics._leaks import Rates, rare_values, real_people
 
 #: The most rows a side that are classified, and whose nearest row is looked for.
 MAX_ROWS = 6000
@@ -44,6 +49,13 @@ class SampleReport(NamedTuple):
     copied : float
         The share of synthetic rows that equal a row of ``real``. Where few rows are
         possible, new real rows often do so too.
+    rare_values : dict
+        From a column's name to a pair: the share of its synthetic cells that are a real
+        value of fewer than ``min_count`` people, and that share of its held-out cells,
+        or NaN. A first number well above the second is a leak.
+    real_people : tuple of two floats
+        The same for whole combinations of a person's fixed columns, or of all the
+        columns if there is no entity. Columns with new values are left out of it.
 
     Examples
     --------
@@ -55,6 +67,8 @@ class SampleReport(NamedTuple):
         pair_errors=<no pairs>,
         nearer_to_training=nan,
         copied=1.000,
+        rare_values=<most 1.000 for 0, held out nan>,
+        real_people=<1.000, held out nan>,
     )
     """
 
@@ -63,6 +77,8 @@ class SampleReport(NamedTuple):
     pair_errors: np.ndarray
     nearer_to_training: float
     copied: float
+    rare_values: dict[Any, Rates]
+    real_people: Rates
 
     def __repr__(self) -> str:
         names = list(self.column_errors)
@@ -70,6 +86,10 @@ class SampleReport(NamedTuple):
             (names[i], names[j]): self.pair_errors[i, j]
             for i, j in zip(*np.triu_indices(len(names), 1), strict=True)
         }
+        excess = {k: x - np.nan_to_num(y) for k, (x, y) in self.rare_values.items()}
+        worst = max(excess, key=excess.__getitem__)
+        rare, rare_held = self.rare_values[worst]
+        real, real_held = self.real_people
         return (
             "SampleReport(\n"
             f"    detection_auc={self.detection_auc:.3f},\n"
@@ -77,6 +97,9 @@ class SampleReport(NamedTuple):
             f"    pair_errors=<{_summary(pairs) if pairs else 'no pairs'}>,\n"
             f"    nearer_to_training={self.nearer_to_training:.3f},\n"
             f"    copied={self.copied:.3f},\n"
+            f"    rare_values=<most {rare:.3f} for {worst!r}, "
+            f"held out {rare_held:.3f}>,\n"
+            f"    real_people=<{real:.3f}, held out {real_held:.3f}>,\n"
             ")"
         )
 
@@ -86,6 +109,8 @@ def sample_report(
     synthetic: Any,
     held_out: Any = None,
     *,
+    entity: str | int | None = "auto",
+    min_count: int = 5,
     random_state: RandomStateLike = 0,
 ) -> SampleReport:
     """Measure how like the real rows synthetic ones are, and how near to them.
@@ -101,7 +126,12 @@ def sample_report(
         The rows that it drew.
     held_out : array-like of shape (n_held_out, n_columns), default=None
         Real rows that it did not see. If given, the classifier gets these in place of
-        ``real``.
+        ``real``. Hold out whole people, or their other rows will match them.
+    entity : "auto", str, int or None, default="auto"
+        The column that says whose row it is, as in :class:`~skrbm.RBMSynthesizer`.
+    min_count : int, default=5
+        A value or a combination is rare if fewer people of ``real`` share it. So is a
+        frequent one that ``held_out`` lacks, in case the entity was missed.
     random_state : int, RandomState, Generator or None, default=0
         Chooses the subsamples and the folds.
 
@@ -109,7 +139,7 @@ def sample_report(
     -------
     report : :class:`SampleReport`
         A named tuple of ``detection_auc``, ``column_errors``, ``pair_errors``,
-        ``nearer_to_training`` and ``copied``.
+        ``nearer_to_training``, ``copied``, ``rare_values`` and ``real_people``.
 
     Notes
     -----
@@ -162,6 +192,9 @@ def sample_report(
         error = np.abs(gaps.cumsum()).max() if is_number else np.abs(gaps).sum() / 2
         errors[name] = float(error)
     rows = np.stack(ranks, axis=1)
+    own = replace(read_table(real), names=list(named))
+    min_count = check_scalar(min_count, "min_count", Integral, min_val=1)
+    people, parts = find_people(own, seen, entity, min_count), [seen, drawn, *others]
     known = {row.tobytes() for row in rows[seen]}
     return SampleReport(
         _detection_auc(columns, rows, others[0] if others else seen, drawn, rng),
@@ -169,6 +202,8 @@ def sample_report(
         _pair_errors(columns, seen, drawn),
         _nearer(columns, seen, others[0], drawn, rng) if others else np.nan,
         float(np.mean([row.tobytes() in known for row in rows[drawn]])),
+        {name: rare_values(column, people, parts) for name, column in named.items()},
+        real_people(columns, people, parts),
     )
 
 

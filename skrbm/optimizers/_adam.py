@@ -70,6 +70,7 @@ class Adam(Optimizer):
     }
     typical_learning_rate = 0.003
     adaptive = True
+    _momentum_name = "mean"
 
     def __init__(
         self,

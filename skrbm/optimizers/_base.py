@@ -36,6 +36,8 @@ class Optimizer(Part, metaclass=ABCMeta):
     typical_learning_rate: ClassVar[float] = 0.1
     #: Whether steps keep their size as the gradient shrinks. "auto" settings ask.
     adaptive: ClassVar[bool] = False
+    # Which of the `state_names` holds the last few gradients, if any.
+    _momentum_name: ClassVar[str] = ""
     # A subclass may make these two its parameters, as `SGD` does.
     decay_biases: bool = False
     averaging: str | float = "auto"

@@ -54,6 +54,8 @@ class SGD(Optimizer):
     True
     """
 
+    _momentum_name = "last_step"
+
     def __init__(self, *, decay_biases: bool = False, averaging: str | float = "auto"):
         self.decay_biases = decay_biases
         self.averaging = averaging

@@ -217,7 +217,7 @@ def test_intervals_are_categories_and_come_back_as_intervals(values, is_category
         assert set(result["band"]) <= set(bands.cat.categories)
     assert model.impute(X).drop(4).equals(X.drop(4))
     rows = (
-        RBMSynthesizer(MixedRBM(**QUICK))
+        RBMSynthesizer(MixedRBM(**QUICK), min_count=3)
         .fit(X)
         .sample(3, conditions={"band": bands[0]})
     )

@@ -65,7 +65,7 @@ def test_an_incomplete_frame_with_categories_is_classified_explained_and_sampled
     colour[::10] = None
     frame = pd.DataFrame({"colour": colour, "noise": 1e6 * rng.normal(size=len(y))})
     labels = np.array(["x", "y", "z"])[y]
-    model = small(generative_weight=1.0).fit(frame, labels)
+    model = small(generative_weight=1.0, n_iter=40).fit(frame, labels)
     assert model.score(frame, labels) > 0.9
     drops = permutation_importance(model, frame, labels, n_repeats=1, random_state=0)
     assert drops.importances_mean[0] > 0.4 > 0.1 > drops.importances_mean[1]

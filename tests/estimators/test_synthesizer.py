@@ -146,7 +146,7 @@ def test_a_frame_of_conditions_has_a_row_for_each_sample(model):
 @pytest.mark.parametrize(
     ("conditions", "message"),
     [
-        ({"tier": "Gold"}, r"'tier' .* never had. Use one of \['gold', 'plain'\]"),
+        ({"tier": "Gold"}, r"'tier' .* never had.* Use one of \['gold', 'plain'\]"),
         ({"age": 150}, "'age' .* never had.* from 18 to 79"),
         ({"stars": 2.5}, "'stars' .* never had"),
         ({"age": None}, "'age' .* never had"),
@@ -261,7 +261,7 @@ def test_people_with_several_rows_are_not_copied(has_visits):
         [f"{k % 30:08x}-0000-4000-8000-00000000abcd" for k in range(400)],
         [f"{k * 7919:08}" for k in range(400)],
         [0, *range(399)],
-        ["none"] * 250 + [f"Rang at {k}" for k in range(150)],
+        ["none"] * 20 + [f"Rang at {k}" for k in range(380)],
     ],
     ids=["addresses", "uuids", "padded", "one repeat", "notes"],
 )
@@ -308,12 +308,26 @@ def test_a_category_is_missing_exactly_where_a_number_says():
     assert rows["pension"].isna().equals(rows["age"] < 65)
 
 
-def test_a_number_that_settles_another_takes_only_its_own_cells_as_conditions():
+def test_a_number_that_settles_another_does_so_by_a_curve():
     X = people()[["bmi"]].assign(square=lambda x: x["bmi"] ** 2)
-    model, bmi = quick().fit(X), X["bmi"][0]
-    assert model.sample(conditions={"bmi": bmi})["square"][0] == bmi**2
-    with pytest.raises(ValueError, match="its own cells, since it goes with 'square'"):
-        model.sample(conditions={"bmi": bmi + 0.001})
+    model = quick().fit(X)
+    rows = model.sample(500, random_state=0)
+    errors = (rows["square"] / rows["bmi"] ** 2 - 1).abs()
+    assert errors.median() < 0.001
+    assert errors.max() < 0.1  # The curve goes straight on beyond its outer knots.
+    assert model.sample(conditions={"bmi": 24.5})["square"][0] == pytest.approx(
+        600, abs=1
+    )
+    assert model.sample(conditions={"square": 625})["bmi"][0] == pytest.approx(
+        25, abs=0.02
+    )
+
+
+def test_a_code_that_settles_another_takes_only_its_own_cells_as_conditions():
+    X = REAL[["stars"]].assign(code=10 * (REAL["age"] % 25))
+    X["zone"] = X["code"].map(lambda x: "abc"[x**2 % 7 % 3])
+    with pytest.raises(ValueError, match="its own cells, since it goes with 'zone'"):
+        quick().fit(X).sample(conditions={"code": 15})
 
 
 @pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/Europe/Paris"])
@@ -334,3 +348,10 @@ def test_objects_come_back_as_their_kind_and_an_empty_category_as_it_was():
     rows = quick().fit(X).sample(5)
     assert rows.dtypes.tolist()[:2] == [bool, int]
     assert (rows["empty"].dtype, rows["empty"].count()) == ("category", 0)
+
+
+def test_a_band_that_is_missing_for_low_numbers_leaves_those_alone():
+    X = REAL[["age"]].assign(decade=(REAL["age"] // 10).where(REAL["age"] >= 60))
+    rows = quick().fit(X).sample(2000)
+    assert rows["age"].mean() == pytest.approx(X["age"].mean(), abs=2)
+    assert rows["decade"].equals((rows["age"] // 10).where(rows["age"] >= 60))

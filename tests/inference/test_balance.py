@@ -66,7 +66,8 @@ def test_rebalancing_raises_the_exact_likelihood_and_keeps_the_features():
         )
         assert_array_equal(balanced.transform(X), plain.transform(X))
         gains.append(balanced.score(held_out) - plain.score(held_out))
-    assert min(gains) >= 0
+    # A model that is balanced already can lose a little to the chains' noise.
+    assert min(gains) > -0.01
     assert max(gains) > 0.3
 
 

@@ -1,6 +1,6 @@
 """The search for a row's modes: fixed points of mean field, from one start at a time.
 
-The first start is the column means. Each other is a state of a training row: the one
+The first start is the column means. Each other is a state that the model keeps: the one
 that best fits the observed cells and is worst explained by the modes found so far.
 """
 

@@ -14,7 +14,7 @@ from skrbm._training.auto.for_others import (
     labels,
     ratings,
 )
-from skrbm._training.auto.for_tables import tables
+from skrbm._training.auto.for_tables import synthesis, tables
 from skrbm._training.auto.planning import (
     NAMES,
     Columns,
@@ -40,5 +40,6 @@ __all__ = [
     "plan",
     "ratings",
     "remedies",
+    "synthesis",
     "tables",
 ]

@@ -20,6 +20,11 @@ BINNED_ROWS = 3500
 #: The prior's precision is this times the units a row, since chance correlations grow
 #: with that ratio. It has these bounds with Gaussian columns, and a floor with bins.
 CHANCE, MIN_PRIOR, MAX_PRIOR, BINNED_PRIOR = 8.0, 0.2, 2.0, 1.0
+#: A synthesizer's prior gains this precision times its columns to the power 1.5, over
+#: its rows. It trades the draws' fidelity for distance from the training rows.
+PRIVACY_PRIOR = 30.0
+#: A synthesizer's epochs grow with its prior, by at most this factor.
+MAX_EPOCH_GAIN = 2.0
 #: More decay than this would leave a tiny table with no weights.
 MAX_DECAY = 0.01
 #: Gaps that move a column's mean by so many standard deviations halve the rate, and
@@ -69,6 +74,18 @@ def tables(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": n_steps,
         "weight_decay": decay,
     }
+
+
+def synthesis(problem: Problem) -> dict[str, Any]:
+    """For a synthesizer's RBM, whose draws must not lie near its training rows."""
+    settings = tables(problem)
+    usual, n_rows = settings["weight_decay"], problem.n_rows
+    # The more columns there are and the fewer rows, the more a row stands alone.
+    settings["weight_decay"] += PRIVACY_PRIOR * problem.columns.n**1.5 / n_rows**2
+    # With that prior against overfitting, a longer fit gets the columns' relations.
+    gain = min(settings["weight_decay"] / usual, MAX_EPOCH_GAIN)
+    settings["n_iter"] = round(gain * settings["n_iter"])
+    return settings
 
 
 def _with_reals(

@@ -1,0 +1,167 @@
+"""People are told from towns, and their rows come out together."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+
+from skrbm import MixedRBM, RBMSynthesizer
+
+
+def quick(**settings):
+    return RBMSynthesizer(MixedRBM(8, n_iter=2), random_state=0, **settings)
+
+
+def visits(n_people=250, seed=0):
+    """Smokers come more often, and have a higher pulse."""
+    rng = np.random.default_rng(seed)
+    smokes = rng.random(n_people) < 0.3
+    people = pd.DataFrame(
+        {
+            "patient_id": np.arange(n_people),
+            "smokes": smokes,
+            "height": rng.normal(170, 9, n_people).round(1),
+        }
+    )
+    sizes = rng.geometric(np.where(smokes, 0.08, 0.4))
+    rows = people.loc[people.index.repeat(sizes)].reset_index(drop=True)
+    pulse = rng.normal(65 + 15 * rows["smokes"], 5).round()
+    return rows.assign(pulse=pulse, visit_id=rng.permutation(len(rows)))
+
+
+REAL = visits()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return RBMSynthesizer(random_state=0).fit(REAL)
+
+
+@pytest.fixture(scope="module")
+def drawn(model):
+    return model.sample(8000, random_state=0)
+
+
+def test_fresh_people_agree_on_their_fixed_columns(model, drawn):
+    assert (model.entity_, model.fixed_columns_) == ("patient_id", ["smokes", "height"])
+    assert len(drawn) == 8000
+    assert drawn.dtypes.equals(REAL.dtypes)
+    assert drawn["patient_id"].is_monotonic_increasing
+    assert drawn["patient_id"].min() > REAL["patient_id"].max()
+    assert drawn["visit_id"].is_unique
+    spreads = drawn.groupby("patient_id").nunique().max()
+    assert (spreads["smokes"], spreads["height"], spreads["pulse"] > 5) == (1, 1, True)
+
+
+def test_people_and_not_rows_set_the_shares(drawn):
+    ours, theirs = (x.groupby("patient_id") for x in (drawn, REAL))
+    assert stats.ks_2samp(ours.size(), theirs.size()).statistic < 0.1
+    assert ours.size().mean() == pytest.approx(theirs.size().mean(), rel=0.2)
+    shares = [x["smokes"].first().mean() for x in (ours, theirs)]
+    assert shares[0] == pytest.approx(shares[1], abs=0.06)
+    assert REAL["smokes"].mean() > shares[1] + 0.3
+
+
+def test_rows_and_their_number_follow_the_fixed_columns(drawn):
+    pulses = drawn.groupby("smokes")["pulse"].mean()
+    assert pulses.to_numpy() == pytest.approx([65, 80], abs=3)
+    sizes = drawn.groupby(["smokes", "patient_id"]).size().groupby("smokes").mean()
+    assert sizes[True] > 2 * sizes[False]
+
+
+def test_conditions_hold_for_each_row_of_a_person(model):
+    rows = model.sample(300, conditions={"smokes": True, "pulse": 77})
+    assert (rows["smokes"].all(), set(rows["pulse"])) == (True, {77})
+    assert rows["patient_id"].nunique() < 100
+    wanted = REAL[["smokes", "height"]][:20]
+    rows = model.sample(conditions=wanted)
+    assert rows[wanted.columns].equals(wanted)
+    assert rows["patient_id"].is_unique
+
+
+def test_is_valid_holds_for_each_row_of_a_person():
+    model = quick(is_valid=lambda rows: rows["pulse"] > 70).fit(REAL)
+    rows = model.sample(400)
+    assert (len(rows), rows["pulse"].min() > 70) == (400, True)
+
+
+def test_the_user_names_the_entity_or_says_that_there_is_none():
+    X = REAL.rename(columns={"patient_id": "a"})
+    assert quick(entity="a").fit(pl.from_pandas(X)).entity_ == "a"
+    assert quick(entity=0).fit(X.to_numpy(float)).sample(9).shape == (9, 5)
+    model = quick(entity=None).fit(X)
+    assert (model.entity_, model.fixed_columns_) == (None, [])
+    with pytest.raises(ValueError, match="entity names the column 'b'"):
+        quick(entity="b").fit(X)
+
+
+def test_new_people_get_a_score(model):
+    others = visits(seed=1)
+    assert model.score(others) > model.score(others.assign(smokes=~others["smokes"]))
+
+
+def formulas(rng, n):
+    age, days = rng.integers(18, 90, n), rng.integers(300, size=n)
+    day = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"))
+    spent = rng.exponential(30, n).round(2) * (rng.random(n) < 0.5)
+    town = rng.integers(25, size=n)
+    return {
+        "town": {
+            "town": [f"T{k}" for k in town],
+            "region": [f"R{k % 5}" for k in town],
+        },
+        "month": {"number": day.dt.month, "name": day.dt.month_name()},
+        "band": {"age": age, "band": [f"{x // 10}0s" for x in age]},
+        "square": {"age": age, "square": (age - 50) ** 2},
+        "weekday": {"day": day, "weekday": day.dt.day_name()},
+        "zeros": {"spent": spent, "tip": (spent * rng.random(n)).round(2)},
+    }
+
+
+@pytest.mark.parametrize(
+    "kind", ["town", "band", "square", "weekday", "zeros", "month"]
+)
+@pytest.mark.filterwarnings("error")
+def test_a_town_or_a_formula_is_no_person(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(formulas(rng, 1000)[kind]).assign(x=rng.normal(size=1000))
+    assert quick().fit(X).entity_ is None
+
+
+def test_the_town_of_many_people_is_still_a_lookup():
+    X = REAL.assign(town=(REAL["patient_id"] * 7 % 12).map("T{}".format))
+    X["region"] = X["town"].str[1:].astype(int).mod(3).map("R{}".format)
+    model = quick().fit(X)
+    assert (model.entity_, model.dependencies_) == ("patient_id", {"region": "town"})
+    pairs = (
+        set(zip(x["town"], x["region"], strict=True)) for x in (model.sample(2000), X)
+    )
+    assert next(pairs) == next(pairs)
+
+
+@pytest.mark.parametrize(
+    "sizes", [[25] * 80, 500 // np.arange(1, 101)], ids=["even", "Zipf"]
+)
+def test_many_towns_of_many_people_are_a_lookup_and_the_doubt_is_said(sizes):
+    town = np.repeat(np.arange(len(sizes)), sizes)
+    X = pd.DataFrame(
+        {"town": [f"T{k}" for k in town], "x": np.arange(len(town)) ** 0.5}
+    )
+    X["region"] = [f"R{k % 6}" for k in town]
+    with pytest.warns(UserWarning, match="'town' is taken for groups of many people"):
+        model = quick().fit(X.assign(x=np.random.default_rng(0).permutation(X["x"])))
+    assert (model.entity_, model.dependencies_) == (None, {"region": "town"})
+
+
+def test_one_frequent_person_does_not_make_others_frequent():
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(60), [50] + [1] * 59)
+    X = pd.DataFrame({"user_id": ids, "x": rng.normal(size=len(ids))})
+    rows = RBMSynthesizer(random_state=0).fit(X).sample(5000)
+    assert rows["user_id"].value_counts().mean() == pytest.approx(109 / 60, rel=0.25)
+
+
+def test_rows_score_the_same_with_or_without_the_others_of_their_person(model):
+    halves = [model.score(REAL[k:1000:2]) for k in (0, 1)]
+    assert np.mean(halves) == pytest.approx(model.score(REAL[:1000]))
