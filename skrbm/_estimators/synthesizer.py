@@ -162,6 +162,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         choices = self.visible_types, self.numeric_type, identifiers, guesses
         schema = self._schema = Schema.learn(table, kept, people, *choices)
         cells = schema.cells(table)[kept]
+        if self.entity == "auto":
+            _warn_of_guess(table, people, schema, cells)
         if people.entity is not None:
             cells[:, -1] = people.rows_each()
         is_number = np.array([kind != CATEGORICAL for kind in schema.kinds])
@@ -192,12 +194,10 @@ class RBMSynthesizer(DensityMixin, Wrapper):
                 f"X has {n_people} sample(s) of different people, whom drawn rows "
                 f"would give away. Pass more rows, of at least {least} people."
             )
-        if self.entity == "auto":
-            _warn_of_guess(table, people)
         if people.entity is None and people.keys:
             # A row's copies add to its weight, but are no further evidence for it.
             firsts, copies = np.unique(people.keys[0], return_inverse=True)
-            people = People(self.min_count, len(firsts))
+            people = People(self.min_count, len(firsts), doubts=people.doubts)
             return kept[firsts], np.bincount(copies, weights[kept]), people
         return kept, weights[kept], people
 
@@ -313,14 +313,19 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         return mean_score(scores, sample_weight)
 
 
-def _warn_of_guess(table: Table, people: People) -> None:
-    """Say so if the table alone cannot tell people from towns."""
-    if (j := people.entity) is None and people.towns:
-        name = table.names[people.towns[0]]
+def _warn_of_guess(
+    table: Table, people: People, schema: Schema, cells: np.ndarray
+) -> None:
+    """Say so if the table alone cannot tell people from groups of them."""
+    doubts = (j for j in people.doubts if j not in schema.identifiers())
+    are_common = {j: people.are_common(cells[:, j]) for j in doubts}
+    kept = [j for j, x in are_common.items() if np.isfinite(cells[x, j]).any()]
+    if (j := people.entity) is None and kept:
+        name = table.names[kept[0]]
         message = (
-            f"Column {name!r} is taken for groups of many people, so its values are "
-            f"drawn. Pass entity=None if that is right, or entity={name!r} if each "
-            "value is one person."
+            f"The rows that share a value of column {name!r} are taken for different "
+            f"people, so its values are drawn. Pass entity=None if that is right, or "
+            f"entity={name!r} if each value is one person."
         )
     elif j is not None and not looks_like_identifier(table.column(j), table.names[j]):
         name = table.names[j]

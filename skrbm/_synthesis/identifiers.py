@@ -21,11 +21,13 @@ NAME = re.compile(
     r"(?i:(user|customer|client|patient|account|order|member|employee|person)?id"
     r"|uuid|guid|key|ssn|iban|phone|e-?mail|identifier)(?i:[ _]?(no|number|address))?$"
 )
-#: Such a name that is a person's, however few values its column has.
-PERSON = re.compile(
-    r"(?i:(user|customer|client|patient|member|employee|person|subject|participant"
-    r"|student)?[ _]?id)"
+ROLES = (
+    "user|customer|client|patient|member|employee|person|subject|participant|student"
 )
+#: Such a name that is a person's, however few values its column has.
+PERSON = re.compile(rf"(?i:({ROLES})?[ _]?id)")
+#: A name that only suggests people, since a "subject" can be one that is taught.
+HINT = re.compile(rf"(?i:{ROLES}|({ROLES}|full|first|last|sur)?[ _]?name)")
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
 #: Under such a name, a column with fewer values than both of these is a code: a share
@@ -101,9 +103,9 @@ def is_serial(column: Column, step: float = 1.0) -> bool:
 
 
 def is_code(column: Column) -> bool:
-    """Whether it holds many texts or long numbers, each a few times, as cards do."""
+    """Whether it holds many texts, long numbers or exact times, each in a few rows."""
     x, counts = np.unique(column.cells[~column.missing()], return_counts=True)
-    if is_measure(column) or len(x) < MIN_CODES:
+    if (is_measure(column) and not column.time) or len(x) < MIN_CODES:
         return False
     if column.labels is not None:
         return mostly_repeats(column) and len(x) >= MIN_CODES + 2 * typical_rows(counts)

@@ -8,13 +8,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
 
 from skrbm._arrays import unique_rows
-from skrbm._columns.column import DAY, Column
+from skrbm._columns.column import Column
+from skrbm._synthesis.agreement import (
+    are_arbitrary,
+    first_copies,
+    is_crossed,
+    leaves_a_mark,
+    settled_by,
+    settled_by_few,
+    without_filler,
+)
 from skrbm._synthesis.identifiers import (
+    HINT,
     MAX_USUAL_ROWS,
     holds_digits,
+    holds_measures,
     is_code,
     is_measure,
     looks_like_identifier,
@@ -23,8 +33,6 @@ from skrbm._synthesis.identifiers import (
     typical_rows,
 )
 
-#: The nats by which a pattern must beat chance, beyond what trying every pair costs.
-EVIDENCE = 5.0
 #: A column with fewer values than this is never guessed to be a key.
 MIN_KEY_VALUES = 10
 #: The same for an identifier.
@@ -33,19 +41,17 @@ MIN_NAMED_VALUES = 5
 MANY_VALUES = 20
 #: Towns have at least so many rows each, which is more than a year of monthly visits.
 MIN_TOWN_ROWS = 13
-#: The share of the towns that may have fewer.
-SMALL_TOWNS = 0.1
-#: Cohen's kappa from which a key settles a column. It allows for a few typos and moves.
-MIN_AGREEMENT = 0.9
-#: The most pairs of rows that one value adds to the evidence for a key, so that a
-#: single common value such as 0 cannot make one.
-MAX_PAIRS_A_VALUE = 3
-#: The same in the search for fixed columns, which needs more to see a rare change.
-MAX_PAIRS_A_PERSON = 50
-#: The most pairs of rows that are compared for one column.
-MAX_PAIRS = 2000
-#: Equal rows are copies if independent columns would make fewer than so many a row.
-MAX_CHANCE_COPIES = 0.1
+#: The share of a column's values that may break a rule on their numbers of rows.
+EXCEPTIONS = 0.1
+
+
+class Guess(NamedTuple):
+    """Positions of columns."""
+
+    #: Those that are taken for people, the entity first.
+    keys: list[int]
+    #: Those that are taken for groups or quantities, but could be people.
+    doubts: list[int]
 
 
 class _Key(NamedTuple):
@@ -64,8 +70,8 @@ def find_keys(
     codes: np.ndarray,
     names: list[Any],
     identifiers: Sequence[int],
-) -> tuple[list[int], list[int]]:
-    """The keys' positions, the entity's first; and those of towns that could be keys.
+) -> Guess:
+    """The columns that say whose row it is.
 
     `codes` are the `codes_of` the columns. `identifiers` that repeat are keys.
     """
@@ -82,11 +88,11 @@ def find_keys(
         is_named = j in identifiers or looks_like_identifier(column, names[j])
         if n_values[j] < (MIN_NAMED_VALUES if is_named else MIN_KEY_VALUES):
             continue
-        settled = _settled(distinct, j)
-        settled |= _settled_by_few(codes, j, column) & (2 * n_values >= n_values[j])
-        key = _without_filler(codes, j, settled)
+        settled = settled_by(distinct, j)
+        settled |= settled_by_few(codes, j, column) & (2 * n_values >= n_values[j])
+        key = without_filler(codes, j, settled)
         counts = np.unique(key[key >= 0], return_counts=True)[1]
-        traits = _are_arbitrary(codes, j, column, settled)
+        traits = are_arbitrary(codes, j, column, settled)
         record = log_sizes @ traits
         is_nested = _are_nested(codes[:, traits])
         is_key = traits.any() and _are_people(column, counts, record, is_nested)
@@ -100,8 +106,16 @@ def find_keys(
         explained = (counts.sum() - n_values[j]) * (log_sizes @ settled)
         rank = is_named, bool(column.labels), not is_measure(column), n_values[j]
         keys[j] = _Key(settled, record, explained, rank)
+    signs = [
+        _n_signs(columns, codes, j, name) * (j not in towns)
+        for j, name in enumerate(names)
+    ]
+    # Of people and the years in which they were seen, the people have more values.
+    plain = [
+        j for j in np.argsort(-n_values).tolist() if signs[j] > 1 and j not in keys
+    ]
     if not keys:
-        return [], towns
+        return Guess(plain[:1], towns + np.flatnonzero(signs).tolist())
 
     best = max(keys, key=lambda j: keys[j].explained)
     aliases = [j for j in keys if keys[best].settled[j] and keys[j].settled[best]]
@@ -112,7 +126,33 @@ def find_keys(
         is_plain = keys[j].record < log_sizes[entity]
         return keys[entity].settled[j] and is_plain and not names_people(names[j])
 
-    return [entity, *(j for j in keys if not (j in aliases or is_group(j)))], towns
+    others = [j for j in keys if not (j in aliases or is_group(j))]
+    finer = [j for j in plain[:1] if n_values[j] > n_values[entity]]
+    return Guess([entity, *others, *finer], [])
+
+
+def _n_signs(columns: list[Column], codes: np.ndarray, j: int, name: Any) -> int:
+    """How much speaks for people in a column that settles nothing. Two signs decide."""
+    column, is_hinted = columns[j], bool(HINT.fullmatch(str(name)))
+    x, counts = np.unique(column.cells[~column.missing()], return_counts=True)
+    if len(x) < (MIN_NAMED_VALUES if is_hinted else MIN_KEY_VALUES) or counts.max() < 2:
+        return 0
+    if is_measure(column) or (column.labels and holds_measures(column)):
+        return 0
+    if typical_rows(counts) > MAX_USUAL_ROWS:
+        return is_hinted
+    crossed, is_many = is_crossed(codes, j), len(x) >= MANY_VALUES
+    if column.labels is not None:
+        # A number that is crossed may be the year, but text seldom is.
+        return 2 * crossed + (
+            is_hinted or (is_many and settled_by(codes, j).sum() == 1)
+        )
+    if not crossed and np.quantile(counts, EXCEPTIONS) == 1:
+        return is_hinted
+    # A scale has even gaps. Between numbers that were drawn by lot, a gap is most often
+    # under half or over twice the next.
+    is_uneven = is_many and np.median(np.abs(np.diff(np.log2(np.diff(x))))) >= 1
+    return is_hinted + crossed + leaves_a_mark(columns, codes, j) + bool(is_uneven)
 
 
 def _are_people(
@@ -147,115 +187,4 @@ def _are_nested(traits: np.ndarray) -> bool:
 def _are_crowded(counts: np.ndarray) -> bool:
     """Whether values with these `counts` have as many rows each as towns do."""
     has_cities = typical_rows(counts) > MAX_USUAL_ROWS
-    return bool(has_cities or np.quantile(counts, SMALL_TOWNS) >= MIN_TOWN_ROWS)
-
-
-def without_filler(codes: np.ndarray, j: int) -> np.ndarray:
-    """Column j, less its commonest value if that, like "guest", is not one person."""
-    return _without_filler(codes, j, _settled(codes, j))
-
-
-def find_fixed(codes: np.ndarray, owners: np.ndarray) -> list[int]:
-    """The columns on which the rows of one person agree."""
-    agrees = _agreement(codes, _pairs(owners, MAX_PAIRS_A_PERSON))[0]
-    return np.flatnonzero(agrees).tolist()
-
-
-def first_copies(codes: np.ndarray) -> np.ndarray:
-    """For each row, the first that is equal to it, unless chance makes rows equal."""
-    firsts, inverse = unique_rows(codes)
-    chances = [_chance(x) for x in codes[firsts].T]
-    is_varied = len(firsts) ** 2 >= 2 * len(codes)
-    if is_varied and len(firsts) * math.prod(chances) < MAX_CHANCE_COPIES:
-        return firsts[inverse]
-    return np.arange(len(codes))
-
-
-def codes_of(columns: list[Column]) -> np.ndarray:
-    """Each cell's place among its column's values, or −1 if it is missing."""
-    return np.stack([column.distinct()[1] for column in columns], axis=1)
-
-
-def _without_filler(codes: np.ndarray, j: int, settled: np.ndarray) -> np.ndarray:
-    key = codes[:, j]
-    is_commonest = key == np.bincount(key[key >= 0], minlength=1).argmax()
-    others = codes[:, settled & (np.arange(len(settled)) != j)].T
-    # A filler's rows agree hardly more than any do. One person's do, despite moves.
-    is_filler = all(
-        _chance(x[is_commonest]) - _chance(x) < (1 - MIN_AGREEMENT) * (1 - _chance(x))
-        for x in others
-    )
-    return np.where(is_commonest & (is_filler and len(others) > 0), -1, key)
-
-
-def _chance(codes: np.ndarray) -> float:
-    """The probability that two observed cells are equal."""
-    counts = np.bincount(codes[codes >= 0]).astype(float)
-    return float(counts @ counts / counts.sum() ** 2) if counts.any() else 1.0
-
-
-def _pairs(key: np.ndarray, most_a_value: int) -> np.ndarray:
-    """Pairs of rows with the same `key`, (n_pairs, 2), in no order."""
-    generator = np.random.default_rng(0)
-    # Shuffled, since a column that seldom changes agrees between neighbouring rows.
-    rows = generator.permutation(np.flatnonzero(key >= 0))
-    rows = rows[np.argsort(key[rows], kind="stable")]
-    places = np.arange(len(rows)) - np.searchsorted(key[rows], key[rows])
-    seconds = np.flatnonzero((places > 0) & (places <= most_a_value))
-    return rows[generator.permutation(seconds)[:, None] - [0, 1]]
-
-
-def _agreement(
-    codes: np.ndarray, pairs: np.ndarray, among: Any = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which columns agree within the `pairs` of rows, and their nats against chance.
-
-    Chance is how often the rows `among` agree, by default those of the pairs.
-    """
-    a, b = codes[pairs.T]
-    seen = (a >= 0) & (b >= 0)
-    n_pairs = seen.sum(axis=0).clip(1)
-    share, chance = np.sum(seen & (a == b), axis=0) / n_pairs, np.ones(len(n_pairs))
-    for k in np.flatnonzero(may_agree := share >= MIN_AGREEMENT):
-        chance[k] = _chance(codes[pairs.ravel() if among is None else among, k])
-    evidence = n_pairs * (rel_entr(share, chance) + rel_entr(1 - share, 1 - chance))
-    return may_agree & (share - chance >= MIN_AGREEMENT * (1 - chance)), evidence
-
-
-def _settled(codes: np.ndarray, j: int) -> np.ndarray:
-    """Which columns agree, and not by chance, in rows that agree in column j."""
-    pairs = _pairs(codes[:, j], MAX_PAIRS_A_VALUE)[:MAX_PAIRS]
-    agrees, evidence = _agreement(codes, pairs)
-    result = agrees & (evidence > EVIDENCE + 2 * math.log(codes.shape[1]))
-    result[j] = True
-    return result
-
-
-def _settled_by_few(codes: np.ndarray, j: int, column: Column) -> np.ndarray:
-    """As `_settled`, if only one or two values repeat, as frequent customers do."""
-    # Amounts that are 0 together are no person.
-    is_zero = column.cells == 0 if column.labels is None else False
-    pairs = _pairs(np.where(is_zero, -1, codes[:, j]), MAX_PAIRS_A_PERSON)[:MAX_PAIRS]
-    agrees, evidence = _agreement(codes, pairs, slice(None))
-    return agrees & (evidence > EVIDENCE + 2 * math.log(codes.shape[1]))
-
-
-def _are_arbitrary(
-    codes: np.ndarray, j: int, key: Column, settled: np.ndarray
-) -> np.ndarray:
-    """Which `settled` columns are no formula of column j, as a band is of an age."""
-    result = settled & (np.arange(len(settled)) != j)
-    if key.labels is not None:
-        return result
-    values, rows = np.unique(key.cells, return_index=True)
-    orders = [rows]
-    if key.time:  # The day of the week is a formula of a date.
-        orders.append(rows[np.argsort(values // DAY % 7, kind="stable")])
-    shuffled = np.random.default_rng(0).permutation(rows)
-    for k in np.flatnonzero(result):
-        # A formula changes far less between neighbouring values than between others.
-        *steps, usual = (
-            np.abs(np.diff(codes[x, k])).sum() for x in (*orders, shuffled)
-        )
-        result[k] = 2 * min(steps) > usual
-    return result
+    return bool(has_cities or np.quantile(counts, EXCEPTIONS) >= MIN_TOWN_ROWS)

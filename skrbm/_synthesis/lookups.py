@@ -12,8 +12,8 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import gammaln
 
+from skrbm._synthesis.agreement import EVIDENCE
 from skrbm._synthesis.blurring import groups, rounded_mean, runs
-from skrbm._synthesis.keys import EVIDENCE
 from skrbm._synthesis.people import People
 
 #: So many rows rule most pairs out.

@@ -14,13 +14,14 @@ import numpy as np
 
 from skrbm._columns.kinds import by_position
 from skrbm._columns.reading import Table
-from skrbm._synthesis.keys import (
+from skrbm._synthesis.agreement import (
     codes_of,
     find_fixed,
-    find_keys,
     first_copies,
+    settled_by,
     without_filler,
 )
+from skrbm._synthesis.keys import find_keys
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class People:
     fixed: list[int] = field(default_factory=list)
     #: Each row's weight in a column's distribution, or None if all are equal.
     votes: np.ndarray | None = None
-    #: With no entity, the columns that were taken for towns but could be people.
-    towns: list[int] = field(default_factory=list)
+    #: With no entity, the columns that could be people but are not taken for them.
+    doubts: list[int] = field(default_factory=list)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The people of these `rows`, which are positions or a slice."""
@@ -94,10 +95,10 @@ def find_people(
         (key,) = by_position(table, {entity: None}, "entity")
         keys, cells = [key], [codes[:, key]]
     else:
-        keys, towns = find_keys(columns, codes, table.names, identifiers)
+        keys, doubts = find_keys(columns, codes, table.names, identifiers)
         if not keys:
-            return People(min_count, len(rows), [first_copies(codes)], towns=towns)
-        cells = [without_filler(codes, j) for j in keys]
+            return People(min_count, len(rows), [first_copies(codes)], doubts=doubts)
+        cells = [without_filler(codes, j, settled_by(codes, j)) for j in keys]
     # A row with no key is a person of its own.
     owners = [np.where(x < 0, x.max() + 1 + np.arange(len(x)), x) for x in cells]
     fixed = [j for j in find_fixed(codes, owners[0]) if j != keys[0]]

@@ -181,7 +181,7 @@ def test_is_valid_filters_the_rows_or_soon_gives_up():
 
 def test_identifiers_can_be_named_or_turned_off():
     X = REAL[["order_id", "age", "stars"]]
-    assert quick(identifiers=["age"]).fit(X).identifiers_ == ["age"]
+    assert quick(identifiers=["age"], entity=None).fit(X).identifiers_ == ["age"]
     rows = quick(identifiers=None).fit(X).sample(50)
     assert rows["order_id"].between(5000, 6200).all()
 

@@ -111,7 +111,7 @@ def formulas(rng, n):
             "town": [f"T{k}" for k in town],
             "region": [f"R{k % 5}" for k in town],
         },
-        "month": {"number": day.dt.month, "name": day.dt.month_name()},
+        "month": {"number": day.dt.month, "month": day.dt.month_name()},
         "band": {"age": age, "band": [f"{x // 10}0s" for x in age]},
         "square": {"age": age, "square": (age - 50) ** 2},
         "weekday": {"day": day, "weekday": day.dt.day_name()},
@@ -149,7 +149,7 @@ def test_many_towns_of_many_people_are_a_lookup_and_the_doubt_is_said(sizes):
         {"town": [f"T{k}" for k in town], "x": np.arange(len(town)) ** 0.5}
     )
     X["region"] = [f"R{k % 6}" for k in town]
-    with pytest.warns(UserWarning, match="'town' is taken for groups of many people"):
+    with pytest.warns(UserWarning, match="'town' are taken for different people"):
         model = quick().fit(X.assign(x=np.random.default_rng(0).permutation(X["x"])))
     assert (model.entity_, model.dependencies_) == (None, {"region": "town"})
 
@@ -165,3 +165,61 @@ def test_one_frequent_person_does_not_make_others_frequent():
 def test_rows_score_the_same_with_or_without_the_others_of_their_person(model):
     halves = [model.score(REAL[k:1000:2]) for k in (0, 1)]
     assert np.mean(halves) == pytest.approx(model.score(REAL[:1000]))
+
+
+def trial(keys, n_days=12, own=1.0):
+    """Each person is seen once a day, has no fixed column, and has a level of `own`."""
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(len(keys)), n_days)
+    level = own * rng.normal(size=len(keys))[who] + 0.3 * rng.normal(size=len(who))
+    X = pd.DataFrame({"a": np.asarray(keys)[who], "b": np.arange(len(who)) % n_days})
+    return X.assign(c=level, d=np.where(who == 3, "rarium", "none"))
+
+
+LOTS = np.random.default_rng(0).choice(3000, 40, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "own"),
+    [([f"Name {k}" for k in range(14)], 0), (range(120), 1), (LOTS, 0)],
+    ids=["few names", "numbers in a row", "numbers by lot"],
+)
+def test_people_who_settle_nothing_are_found_by_their_rows(keys, own):
+    X = trial(keys, own=own)
+    X.loc[X.index[X["d"] == "rarium"][::2], "d"] = "none"
+    with pytest.warns(UserWarning, match="'a' is taken to say whose row"):
+        model = quick().fit(X)
+    rows = model.sample(3000)
+    assert not set(rows["a"]) & set(X["a"])
+    assert set(rows["d"]) == {"none"}
+
+
+def test_exact_times_that_repeat_are_not_drawn():
+    times = np.random.default_rng(0).choice(10**8, 25).astype("M8[s]")
+    X = trial(times)[["a", "c"]]
+    with pytest.warns(UserWarning, match="'a' is taken to say whose row"):
+        assert not set(quick().fit(X).sample(3000)["a"]) & set(X["a"])
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        trial(range(30), own=0)[["a", "b", "c"]],
+        trial(LOTS, own=0)[["a", "c"]],
+        pd.DataFrame(
+            {"a": [f"Name {k % 6 if k < 180 else k}" for k in range(300)]}
+        ).assign(c=np.random.default_rng(0).normal(size=300)),
+    ],
+    ids=["years or people", "prices or people", "stock answers or people"],
+)
+def test_one_sign_of_people_is_said_with_its_cure(X):
+    with pytest.warns(UserWarning, match="taken for different people.*entity='a'"):
+        assert quick().fit(X).entity_ is None
+
+
+def test_a_name_like_subject_is_one_sign():
+    X = trial(range(18), own=0).rename(columns={"a": "Subject"})
+    with pytest.warns(UserWarning, match="'Subject' is taken to say whose row"):
+        assert quick().fit(X).entity_ == "Subject"
+    with pytest.warns(UserWarning, match="'Subject' are taken for different people"):
+        assert quick().fit(X[X["Subject"] < 6][["Subject", "c"]]).entity_ is None
