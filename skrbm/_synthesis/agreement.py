@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import rel_entr
-from scipy.stats import rankdata
 
 from skrbm._arrays import unique_rows
 from skrbm._columns.column import DAY, Column
@@ -132,48 +131,49 @@ def are_arbitrary(
     return result
 
 
-def is_crossed(codes: np.ndarray, j: int) -> bool:
-    """Whether a column with no more values, such as a year, tells its rows apart."""
-    chances = np.array([_chance(x) for x in codes.T])
-    for k in np.flatnonzero(codes.max(axis=0) <= codes[:, j].max()).tolist():
-        cells = codes[:, [j, k]]
-        cells = cells[(cells >= 0).all(axis=1)]
-        # Rows that are equal in the rest too may have been dropped as copies.
-        differs = 1 - np.delete(chances, [j, k]).prod()
-        by_chance = _n_pairs(cells[:, :1]) * chances[k] * differs
-        is_seldom = _n_pairs(cells) <= (1 - MIN_AGREEMENT) * by_chance
-        if is_seldom and by_chance > _least_evidence(codes):
-            return True
-    return False
+def first_values(codes: np.ndarray, j: int) -> np.ndarray:
+    """The rows of column j's lowest values, as many as are compared, in its order."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(codes[:, j] >= 0))
+    return codes[rows[np.argsort(codes[rows, j], kind="stable")][:MAX_PAIRS]]
 
 
-def leaves_a_mark(columns: list[Column], codes: np.ndarray, j: int) -> bool:
+def crossing(codes: np.ndarray, j: int) -> np.ndarray:
+    """Which columns tell apart the rows of each value of column j, as years do."""
+
+    def n_repeats(key: np.ndarray) -> np.ndarray:
+        pairs = np.where(codes < 0, -1, key[:, None] * (codes.max() + 1) + codes)
+        pairs = np.sort(pairs, axis=0)
+        return np.sum((np.diff(pairs, axis=0) == 0) & (pairs[1:] >= 0), axis=0)
+
+    # Rows that are equal in the rest too may have been dropped as copies.
+    logs = np.log([_chance(x) for x in codes.T])
+    differs = -np.expm1(np.minimum(logs.sum() - logs[j] - logs, 0))
+    by_chance = differs * n_repeats(np.random.default_rng(0).permutation(codes[:, j]))
+    is_seldom = n_repeats(codes[:, j]) <= (1 - MIN_AGREEMENT) * by_chance
+    return is_seldom & (by_chance > _least_evidence(codes))
+
+
+def leaves_a_mark(codes: np.ndarray, j: int, are_ordered: np.ndarray) -> bool:
     """Whether rows with one number are alike, and those with the next number are not.
 
-    That holds of people's numbers, and not of a quantity such as an age.
+    That holds of people's numbers, and not of a quantity such as an age. The rows are
+    in the order of column j.
     """
     generator = np.random.default_rng(0)
-    rows = generator.permutation(np.flatnonzero(codes[:, j] >= 0))
-    rows = rows[np.argsort(codes[rows, j], kind="stable")]
-    for k in np.flatnonzero(np.arange(len(columns)) != j):
-        key, x = codes[rows[codes[rows, k] >= 0]][:, [j, k]].T
-        is_same = np.diff(key) == 0
+    for k in np.flatnonzero(np.arange(codes.shape[1]) != j):
+        seen = codes[:, k] >= 0
+        is_same, x = np.diff(codes[seen, j]) == 0, codes[seen, k]
         if is_same.all() or not is_same.any():
             continue
-        steps = np.abs(np.diff([x := rankdata(x), generator.permutation(x)]))
-        near, usual = steps if columns[k].labels is None else np.sign(steps)
+        steps = np.abs(np.diff([x, generator.permutation(x)]))
+        near, usual = steps if are_ordered[k] else np.sign(steps)
         within, between = near[is_same].mean(), near[~is_same].mean()
         variance = near.var() * (1 / is_same.sum() + 1 / np.sum(~is_same))
         is_clear = between - within > math.sqrt(2 * variance * _least_evidence(codes))
-        if is_clear and 2 * between > within + usual.mean():
+        # Neighbouring numbers' rows must be more like any two than like one number's.
+        if is_clear and between - within > usual.mean() - between:
             return True
     return False
-
-
-def _n_pairs(cells: np.ndarray) -> float:
-    """The number of pairs of equal rows."""
-    counts = np.bincount(unique_rows(cells)[1]) if len(cells) else np.zeros(0)
-    return float(counts @ (counts - 1) / 2)
 
 
 def _least_evidence(codes: np.ndarray) -> float:

@@ -27,7 +27,9 @@ ROLES = (
 #: Such a name that is a person's, however few values its column has.
 PERSON = re.compile(rf"(?i:({ROLES})?[ _]?id)")
 #: A name that only suggests people, since a "subject" can be one that is taught.
-HINT = re.compile(rf"(?i:{ROLES}|({ROLES}|full|first|last|sur)?[ _]?name)")
+HINT = re.compile(
+    rf"(?i:(({ROLES}|respondent)(s|[ _]?(name|no|number))?|(full.?)?name) ?)"
+)
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
 #: Under such a name, a column with fewer values than both of these is a code: a share
@@ -112,8 +114,8 @@ def is_code(column: Column) -> bool:
     step = Grid.of(x := x.astype(float)).step
     if np.median(np.diff(x)) < MIN_CODE_GAP * step:
         return False
-    # Amounts repeat too, but at round numbers.
-    counts = counts[x % (MIN_CODE_GAP * step) > 0]
+    # Amounts and times repeat too, but at round numbers and full hours.
+    counts = counts[x % (DAY / 24 if column.time else MIN_CODE_GAP * step) > 0]
     return len(counts) > 0 and 1 < typical_rows(counts) <= MAX_USUAL_ROWS
 
 

@@ -13,8 +13,9 @@ from skrbm._arrays import unique_rows
 from skrbm._columns.column import Column
 from skrbm._synthesis.agreement import (
     are_arbitrary,
+    crossing,
     first_copies,
-    is_crossed,
+    first_values,
     leaves_a_mark,
     settled_by,
     settled_by_few,
@@ -50,7 +51,7 @@ class Guess(NamedTuple):
 
     #: Those that are taken for people, the entity first.
     keys: list[int]
-    #: Those that are taken for groups or quantities, but could be people.
+    #: Those that could be people. Any that is no key keeps its common values.
     doubts: list[int]
 
 
@@ -82,6 +83,7 @@ def find_keys(
     n_values = np.array([len(np.unique(x[x >= 0])) for x in codes.T])
     log_sizes, repeats = np.log(n_values.clip(1)), n_values < np.sum(codes >= 0, axis=0)
 
+    hinted = [j for j, name in enumerate(names) if HINT.fullmatch(str(name))]
     keys, towns = dict[int, _Key](), []
     for j in np.flatnonzero(repeats).tolist():
         column = columns[j]
@@ -100,22 +102,21 @@ def find_keys(
         if not (is_sure or is_key or is_code(column)):
             continue
         has_regions = is_nested and np.all(2 * n_values[traits] <= n_values[j])
-        if not is_sure and has_regions and _are_crowded(counts):
+        if not (is_sure or j in hinted) and has_regions and _are_crowded(counts):
             towns.append(j)
             continue
         explained = (counts.sum() - n_values[j]) * (log_sizes @ settled)
         rank = is_named, bool(column.labels), not is_measure(column), n_values[j]
         keys[j] = _Key(settled, record, explained, rank)
-    signs = [
-        _n_signs(columns, codes, j, name) * (j not in towns)
-        for j, name in enumerate(names)
-    ]
     # Of people and the years in which they were seen, the people have more values.
-    plain = [
-        j for j in np.argsort(-n_values).tolist() if signs[j] > 1 and j not in keys
-    ]
+    order = sorted(range(len(names)), key=lambda j: (j not in hinted, -n_values[j]))
+    rest = (j for j in order if j not in keys and j not in towns and repeats[j])
+    signs = {j: _n_signs(columns, codes, j, j in hinted) for j in rest}
+    likely = [j for j, n in signs.items() if n > 1]
+    doubts = [j for j in order if j in towns or signs.get(j)]
     if not keys:
-        return Guess(plain[:1], towns + np.flatnonzero(signs).tolist())
+        sure = [j for j in likely if j in hinted] or likely[:1]
+        return Guess(sure, [j for j in doubts if not sure or columns[j].labels])
 
     best = max(keys, key=lambda j: keys[j].explained)
     aliases = [j for j in keys if keys[best].settled[j] and keys[j].settled[best]]
@@ -127,32 +128,44 @@ def find_keys(
         return keys[entity].settled[j] and is_plain and not names_people(names[j])
 
     others = [j for j in keys if not (j in aliases or is_group(j))]
-    finer = [j for j in plain[:1] if n_values[j] > n_values[entity]]
-    return Guess([entity, *others, *finer], [])
+    others += [j for j in likely if j in hinted or n_values[j] > n_values[entity]]
+    if names_people(names[entity]):
+        return Guess([entity, *others], [])
+    # Beside an entity, a number with one sign is the time, and settled text a group.
+    doubts = [j for j in doubts if columns[j].labels and not keys[entity].settled[j]]
+    found = sorted([entity, *others], key=lambda j: j not in hinted)
+    return Guess(found, doubts)
 
 
-def _n_signs(columns: list[Column], codes: np.ndarray, j: int, name: Any) -> int:
-    """How much speaks for people in a column that settles nothing. Two signs decide."""
-    column, is_hinted = columns[j], bool(HINT.fullmatch(str(name)))
-    x, counts = np.unique(column.cells[~column.missing()], return_counts=True)
-    if len(x) < (MIN_NAMED_VALUES if is_hinted else MIN_KEY_VALUES) or counts.max() < 2:
+def _n_signs(columns: list[Column], codes: np.ndarray, j: int, is_hinted: bool) -> int:
+    """How much speaks for people in a column that has no traits. Two signs decide."""
+    column, n_values = columns[j], codes.max(axis=0) + 1
+    counts = np.bincount(codes[codes[:, j] >= 0, j])
+    if n_values[j] < (MIN_NAMED_VALUES if is_hinted else MIN_KEY_VALUES):
         return 0
     if is_measure(column) or (column.labels and holds_measures(column)):
         return 0
-    if typical_rows(counts) > MAX_USUAL_ROWS:
-        return is_hinted
-    crossed, is_many = is_crossed(codes, j), len(x) >= MANY_VALUES
+    if typical_rows(counts) > MAX_USUAL_ROWS and not is_hinted:
+        return 0
+    first, is_many = first_values(codes, j), bool(n_values[j] >= MANY_VALUES)
+    partners = n_values[crossing(first, j)]
+    is_larger = bool(np.any(partners <= n_values[j]))
     if column.labels is not None:
         # A number that is crossed may be the year, but text seldom is.
-        return 2 * crossed + (
-            is_hinted or (is_many and settled_by(codes, j).sum() == 1)
+        crossed = bool(len(partners)) + is_larger
+        is_town = np.sum(n_values[settled_by(codes, j)] > 2) > 1
+        return (
+            is_hinted + crossed + (is_many and (is_hinted or not (crossed or is_town)))
         )
-    if not crossed and np.quantile(counts, EXCEPTIONS) == 1:
-        return is_hinted
+    crossed = is_larger or (is_hinted and bool(len(partners)))
+    if not crossed and np.quantile(counts, EXCEPTIONS) <= 1:
+        return int(is_hinted)
     # A scale has even gaps. Between numbers that were drawn by lot, a gap is most often
     # under half or over twice the next.
-    is_uneven = is_many and np.median(np.abs(np.diff(np.log2(np.diff(x))))) >= 1
-    return is_hinted + crossed + leaves_a_mark(columns, codes, j) + bool(is_uneven)
+    gaps = np.diff(column.distinct()[0]).astype(float)
+    is_uneven = is_many and bool(np.median(np.abs(np.diff(np.log2(gaps)))) >= 1)
+    are_ordered = np.array([x.labels is None for x in columns])
+    return is_hinted + crossed + (is_uneven or leaves_a_mark(first, j, are_ordered))
 
 
 def _are_people(

@@ -38,7 +38,7 @@ class People:
     fixed: list[int] = field(default_factory=list)
     #: Each row's weight in a column's distribution, or None if all are equal.
     votes: np.ndarray | None = None
-    #: With no entity, the columns that could be people but are not taken for them.
+    #: The columns that could be people but are not taken for them.
     doubts: list[int] = field(default_factory=list)
 
     def take(self, rows: np.ndarray | slice) -> Self:
@@ -93,7 +93,7 @@ def find_people(
     codes = codes_of(columns)
     if entity != "auto":
         (key,) = by_position(table, {entity: None}, "entity")
-        keys, cells = [key], [codes[:, key]]
+        keys, cells, doubts = [key], [codes[:, key]], list[int]()
     else:
         keys, doubts = find_keys(columns, codes, table.names, identifiers)
         if not keys:
@@ -102,4 +102,4 @@ def find_people(
     # A row with no key is a person of its own.
     owners = [np.where(x < 0, x.max() + 1 + np.arange(len(x)), x) for x in cells]
     fixed = [j for j in find_fixed(codes, owners[0]) if j != keys[0]]
-    return People(min_count, len(rows), owners, keys[0], fixed)
+    return People(min_count, len(rows), owners, keys[0], fixed, None, doubts)

@@ -223,3 +223,28 @@ def test_a_name_like_subject_is_one_sign():
         assert quick().fit(X).entity_ == "Subject"
     with pytest.warns(UserWarning, match="'Subject' are taken for different people"):
         assert quick().fit(X[X["Subject"] < 6][["Subject", "c"]]).entity_ is None
+
+
+NAMES = [f"Name {k}" for k in range(15)]
+
+
+@pytest.mark.parametrize("n_days", [12, 60])
+def test_another_identifier_does_not_hide_the_people(n_days):
+    X = trial(NAMES, n_days).rename(columns={"a": "patient"})
+    X["drug_id"] = np.random.default_rng(1).integers(40, size=len(X))
+    with pytest.warns(UserWarning, match="'patient' is taken to say whose row"):
+        rows = quick().fit(X).sample(2000)
+    assert not {*rows["patient"], *rows["d"]} & {*NAMES, "rarium"}
+
+
+def test_every_column_in_doubt_is_named():
+    with pytest.warns(UserWarning, match="of columns 'b', 'a' are taken for different"):
+        quick().fit(trial(NAMES, 30, own=0)[["a", "b", "c"]])
+
+
+def test_one_clock_time_among_dates_makes_no_people():
+    rng = np.random.default_rng(0)
+    days = (86400 * rng.integers(200, size=1000)).astype("M8[s]")
+    days[0] += 7
+    X = pd.DataFrame({"day": days, "x": rng.normal(size=1000)})
+    assert quick().fit(X).entity_ is None
