@@ -52,11 +52,28 @@ class Histogram(NamedTuple):
         sizes = np.diff(firsts, append=len(x))
         offsets = weights * (x - np.repeat(x[firsts], sizes))
         means = x[firsts] + np.add.reduceat(offsets, firsts) / totals
-        # Strays set no edge, but the outer bins draw them, or a tail would be lost.
-        cuts = firsts[1:] + np.argmax(kept)
-        parts = zip(*(np.split(y, cuts) for y in (every, counts, masses)), strict=True)
-        quantiles = np.stack([_quantiles(*part) for part in parts], axis=1)
-        return cls(_edges(x, firsts, grid), totals, means, quantiles, tuple(grid))
+        edges, starts = _edges(x, firsts, grid), firsts + np.argmax(kept)
+        # Strays move no other edge. Several far values are a tail and get a bin, in
+        # whose mean the farthest counts as the next. So one alone, which is likelier a
+        # code, is in no mean, and only the outer bin's draws have it.
+        if len(far := every[every < low]) > 1:
+            own = masses[: len(far)]
+            mean = np.average(far.clip(min=far[1]), weights=own)
+            edges = np.r_[_edges(far, np.zeros(1, int), grid)[0], edges]
+            totals, means, starts = (
+                np.r_[own.sum(), totals],
+                np.r_[mean, means],
+                np.r_[0, starts],
+            )
+        if len(far := every[every > high]) > 1:
+            own = masses[-len(far) :]
+            mean = np.average(far.clip(max=far[-2]), weights=own)
+            edges = np.r_[edges, _edges(far, np.zeros(1, int), grid)[-1]]
+            totals, means = np.r_[totals, own.sum()], np.r_[means, mean]
+            starts = np.r_[starts, len(every) - len(far)]
+        parts = (np.split(y, starts[1:]) for y in (every, counts, masses))
+        quantiles = np.stack([*map(_quantiles, *parts)], axis=1)
+        return cls(edges, totals, means, quantiles, tuple(grid))
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """The number of each cell's bin."""

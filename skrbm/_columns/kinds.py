@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from skrbm._columns.column import TEXT, Column, is_missing, label_of
+from skrbm._columns.numbers import are_bits, are_codes, are_pixels
 from skrbm._columns.reading import Table
-from skrbm._columns.text import check_text
+from skrbm._columns.text import check_text, refuse_unsplit
 from skrbm._parts import resolve
 from skrbm.units import Units
 
@@ -19,8 +20,6 @@ CUSTOM = "custom"
 #: The order of the kinds in the visible layer.
 ORDER = (*KINDS, CUSTOM)
 MAX_CATEGORIES = 10_000
-#: Values in [0, 1] are probabilities if at least this share is exactly 0 or 1.
-MIN_SATURATED = 1 / 3
 
 
 def learn_kinds(
@@ -29,17 +28,25 @@ def learn_kinds(
     categories: Any,
     numeric_type: str,
     weights: np.ndarray,
+    finds_pixels: bool = False,
 ) -> tuple[list[str], list[Units | None], list[list[Any] | None]]:
     """Each column's kind, given unit type and categories; weightless rows aside."""
     n_columns, rows = table.shape[1], np.flatnonzero(weights)
     kinds, units, categories = _asked(table, visible_types, categories)
+    if not kinds:
+        refuse_unsplit(table)
     for j in range(n_columns):
         if j not in kinds and table.labels(j) is not None:
             check_text(table.column(j).take(rows), table.names[j])
             kinds[j] = CATEGORICAL
     if numeric := [j for j in range(n_columns) if j not in kinds]:
-        bits = zip(numeric, _are_bits(table, numeric, weights), strict=True)
-        kinds |= {j: BERNOULLI if is_bit else numeric_type for j, is_bit in bits}
+        if numeric_type == CATEGORICAL:  # The model has nothing but bits and codes.
+            bits = ~are_codes(table, numeric, rows)
+        else:
+            bits = are_bits(table, numeric, rows)
+            bits |= finds_pixels and are_pixels(table, numeric, weights)
+        pairs = zip(numeric, bits, strict=True)
+        kinds |= {j: BERNOULLI if is_bit else numeric_type for j, is_bit in pairs}
 
     found: list[list[Any] | None] = [None] * n_columns
     which = [j for j in range(n_columns) if kinds[j] == CATEGORICAL]
@@ -57,7 +64,8 @@ def changed_columns(
     """The columns that `learn_kinds` would no longer give these results."""
     asked, _, categories = _asked(table, *choices[:2])
     for j, kind in enumerate(kinds):
-        asked.setdefault(j, choices[2] if kind in (GAUSSIAN, BINNED) else kind)
+        is_chosen = kind in (GAUSSIAN, BINNED) and choices[2] != "auto"
+        asked.setdefault(j, choices[2] if is_chosen else kind)
     if changed := [j for j, kind in enumerate(kinds) if asked[j] != kind]:
         return changed
     which = [j for j, kind in enumerate(kinds) if kind == CATEGORICAL]
@@ -123,18 +131,11 @@ def given_types(
     return {j: kind for j, kind in kinds.items() if kind != "auto"}
 
 
-def target_kinds(
-    table: Table, target_types: Any, weights: np.ndarray
-) -> dict[Any, str]:
-    """The given kinds of targets, by name. Fractions are numbers, and not grey bits."""
+def target_kinds(table: Table, target_types: Any) -> dict[Any, str]:
+    """The given kinds of targets, by name."""
     if len(set(table.names)) < len(table.names):
         raise ValueError("Two columns of y have one name. Give each a name of its own.")
     kinds = given_types(table, target_types, "target_types")
-    every = range(table.shape[1])
-    which = [j for j in every if j not in kinds and table.labels(j) is None]
-    for _, x in table.blocks(np.flatnonzero(weights), which) if which else ():
-        for k in np.flatnonzero(((x > 0) & (x < 1)).any(axis=0)):
-            kinds[which[k]] = BINNED
     return {table.names[j]: kind for j, kind in kinds.items()}
 
 
@@ -180,24 +181,3 @@ def refuse_too_many(labels: list[Any], name: Any) -> None:
             f"Column {name!r} has {len(labels):,} categories, above the limit of "
             f"{MAX_CATEGORIES:,}. Drop it, or group its values first."
         )
-
-
-def _are_bits(table: Table, which: list[int], weights: np.ndarray) -> np.ndarray:
-    """Which of these columns hold bits. All do in a table like pixels in [0, 1]."""
-    zeros, ones, others = np.zeros((3, len(which)))
-    inside = True
-    for rows, x in table.blocks(np.flatnonzero(weights), which):
-        is_zero, is_one = x == 0, x == 1
-        zeros += weights[rows] @ is_zero
-        ones += weights[rows] @ is_one
-        others += weights[rows] @ ~(is_zero | is_one | np.isnan(x))
-        inside = inside and not (np.any(x < -1e-6) or np.any(x > 1 + 1e-6))
-    grey = others > 0
-    saturated = (zeros + ones)[grey].sum()
-    if inside and saturated >= MIN_SATURATED * (saturated + others.sum()):
-        return np.ones(len(which), dtype=bool)
-    # Beside real columns, one that is constant so far is likelier a count than a bit.
-    bits = ~grey & (zeros > 0) & (ones > 0)
-    if table.columns is not None:
-        bits |= [table.columns[j].is_bool for j in which]
-    return bits

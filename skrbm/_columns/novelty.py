@@ -1,4 +1,4 @@
-"""Warnings of later rows and parameters that a fitted codec cannot follow."""
+"""Messages about cells, later rows and parameters that a fitted codec cannot follow."""
 
 import warnings
 from typing import Any
@@ -8,10 +8,12 @@ import numpy as np
 from skrbm._arrays import HOST, Array, gather_rows, row_blocks
 from skrbm._columns.categories import Categories
 from skrbm._columns.frames import holds_times
-from skrbm._columns.kinds import changed_columns
+from skrbm._columns.kinds import BINNED, changed_columns
 from skrbm._columns.reading import Table
 from skrbm._columns.reals import MAX_WIDENING, MIN_SETTLED_CELLS
+from skrbm._columns.strays import fences
 from skrbm._columns.table import TableCodec
+from skrbm._rows import row_counts
 
 #: So many evenly spaced rows show whether a column is mostly unseen.
 N_CHECKED = 1000
@@ -62,7 +64,7 @@ def warn_of_unseen(
 ) -> None:
     """The `example` and the `known` categories are of the first of these columns."""
     _warn(
-        f"Found categories that the model does not have in {_named(names)}, such as "
+        f"Found categories that the model does not have in {named(names)}, such as "
         f"{example!r} where it has {known[:5]}{' and so on' * (len(known) > 5)}. "
         f"{effect}"
     )
@@ -74,7 +76,7 @@ def warn_of_other_choices(
     if changed := changed_columns(table, choices, codec.kinds, codec.categories):
         _warn(
             "visible_types, numeric_type or categories has changed for "
-            f"{_named([table.names[j] for j in changed])}, but a fit that goes on "
+            f"{named([table.names[j] for j in changed])}, but a fit that goes on "
             "keeps those of the first. Call fit with warm_start=False to use them."
         )
 
@@ -91,7 +93,7 @@ def warn_of_new_gaps(codec: TableCodec, values: Array, gapped: np.ndarray) -> No
         )
 
 
-def warn_of_times(codec: TableCodec, table: Table) -> None:
+def refuse_other_times(codec: TableCodec, table: Table) -> None:
     """Of numbers where the fit had dates or durations, and of the reverse."""
     changed = [
         table.names[j]
@@ -100,10 +102,36 @@ def warn_of_times(codec: TableCodec, table: Table) -> None:
         and not table.column(j).missing().all()
     ]
     if changed:
-        _warn(
-            f"In {_named(changed)}, numbers stand where the fit had times, or the "
-            "reverse. A time counts as its microseconds. Give the dtype of the fit."
+        raise ValueError(
+            f"In {named(changed)}, numbers stand where the fit had times, or the "
+            "reverse, and their unit is unknown. Give the dtype of the fit."
         )
+
+
+def warn_of_clipping(codec: TableCodec, limits: np.ndarray) -> None:
+    """Of Gaussian columns with strays, which training holds at these `limits`."""
+    if names := [codec.names[j] for j in codec.reals[np.isfinite(limits[0])]]:
+        _warn(
+            f"A few cells of {named(names)} lie too far from the rest for a Gaussian "
+            "unit, so means and samples leave them out. Make them NaN if they are "
+            'codes or typos. If they are real, use MixedRBM and the kind "binned".'
+        )
+
+
+def warn_of_codes(table: Table, kinds: list[str], weights: np.ndarray) -> None:
+    """Of binned columns with a far value that is all alone, and so is in no mean."""
+    counts = row_counts(weights)
+    for j in (j for j, kind in enumerate(kinds) if kind == BINNED):
+        cells = table.column(j).numbers().astype(float)
+        if not (kept := (weights > 0) & ~np.isnan(cells)).any():
+            continue
+        x, (low, high) = np.unique(cells[kept]), fences(cells[kept], counts[kept])
+        for far in (side for side in (x[x < low], x[x > high]) if len(side) == 1):
+            _warn(
+                f"Column {table.names[j]!r} holds {far[0]:g}, far from all its other "
+                "values. It is taken for a code or a typo, and left out of means. Make "
+                "it NaN if so. If it is real, use the column's logarithm."
+            )
 
 
 def warn_of_other_scales(codec: TableCodec, moments: np.ndarray) -> bool:
@@ -115,7 +143,7 @@ def warn_of_other_scales(codec: TableCodec, moments: np.ndarray) -> bool:
     is_far &= (counts >= MIN_SETTLED_CELLS).all(axis=0) & (deviations > 0).all(axis=0)
     if is_far.any():
         _warn(
-            f"The scale of {_named([codec.names[j] for j in codec.reals[is_far]])} is "
+            f"The scale of {named([codec.names[j] for j in codec.reals[is_far]])} is "
             f"over {MAX_WIDENING:g} times that of the earlier fit, or under it by as "
             "much, which a warm start follows poorly. Convert it to the earlier units, "
             "or call fit with warm_start=False."
@@ -123,7 +151,7 @@ def warn_of_other_scales(codec: TableCodec, moments: np.ndarray) -> bool:
     return bool(is_far.any())
 
 
-def _named(names: list[Any]) -> str:
+def named(names: list[Any]) -> str:
     more = f" and {len(names) - N_NAMED} more" * (len(names) > N_NAMED)
     listed = ", ".join(map(repr, names[:N_NAMED]))
     return f"column{'s' * (len(names) > 1)} {listed}{more}"

@@ -127,10 +127,11 @@ class TableCodec(Codec):
         numeric_type: str,
         weights: np.ndarray,
         finds_spins: bool = False,
+        finds_pixels: bool = False,
     ) -> Self:
         """The columns' kinds, categories and bins, with no scales yet."""
         kinds, units, found = learn_kinds(
-            table, visible_types, categories, numeric_type, weights
+            table, visible_types, categories, numeric_type, weights, finds_pixels
         )
         has_spins = finds_spins and _make_spins(table, visible_types, kinds)
         library = frames.library_of(table.X)

@@ -7,21 +7,32 @@ from typing import Any
 import numpy as np
 
 from skrbm._columns.column import Column
+from skrbm._columns.reading import Table
 
 #: Text with more distinct numbers or dates than this is taken for such, not for codes.
 MAX_CODES = 10
 #: Among fewer cells than this, categories too may each be seen once.
 MIN_IDENTIFIERS = 20
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NUMBER = r"-?\d+([,. ]\d{3})*([,.]\d+)?"
+_UNIT = r" ?[$€£%°a-zµ][A-Za-z/²³]{0,5}| [A-Z][A-Za-z]{0,2}"
 #: What text may hold, its pattern, and the cure.
 FORMATS = {
     "dates": (
         r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d){1,2}"
-        r"|[A-Za-z]{3,9} \d\d?, \d{4})([T ]\d\d?:.*)?",
+        r"|[A-Za-z]{3,9} \d\d?, \d{4})([T ]\d\d?:.*)?"
+        r"|(19|20)\d\d([-/](0?\d|1[0-2])|[- ]?Q[1-4]|-W\d\d)"
+        rf"|(0?\d|1[0-2]|Q[1-4]|(?i:{_MONTHS})[a-z]*)[-/ ](19|20)\d\d",
         "Convert it with pandas.to_datetime",
     ),
+    "times of day or durations": (
+        r"(\d+ days?,? )?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?",
+        "Convert it with pandas.to_datetime(column).dt.time or pandas.to_timedelta",
+    ),
     "numbers": (
-        r"[-+]?[$€£¥]? ?-?\d+([,. ]\d{3})*([,.]\d+)? ?[$€£%]?",
-        "Strip its signs and separators, and convert it with pandas.to_numeric",
+        rf"[-+]?[$€£¥]? ?{_NUMBER}({_UNIT})?"
+        rf"|[A-Z]{{3}} {_NUMBER}[,.]\d\d",
+        "Strip its units and separators, and convert it with pandas.to_numeric",
     ),
 }
 
@@ -36,7 +47,7 @@ def check_text(column: Column, name: Any, keeps_rare: bool = True) -> None:
     elif is_text and keeps_rare and is_mostly_unique(column):
         found = "identifiers or free text, which samples would repeat"
         cure = "Drop it or use RBMSynthesizer"
-    elif pair := _spellings(labels):
+    elif pair := spellings(labels):
         found = "several spellings of a category, such as {!r} and {!r}".format(*pair)
         cure = "Merge them with column.str.split().str.join(' ').str.lower()"
     else:
@@ -51,7 +62,19 @@ def check_text(column: Column, name: Any, keeps_rare: bool = True) -> None:
     )
 
 
-def _spellings(labels: list[Any]) -> tuple[str, str] | None:
+def refuse_unsplit(table: Table) -> None:
+    """Raise if the one column of `table` is whole lines of a file."""
+    labels = [str(x) for x in table.labels(0) or []] if table.shape[1] == 1 else []
+    for mark in ";\t|," if labels else ():
+        if mark in str(table.names[0]) and all(mark in x for x in labels):
+            raise ValueError(
+                f"X has one column, {table.names[0]!r}, which seems to hold the lines "
+                f"of a file, so nothing is left to model. Read it with {mark!r} as the "
+                "separator."
+            )
+
+
+def spellings(labels: list[Any]) -> tuple[str, str] | None:
     """The first two labels that differ only by case or by spaces."""
     firsts: dict[str, str] = {}
     for label in (x for x in labels if isinstance(x, str)):

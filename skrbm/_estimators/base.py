@@ -131,6 +131,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, BaseEstimator):
     _takes_dask: ClassVar[bool] = False
     #: Whether a table of −1 and +1 is taken for spins, and not for real numbers.
     _finds_spins: ClassVar[bool] = False
+    #: Whether an image's grey values are taken for the probabilities of bits.
+    _finds_pixels: ClassVar[bool] = False
 
     _codec: Any
     _arrays: dict[str, Array]

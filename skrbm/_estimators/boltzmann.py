@@ -10,11 +10,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from skrbm._arrays import HOST, Array, as_like, float_like, padded, zeros
-from skrbm._columns.bits import BitCodec
+from skrbm._columns.bits import BitCodec, is_outside, value_range
 from skrbm._columns.kinds import BERNOULLI, CATEGORICAL, given_types
+from skrbm._columns.numbers import are_codes
 from skrbm._columns.reading import read_table
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import on_a_snapshot
+from skrbm._estimators.checks import host_weights
 from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import CHAINS, TABLE, TRAINING, Constraints
@@ -64,8 +66,8 @@ class BoltzmannMachine(Density):
     visible_types : {"auto", "bernoulli", "categorical"} or dict, default="auto"
         The kind of the columns, or a dict from some (names or positions) to theirs.
         ``"auto"`` makes text and category dtypes categorical, unless all of those
-        hold bits or spins, and it makes numbers bits. So categories that
-        are coded as numbers need ``"categorical"``.
+        hold bits or spins. Whole numbers beyond 0 and 1 are codes of categories too,
+        and other numbers are bits or their probabilities.
     algorithm : {"auto", "exact", "pcd"}, default="auto"
         ``"exact"`` sums over every state, of at most 2**20 in all. ``"pcd"`` samples
         one column or hidden unit at a time, with the data clamped and in persistent
@@ -248,19 +250,21 @@ class BoltzmannMachine(Density):
     _has_spins, _finds_spins = False, True
 
     def _column_choices(self) -> tuple[Any, Any, str]:
-        return self.visible_types, self.categories, BERNOULLI
+        return self.visible_types, self.categories, CATEGORICAL
 
     def _read(
         self, X: Any, reset: bool, sample_weight: Any = None, method: str = "fit"
     ) -> Array:
-        if not (self._has_categories(X) if reset else "_codec" in vars(self)):
+        if not (
+            self._has_categories(X, sample_weight) if reset else "_codec" in vars(self)
+        ):
             return read_bits(self, X, reset)
         return read_columns(self, X, reset, sample_weight, method)
 
-    def _has_categories(self, X: Any) -> bool:
+    def _has_categories(self, X: Any, sample_weight: Any) -> bool:
         is_open = self.visible_types == "auto" and isinstance(self.categories, str)
-        if is_open and sparse.issparse(X):  # It has no labels, and may be very wide.
-            return False
+        if is_open and sparse.issparse(X) and not is_outside(*value_range(X.tocsr())):
+            return False  # It may be too wide to read by columns.
         table = read_table(X)
         kinds = given_types(table, self.visible_types)
         for j, kind in kinds.items():
@@ -273,7 +277,11 @@ class BoltzmannMachine(Density):
         open_columns = set(range(table.shape[1])) - kinds.keys()
         labels = {x for j in open_columns for x in table.labels(j) or []}
         is_asked = CATEGORICAL in kinds.values() or not isinstance(self.categories, str)
-        return is_asked or not (labels <= {0, 1} or labels <= {-1, 1})
+        if is_asked or not (labels <= {0, 1} or labels <= {-1, 1}):
+            return True
+        numeric = [j for j in sorted(open_columns) if table.labels(j) is None]
+        rows = np.flatnonzero(host_weights(sample_weight, table.shape[0]))
+        return bool(numeric and are_codes(table, numeric, rows).any())
 
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types() if "_codec" in vars(self) else ()

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skrbm._arrays import Array, device, namespace, on_host, to_numpy
+from skrbm._columns.reading import as_array
 from skrbm._compat import check_sample_weight
 from skrbm._dask import is_dask, lazy_mean
 from skrbm._training.memory import refuse
@@ -16,7 +17,7 @@ from skrbm._training.memory import refuse
 def host_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """`sample_weight`, checked, as a float64 NumPy array."""
     if hasattr(sample_weight, "__dlpack__"):
-        sample_weight = to_numpy(sample_weight)
+        sample_weight = to_numpy(as_array(sample_weight))
     weights = check_sample_weight(
         sample_weight, np.empty((n_rows, 0)), dtype=np.float64, ensure_non_negative=True
     )

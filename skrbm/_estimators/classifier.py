@@ -108,6 +108,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         "generative_weight": [Interval(Real, 0, None, closed="left")],
     }
     _auto_rule = staticmethod(auto.labels)
+    _finds_pixels = True
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             raise ValueError("No row with a weight has a target that is not missing.")
         learn = partial(
             TableCodec.learn,
-            visible_types=target_kinds(table, self._target_types(), weights),
+            visible_types=target_kinds(table, self._target_types()),
             categories="auto",
             numeric_type=BINNED,
             weights=weights,
@@ -91,7 +91,9 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         self._inputs = vars(scaler)
         table = self._residuals(table, values, inputs.rows)
         targets = (codec := learn(table)).values(table)
+        novelty.warn_of_codes(table, codec.kinds, weights)
         moments, limits = codec.survey(targets, inputs.rows)
+        novelty.warn_of_clipping(codec, limits)
         self._targets = codec = codec.scaled(moments)
         own = partial(codec.states, targets, like=float_like(values, self.dtype))
         outputs = codec.fenced(replace(inputs, states=own), limits)
@@ -162,13 +164,12 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             In nats. It is an estimate where neither layer can be summed over.
         """
         values, codec = self._values(X, "log_likelihood"), self._targets
-        table, _ = self._target_table(y, values.shape[0])
-        if _are_others(table.names, codec.names):
-            raise ValueError(
-                f"y has {table.shape[1]} columns, which are not the {len(codec.names)} "
-                "of fit in their order. Pass the same targets, under the same names."
-            )
-        targets = codec.values(self._residuals(table, values))
+        table = self._residuals(self._fitted_targets(y, values.shape[0]), values)
+        targets = codec.values(table)
+        novelty.refuse_other_times(codec, table)
+        novelty.warn_of_unseen_categories(
+            codec, table, targets, np.arange(table.shape[0]), ""
+        )
         scores = self._over_rows(
             values,
             lambda own, i: given.log_likelihood(own, codec.states(targets, i, HOST)),
@@ -181,6 +182,16 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         values = super()._values(X, method)
         novelty.warn_of_new_gaps(self._codec, values, self._inputs["gapped"])
         return values
+
+    def _fitted_targets(self, y: Any, n_rows: int) -> Table:
+        """The targets, which must be those of ``fit``."""
+        table, names = self._target_table(y, n_rows)[0], self._targets.names
+        if _are_others(table.names, names):
+            raise ValueError(
+                f"y has {table.shape[1]} columns, which are not the {len(names)} of "
+                "fit in their order. Pass the same targets, under the same names."
+            )
+        return table
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
         """The targets, and whether they came without an axis of columns."""
@@ -297,5 +308,7 @@ def _are_others(names: list[Any], fitted: list[Any]) -> bool:
     """Whether these columns cannot be the `fitted` ones. An array's have no names."""
     if len(names) != len(fitted):
         return True
-    are_named = len(names) > 1 and all(isinstance(x, str) for x in (*names, *fitted))
-    return names != fitted and (are_named or {*names} == {*fitted})
+    positions = list(range(len(names)))
+    if len(names) > 1 and positions not in (names, fitted):
+        return [*map(str, names)] != [*map(str, fitted)]
+    return names != fitted and {*names} == {*fitted}

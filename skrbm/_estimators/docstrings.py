@@ -19,8 +19,8 @@ visible_types : str, units instance or dict, default="auto"
     ``"categorical"`` or an instance of a :class:`~skrbm.units.Units` subclass, or a
     dict from some columns (names or positions) to such kinds. ``"auto"`` makes text
     and category dtypes categorical, zeros and ones Bernoulli, and other numbers, dates
-    and durations of the ``numeric_type``. Numbers like pixels (all in [0, 1], a third
-    or more exactly 0 or 1) are Bernoulli too.
+    and durations of the ``numeric_type``. The classifiers and deep belief networks also
+    make an image Bernoulli, if its pixels are in [0, 1] and mostly near the ends.
 numeric_type : {"gaussian", "binned"}, default="{numeric_type}"
     What ``"auto"`` makes of a number. A Gaussian column has one unit. A binned one has
     a unit for each of its ordered bins, and so fits skewed, bounded, whole-numbered,

@@ -16,9 +16,10 @@ from skrbm._columns import frames
 from skrbm._columns.bells import bell_shaped
 from skrbm._columns.kinds import given_types
 from skrbm._columns.limits import Limits, observed_ranges
+from skrbm._columns.novelty import warn_of_codes
 from skrbm._columns.placeholders import without
 from skrbm._columns.reading import Table, read_table
-from skrbm._compat import Interval, MissingValues, StrOptions, get_output_config
+from skrbm._compat import Interval, MissingValues, get_output_config
 from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
@@ -124,7 +125,6 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
 
     _parameter_constraints: ClassVar[Constraints] = {
         **MixedRBM._parameter_constraints,
-        "numeric_type": [StrOptions({"auto", "gaussian", "binned"})],
         "missing_values": [MissingValues()],
         "sample_posterior": ["boolean"],
         "min_value": _BOUND,
@@ -192,6 +192,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             weights = weights * generator.gamma(counts) / np.maximum(counts, 1)
         rbm = copy.copy(self.rbm_) if resuming else MixedRBM()
         self.rbm_: MixedRBM = rbm.set_params(**settings).fit(table, None, weights)
+        warn_of_codes(table, rbm._codec.kinds, weights)
 
         ranges = observed_ranges(table, kept, rbm._codec.kinds)
         if resuming:
@@ -210,12 +211,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         """A draw needs its column's true shape, however few the rows."""
         if row_counts(weights).sum() < MIN_ROWS_TO_BIN and not self.sample_posterior:
             return {"numeric_type": "gaussian"}
-        types = {}
-        for j in range(table.shape[1]) if self.sample_posterior else ():
-            x = table.column(j).cells
-            if np.any((x > 0) & (x < 1)):  # A probability would be drawn as a bit.
-                types[j] = "binned"
-        types |= dict.fromkeys(bell_shaped(table, weights), "gaussian")
+        types = dict.fromkeys(bell_shaped(table, weights), "gaussian")
         types |= given_types(table, self.visible_types)
         named = {table.names[j]: kind for j, kind in types.items()}
         return {"numeric_type": "binned", "visible_types": named}

@@ -1,5 +1,6 @@
 """What the classifiers share: reading labels, weighting classes, and predicting."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import replace
 from numbers import Real
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, device, namespace, on_host, to_numpy
 from skrbm._columns import frames
+from skrbm._columns.text import spellings
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, check_samples, host_weights
 from skrbm._inference.sampling import AUTO_STEPS
@@ -263,6 +265,15 @@ class Classifier(ClassifierMixin, Estimator):
                     f"the data contains {'only one' if len(found) else 'no'} class: "
                     f"{found.tolist()}."
                 )
+            if pair := spellings(found.tolist()):
+                warnings.warn(
+                    "y has several spellings of a class, such as {!r} and {!r}, and "
+                    "each becomes a class. Merge them, unless that is meant.".format(
+                        *pair
+                    ),
+                    UserWarning,
+                    stacklevel=2,
+                )
             self.classes_ = _beside(found, values)
         return self._codes(y, values.shape[0])
 
@@ -303,7 +314,9 @@ class Classifier(ClassifierMixin, Estimator):
                 "the target y is None."
             )
         marker = self.unlabeled
-        if hasattr(y, "__dlpack__"):
+        if np.ma.is_masked(y):
+            y = np.where(y.mask, None, y.data.astype(object))
+        elif hasattr(y, "__dlpack__"):
             y = to_numpy(y)
         elif marker is not None and isinstance(y, list | tuple):
             y = np.array(y, dtype=object)  # Or ["a", -1] would become ["a", "-1"].
@@ -315,7 +328,7 @@ class Classifier(ClassifierMixin, Estimator):
         if marker is not None and labels.dtype == object:
             is_text = any(isinstance(label, str) for label in labels)
             labels = labels if is_text else np.array(labels.tolist())
-        if labels.dtype.kind in "fO" and _marked(labels, np.nan).any():
+        if labels.dtype.kind in "fOmM" and _marked(labels, np.nan).any():
             raise ValueError(
                 "Input y contains NaN, or a cell that is neither text nor a number. "
                 "Drop those rows, or pass unlabeled=np.nan to learn from their inputs."

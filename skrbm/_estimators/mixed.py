@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from skrbm._compat import StrOptions
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import RESTRICTED, TABLE, Constraints
@@ -21,6 +22,11 @@ class MixedRBM(DensityRBM):
 
     Parameters
     ----------
+    numeric_type : {"auto", "binned", "gaussian"}, default="auto"
+        The kind of a number that ``visible_types`` leaves open. A binned column has a
+        unit for each of its ordered bins, and keeps its shape, range and resolution. A
+        Gaussian one has one unit, and no bounds. ``"auto"`` is binned, unless the first
+        call is ``partial_fit``: bins could not follow the rows that are yet to come.
     {parameters}
 
     Attributes
@@ -49,20 +55,24 @@ class MixedRBM(DensityRBM):
     ... )
     >>> rbm = MixedRBM(8, random_state=0).fit(pets)
     >>> rbm.visible_types_
-    {'kind': 'categorical', 'kg': 'gaussian'}
+    {'kind': 'categorical', 'kg': 'binned'}
     >>> rbm.impute(pd.DataFrame({"kind": [None], "kg": [27.0]}))
       kind    kg
     0  dog  27.0
     """
 
-    _parameter_constraints: ClassVar[Constraints] = RESTRICTED | TABLE
+    _parameter_constraints: ClassVar[Constraints] = {
+        **RESTRICTED,
+        **TABLE,
+        "numeric_type": [StrOptions({"auto", "gaussian", "binned"})],
+    }
 
     def __init__(
         self,
         n_components: int = 256,
         *,
         visible_types: str | Units | Mapping[Any, str | Units] = "auto",
-        numeric_type: str = "gaussian",
+        numeric_type: str = "auto",
         categories: Any = "auto",
         hidden: str | Units = "bernoulli",
         algorithm: str | Algorithm = "auto",

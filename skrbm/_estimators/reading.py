@@ -19,6 +19,7 @@ from skrbm._columns import novelty, spins
 from skrbm._columns.bits import is_outside, value_range
 from skrbm._columns.column import has_text
 from skrbm._columns.frames import library_of, names_of
+from skrbm._columns.kinds import BINNED, GAUSSIAN
 from skrbm._columns.reading import Table, as_array, read_numbers, read_table
 from skrbm._columns.table import TableCodec
 from skrbm._dask import is_dask, refuse_dask
@@ -40,23 +41,41 @@ def checked_table(estimator: Any, X: Any, reset: bool) -> Table:
     """X, with its columns' number and names compared to the estimator's, or set."""
     table = read_table(X)
     validate_data(estimator, table.X, skip_check_array=True, reset=reset)
-    _check_order(estimator, table.X, reset)
+    _check_names(estimator, table.X, reset)
     return table
 
 
-def _check_order(estimator: Any, X: Any, reset: bool) -> None:
-    """Of the names that scikit-learn passes over, such as years."""
-    is_passed_over = library_of(X) and not hasattr(estimator, "feature_names_in_")
-    names = [*map(str, names_of(X))] if is_passed_over else []
-    if reset and names:
-        estimator._names = names
-    fitted = getattr(estimator, "_names", names)
-    if names != fitted and sorted(names) == sorted(fitted):
-        j = next(j for j, name in enumerate(names) if name != fitted[j])
-        raise ValueError(
-            "Feature names must be in the same order as they were in fit, but X has "
-            f"the column {names[j]} where {fitted[j]} was. Reorder the columns."
+def _check_names(estimator: Any, X: Any, reset: bool) -> None:
+    """Of the names that scikit-learn passes over, such as years or items' numbers."""
+    names = [*map(str, names_of(X))] if library_of(X) else []
+    if reset:
+        if names and not hasattr(estimator, "feature_names_in_"):
+            estimator._names = names
+        return
+    fitted = [
+        *getattr(estimator, "feature_names_in_", getattr(estimator, "_names", []))
+    ]
+    positions = [*map(str, range(len(fitted)))]
+    if hasattr(estimator, "_names") and not names and fitted != positions:
+        warnings.warn(
+            f"X does not have valid feature names, but {type(estimator).__name__} was "
+            "fitted with feature names",
+            UserWarning,
+            stacklevel=2,
         )
+    # A frame that was made from an array has its positions, which are no names.
+    are_text = hasattr(estimator, "feature_names_in_") or (
+        bool(names) and isinstance(names_of(X)[0], str)
+    )
+    if not (names and fitted) or (are_text and positions in (names, fitted)):
+        return
+    for name, known in zip(names, fitted, strict=True):
+        if name != known:
+            cure = "Reorder" if sorted(names) == sorted(fitted) else "Reindex or rename"
+            raise ValueError(
+                "Feature names must be those of fit, in the same order, but X has the "
+                f"column {name} where {known} was. {cure} the columns."
+            )
 
 
 def read_columns(
@@ -67,7 +86,12 @@ def read_columns(
     choices: tuple[Any, Any, str] = estimator._column_choices()
     weights = host_weights(sample_weight, table.shape[0])
     if reset:
-        codec = TableCodec.learn(table, *choices, weights, estimator._finds_spins)
+        if (
+            choices[2] == "auto"
+        ):  # Bins could not follow a stream beyond its first rows.
+            choices = *choices[:2], GAUSSIAN if method == "partial_fit" else BINNED
+        finds = estimator._finds_spins, estimator._finds_pixels
+        codec = TableCodec.learn(table, *choices, weights, *finds)
         estimator._codec, estimator.visible_types_ = codec, codec.visible_types()
         estimator.categories_ = [
             None if c is None else np.array(c, dtype=object if has_text(c) else None)
@@ -76,7 +100,7 @@ def read_columns(
     elif method == "fit":
         novelty.warn_of_other_choices(estimator._codec, table, choices)
     values = estimator._codec.values(table)
-    novelty.warn_of_times(estimator._codec, table)
+    novelty.refuse_other_times(estimator._codec, table)
     # In a first fit, the user's list of categories may leave some out on purpose.
     novelty.warn_of_unseen_categories(
         estimator._codec,
@@ -95,7 +119,7 @@ def read_matrix(estimator: Any, X: Any, reset: bool) -> Array:
         return read_numbers(checked_table(estimator, X, reset))
     options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
     values = validate_data(estimator, as_array(X), reset=reset, **options)
-    _check_order(estimator, X, reset)
+    _check_names(estimator, X, reset)
     is_numeric = not on_host(values) or values.dtype.kind in "biuf"
     return values if is_numeric else read_numbers(X)
 
@@ -142,8 +166,6 @@ def check_bits(estimator: Any, values: Array, reset: bool = False) -> Array:
             else "Scale it first (X / 255 for pixels, or MinMaxScaler), or use "
             "GaussianRBM."
         )
-        if hasattr(estimator, "categories") and not are_spins:
-            cure += ' If the numbers are codes, fit with visible_types="categorical".'
         warnings.warn(
             f"{type(estimator).__name__} takes bits or probabilities, but X reaches "
             f"from {low:g} to {high:g} and is clipped to [0, 1]. {cure}",
@@ -159,8 +181,15 @@ def read_data(
     """The training rows of X, here or on a cluster, after learning its columns."""
     if is_dask(X) and estimator._takes_dask:
         return _on_cluster(estimator, X, sample_weight, resuming, streaming)
-    values = estimator._read(X, not resuming, sample_weight)
-    return local_data(estimator, values, sample_weight, resuming, streaming)
+    values = estimator._read(
+        X, not resuming, sample_weight, _method(resuming, streaming)
+    )
+    return local_data(estimator, values, sample_weight, resuming, streaming, warns=True)
+
+
+def _method(resuming: bool, streaming: bool) -> str:
+    """Once the columns are learnt, both ways to go on read their rows alike."""
+    return "partial_fit" if streaming and not resuming else "fit"
 
 
 def local_data(
@@ -170,8 +199,12 @@ def local_data(
     resuming: bool,
     streaming: bool,
     codes: np.ndarray | None = None,
+    warns: bool = False,
 ) -> Data:
-    """The rest of `read_data`, given the values and any labels' `codes`."""
+    """The rest of `read_data`, given the values and any labels' `codes`.
+
+    An estimator that gives the columns' own distribution `warns` of clipped cells.
+    """
     refuse_single_precision_device(values)
     weights = host_weights(sample_weight, values.shape[0])
     rows = Rows.of(values, weights, codes, estimator._codec.coarsen)
@@ -180,6 +213,8 @@ def local_data(
     if not estimator._codec.has_reals:
         return estimator._data(values, rows)
     moments, limits = estimator._codec.survey(values, rows)
+    if warns:
+        novelty.warn_of_clipping(estimator._codec, limits)
     _rescale(estimator, moments, resuming, streaming)
     return estimator._codec.fenced(estimator._data(values, rows), limits)
 
@@ -216,7 +251,8 @@ def _on_cluster(
         return [client.submit(function, one, *args, pure=False) for one in loaded]
 
     # Tasks get copies, so that one that runs again sees what it saw the first time.
-    load = partial(_load, without_callbacks(estimator), not resuming)
+    method = _method(resuming, streaming)
+    load = partial(_load, without_callbacks(estimator), not resuming, method)
     most, stream = math.inf if size == "auto" else size, Stream(estimator._seed).spawn()
     loaded = shards.distribute(client, X, sample_weight, most, stream, load)
     reports = client.gather(each(_report))
@@ -244,10 +280,12 @@ def _on_cluster(
     return Cluster(rows, estimator._codec.n_units, likes[0], client, futures, weights)
 
 
-def _load(estimator: Any, reset: bool, hands: list[shards.Hand]) -> tuple[Any, ...]:
+def _load(
+    estimator: Any, reset: bool, method: str, hands: list[shards.Hand]
+) -> tuple[Any, ...]:
     (X, sample_weight), own = shards.join(hands), copy.copy(estimator)
     with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
-        values = own._read(X, reset, sample_weight)
+        values = own._read(X, reset, sample_weight, method)
         weights = host_weights(sample_weight, values.shape[0])
         rows = Rows.of(values, weights, None, own._codec.coarsen)
         if not reset and own._codec.has_bins:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_array
 
 from skrbm._arrays import Array, map_rows
@@ -13,7 +15,7 @@ from skrbm._columns.binned import Binned
 from skrbm._columns.frames import library_of, names_of
 from skrbm._columns.kinds import BINNED
 from skrbm._columns.lines import close_lines
-from skrbm._columns.reading import Table, read_table
+from skrbm._columns.reading import Table, as_array, read_table
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.conditional_base import Conditional
 from skrbm._estimators.docstrings import shared_docstring
@@ -22,6 +24,9 @@ from skrbm._models.layer import slices
 from skrbm._random import RandomStateLike
 from skrbm._rows import Rows
 from skrbm.optimizers import Optimizer
+
+#: What NaT, the missing time, becomes as a number.
+NAT = float(np.iinfo(np.int64).min)
 
 
 @shared_docstring
@@ -143,6 +148,29 @@ class RBMRegressor(RegressorMixin, Conditional):
         found = self._answers(values, of_block) + self._lines(values)[:, :, None]
         return found[:, 0] if self._is_flat else found
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the coefficient of determination of :meth:`predict`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets, none of which may be missing.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight.
+
+        Returns
+        -------
+        score : float
+            R², or its mean over the targets.
+        """
+        predicted = self.predict(X)
+        targets = self._fitted_targets(y, len(predicted)).array()
+        return float(
+            r2_score(targets, predicted, sample_weight=as_array(sample_weight))
+        )
+
     def _lines(self, values: Array) -> np.ndarray:
         """What is added to the model's targets, (n_rows, n_targets)."""
         if not self._slopes.any():
@@ -169,7 +197,12 @@ class RBMRegressor(RegressorMixin, Conditional):
         return BINNED
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
-        options = {"dtype": float, "ensure_2d": False, "input_name": "y"}
-        numbers = None if y is None else check_array(y, estimator=self, **options)
+        numbers = None if y is None else self._numbers(y)
         table, is_flat = super()._target_table(numbers, n_rows)
         return replace(table, names=names_of(y)) if library_of(y) else table, is_flat
+
+    def _numbers(self, y: Any) -> np.ndarray:
+        """`y` as floats, none of which is missing. Times are in their own unit."""
+        check = partial(check_array, ensure_2d=False, input_name="y", estimator=self)
+        numbers = check(as_array(y), dtype=float)
+        return check(np.where(numbers == NAT, np.nan, numbers))

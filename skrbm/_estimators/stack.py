@@ -44,7 +44,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         "rbm": [DensityRBM, RBMClassifier, None],
     }
     _fitted_attribute = "layers_"
-    _finds_spins = True
+    _finds_spins = _finds_pixels = True
 
     layers_: list[Any]
 

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from skrbm._arrays import HOST
 from skrbm._columns.frames import library_of
 from skrbm._columns.kinds import CATEGORICAL, by_position
+from skrbm._columns.novelty import named
 from skrbm._columns.reading import Table
+from skrbm._columns.text import refuse_unsplit
 from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_samples, host_weights, mean_score
@@ -152,6 +154,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         """
         self._forget()
         table = checked_table(self, X, reset=True)
+        refuse_unsplit(table)
         weights = host_weights(sample_weight, table.shape[0])
         guesses = isinstance(self.identifiers, str)
         named = () if guesses or self.identifiers is None else self.identifiers
@@ -161,6 +164,12 @@ class RBMSynthesizer(DensityMixin, Wrapper):
             identifiers.append(people.entity)
         choices = self.visible_types, self.numeric_type, identifiers, guesses
         schema = self._schema = Schema.learn(table, kept, people, *choices)
+        if guesses and len(schema.identifiers()) == table.shape[1]:
+            raise ValueError(
+                f"Every column of X, such as {table.names[0]!r}, has values that few "
+                "people share, so nothing is left to model. Convert numbers and dates "
+                "that are held as text, and check the separator if X is from a file."
+            )
         cells = schema.cells(table)[kept]
         if self.entity == "auto":
             _warn_of_guess(table, people, schema, cells)
@@ -317,24 +326,23 @@ def _warn_of_guess(
     table: Table, people: People, schema: Schema, cells: np.ndarray
 ) -> None:
     """Say so if the table alone cannot tell people from groups of them."""
-    doubts = (j for j in people.doubts if j not in schema.identifiers())
-    are_common = {j: people.are_common(cells[:, j]) for j in doubts}
-    kept = [j for j, x in are_common.items() if np.isfinite(cells[x, j]).any()]
-    if (j := people.entity) is None and kept:
-        name = table.names[kept[0]]
-        message = (
-            f"The rows that share a value of column {name!r} are taken for different "
-            f"people, so its values are drawn. Pass entity=None if that is right, or "
-            f"entity={name!r} if each value is one person."
-        )
-    elif j is not None and not looks_like_identifier(table.column(j), table.names[j]):
-        name = table.names[j]
-        message = (
+    messages, entity, in_doubt = [], people.entity, []
+    name = None if entity is None else table.names[entity]
+    if entity is not None and not looks_like_identifier(table.column(entity), name):
+        messages.append(
             f"Column {name!r} is taken to say whose row it is, so each of its values "
             f"counts as one person and gets replaced. Pass entity={name!r} if that is "
             "right. If not, name the right column, or pass entity=None if each row is "
             "a person of its own."
         )
-    else:
-        return
-    warnings.warn(message, UserWarning, stacklevel=2)
+    for j in (j for j in people.doubts if j not in schema.identifiers()):
+        if np.isfinite(cells[people.are_common(cells[:, j]), j]).any():
+            in_doubt.append(table.names[j])
+    if in_doubt:
+        messages.append(
+            f"The rows that share a value of {named(in_doubt)} are taken for different "
+            f"people, so those values are drawn. Pass entity={name!r} if that is "
+            f"right, or one such as entity={in_doubt[0]!r} if each value is one person."
+        )
+    if messages:
+        warnings.warn(" ".join(messages), UserWarning, stacklevel=2)

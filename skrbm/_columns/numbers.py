@@ -1,0 +1,51 @@
+"""Which columns of numbers are no quantities, but bits, pixels or codes."""
+
+import numpy as np
+
+from skrbm._columns.bits import is_outside
+from skrbm._columns.reading import Table
+
+#: In an image, at least this share of the grey columns' cells is exactly 0 or 1.
+MIN_SATURATED = 1 / 3
+#: Bits that are drawn from pixels owe at least this share of their variance to the
+#: pixels, and the rest to the draw. Around it, both readings classify equally well.
+MIN_SIGNAL = 2 / 3
+#: A column that is grey in over this share of the rows needs half that share by itself.
+OFTEN_GREY = 0.1
+
+
+def are_bits(table: Table, which: list[int], rows: np.ndarray) -> np.ndarray:
+    """Which of these columns are booleans, or hold zeros and ones and nothing else."""
+    zeros, ones, others = found = np.zeros((3, len(which)), dtype=bool)
+    for _, x in table.blocks(rows, which):
+        found |= np.any([x == 0, x == 1, (x != 0) & (x != 1) & ~np.isnan(x)], axis=1)
+    # A column that is constant so far is a bit only if no other is a quantity.
+    bits = ~others & ((zeros & ones) | ~others.any())
+    if table.columns is not None:
+        bits |= [table.columns[j].is_bool for j in which]
+    return bits
+
+
+def are_pixels(table: Table, which: list[int], weights: np.ndarray) -> bool:
+    """Whether these columns are in [0, 1], and so near bits that draws lose little."""
+    totals = np.zeros((4, len(which)))
+    for rows, x in table.blocks(np.flatnonzero(weights), which):
+        if is_outside(x, x).any():
+            return False
+        seen, x = ~np.isnan(x), np.nan_to_num(x)
+        totals += [weights[rows] @ y for y in (seen, (x > 0) & (x < 1), x, x * x)]
+    counts, greys, sums, squares = totals[:, totals[1] > 0]
+    signal, drawn = np.array([squares, sums]) - sums**2 / counts
+    is_lost = (greys > OFTEN_GREY * counts) & (signal < MIN_SIGNAL / 2 * drawn)
+    is_saturated = greys.sum() <= (1 - MIN_SATURATED) * counts.sum()
+    is_kept = signal.sum() >= MIN_SIGNAL * drawn.sum() and not is_lost.any()
+    return bool(is_saturated and is_kept)
+
+
+def are_codes(table: Table, which: list[int], rows: np.ndarray) -> np.ndarray:
+    """Which of these columns hold whole numbers beyond 0 and 1, if not only spins."""
+    fractions, beyond, no_spins = found = np.zeros((3, len(which)), dtype=bool)
+    for _, x in table.blocks(rows, which):
+        signs = x > np.floor(x), is_outside(x, x), np.abs(np.abs(x) - 1) > 0
+        found |= np.any(signs, axis=1)
+    return beyond & ~fractions & no_spins.any()
