@@ -1,15 +1,16 @@
-"""MultinomialRBM beside scikit-learn's LDA on 20 Newsgroups, both with 50 topics.
+"""MultinomialRBM beside LDA and NMF on 20 Newsgroups, all with 50 topics.
 
-python benchmarks/topics.py DATA
+python benchmarks/topics.py DATA [counts] [weights]
 """
 
 import numpy as np
 from _common import parser, timed
 from scipy import sparse
-from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.decomposition import NMF, LatentDirichletAllocation
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from skrbm import MultinomialRBM
 
@@ -38,13 +39,9 @@ def accuracy(model, train, test):
     return classifier.score(model.transform(test[0]), test[1])
 
 
-def main():
-    arguments = parser(__doc__.splitlines()[0])
-    arguments.add_argument("--seeds", type=int, default=3)
-    args = arguments.parse_args()
-    train, test = load(args.data, "train"), load(args.data, "test")
+def counts(train, test, n_seeds):
     MultinomialRBM(n_iter=1).fit(train[0])  # Compiled code is loaded before the clock.
-    models = [MultinomialRBM(50, random_state=seed) for seed in range(args.seeds)]
+    models = [MultinomialRBM(50, random_state=seed) for seed in range(n_seeds)]
     print(f"{'':26} perplexity accuracy seconds")
     for model in [*models, LatentDirichletAllocation(50, random_state=0)]:
         seconds, _ = timed(model.fit, train[0])
@@ -53,6 +50,30 @@ def main():
             f"{accuracy(model, train, test):8.3f} {seconds:7.1f}",
             flush=True,
         )
+
+
+def weights(train, test, n_seeds):
+    forms = {
+        "tf-idf": TfidfTransformer(),
+        "shares": Normalizer("l1"),
+        "counts / 1000": FunctionTransformer(lambda X: X / 1000),
+    }
+    models = [MultinomialRBM(50, random_state=seed) for seed in range(n_seeds)]
+    for name, form in forms.items():
+        for model in [*models, NMF(50, random_state=0)]:
+            found = accuracy(make_pipeline(form, model).fit(train[0]), train, test)
+            print(f"{name:14} {type(model).__name__:15} {found:.3f}", flush=True)
+
+
+def main():
+    parts = {f.__name__: f for f in (counts, weights)}
+    arguments = parser(__doc__.splitlines()[0])
+    arguments.add_argument("parts", nargs="*", default=list(parts))
+    arguments.add_argument("--seeds", type=int, default=3)
+    args = arguments.parse_args()
+    train, test = load(args.data, "train"), load(args.data, "test")
+    for part in args.parts:
+        parts[part](train, test, args.seeds)
 
 
 if __name__ == "__main__":

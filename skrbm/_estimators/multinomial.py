@@ -10,13 +10,16 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from skrbm._arrays import Array, as_like, float_like, map_rows, row_blocks
+from skrbm._columns.counts import MAX_WORDS, word_size
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count, host_weights, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.parameters import CHAINS, COUNT, TRAINING, Constraints
 from skrbm._estimators.reading import read_entries, sparse_data
+from skrbm._estimators.width import refuse_wide
 from skrbm._inference import completion
+from skrbm._models.ratings import with_entries
 from skrbm._models.replicated import ReplicatedSoftmax
 from skrbm._objectives.counts import CountLikelihood
 from skrbm._random import RandomStateLike
@@ -28,8 +31,8 @@ from skrbm.algorithms import ContrastiveDivergence
 from skrbm.optimizers import Optimizer
 from skrbm.units import Bernoulli, Softmax
 
-#: The most words in a document, which keeps its fields well inside float32.
-MAX_WORDS = 1e12
+#: A stream's word size may still fall until it has had so many rows.
+MIN_SIZED_ROWS = 100
 
 
 @shared_docstring
@@ -38,8 +41,9 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     It stands after :class:`~sklearn.feature_extraction.text.CountVectorizer`, where
     :class:`~sklearn.decomposition.LatentDirichletAllocation` does. A document turns on
-    any number of topics, and each multiplies the chances of its words. Sparse rows stay
-    sparse. It is trained by contrastive divergence, and runs on NumPy only.
+    any number of topics, and each multiplies the chances of its words. Shares, tf-idf
+    and counts at any scale will do too. Sparse rows stay sparse. It is trained by
+    contrastive divergence, and runs on NumPy only.
 
     Parameters
     ----------
@@ -59,6 +63,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         The biases of the words.
     intercept_hidden_ : ndarray of shape (n_components,)
         The biases of the topics, which count once for each word of a document.
+    word_size_ : float
+        How much of X counts as one word. It is 1 for plain counts.
     {training common}
 
     References
@@ -112,7 +118,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            How often each document has each word. No count is negative or missing.
+            How much each document has of each word. None is negative or missing.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -147,10 +153,15 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _fit(self, X: Any, sample_weight: Any, streaming: bool = False) -> Self:
         resuming = begin(self, streaming)
-        counts = self._read(X, not resuming)
-        rows = Rows.of(counts, host_weights(sample_weight, counts.shape[0]))
+        x = self._read(X, not resuming)
+        refuse_wide(x, self.n_components, self.dtype)
+        rows = Rows.of(x, host_weights(sample_weight, x.shape[0]))
         if not resuming:
-            self._is_sparse = sparse.issparse(X)
+            self._is_sparse, self.word_size_ = sparse.issparse(X), word_size(x, rows)
+        elif self._state.n_rows < MIN_SIZED_ROWS:
+            # A few short documents may have each of their words twice.
+            self.word_size_ = min(self.word_size_, word_size(x, rows))
+        counts = self._counts(x)
         fit_model(self, sparse_data(counts, rows, self.dtype), resuming, streaming)
         return self
 
@@ -168,7 +179,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         H : ndarray of shape (n_samples, n_components)
             The features. They need not add up to 1, and are 0.5 for an empty document.
         """
-        counts = self._values(X, "transform")
+        counts = self._counts(self._values(X, "transform"))
         refuse_result((counts.shape[0], self._n_features_out), float_like(counts))
         return self._model(float_like(counts)).mean_hidden(counts)
 
@@ -196,7 +207,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         """Compute the mean log-probability of a word, given half of its document.
 
         Each document's words are dealt into two halves, at random but in the same way
-        at every call. A row with fractions, such as tf-idf, is dealt by whole cells.
+        at every call. A row of weights, such as tf-idf, is dealt by whole cells.
         Each half is scored by :meth:`inverse_transform` of the other's
         :meth:`transform`. That needs no log Z, and can be done for any topic model.
 
@@ -219,7 +230,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         H. Wallach, I. Murray, R. Salakhutdinov and D. Mimno (2009). Evaluation methods
         for topic models. ICML.
         """
-        counts = self._values(X, "score")
+        counts = self._counts(self._values(X, "score"))
         weights = host_weights(sample_weight, counts.shape[0])
         if not counts[weights > 0].nnz:
             raise ValueError("X has no words to score. Pass documents that have some.")
@@ -270,7 +281,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         Returns
         -------
         X : {ndarray, sparse array} of shape (n_samples, n_features)
-            Whole counts, which are sparse if those of ``fit`` were.
+            Whole counts, which are sparse if those of ``fit`` were. Times
+            ``word_size_``, they are in the units of ``fit``.
         """
         check_is_fitted(self)
         n, n_steps = (
@@ -281,9 +293,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         width = self._n_features_out if self._is_sparse else self._width()
         refuse(n * width, like, f"Drawing {n:,} rows", "Lower n_samples")
         chains = stream.generator().choice(model.data_states, n)
-        chains[:, -1] = _lengths(
-            np.ceil(chains[:, -1]) if n_words is None else n_words, n
-        )
+        usual = np.maximum(chains[:, -1].round(), chains[:, -1] > 0)
+        chains[:, -1] = _lengths(usual if n_words is None else n_words, n)
         parts = [
             sparse.csr_array(
                 model.run_chains(chains[block], n_steps, stream), dtype=int
@@ -300,11 +311,13 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
             raise ValueError(
                 "X contains NaN. A word that does not occur has the count 0."
             )
-        if counts.sum(axis=1).max() > MAX_WORDS:
-            raise ValueError(
-                f"A row of X adds up to more than {MAX_WORDS:g} words. Scale it down."
-            )
+        _refuse_long(counts, 1)
         return counts
+
+    def _counts(self, x: sparse.csr_array) -> sparse.csr_array:
+        """The rows `x`, in words."""
+        _refuse_long(x, self.word_size_)
+        return with_entries(x, (x.data / np.float64(self.word_size_)).astype(x.dtype))
 
     # What `fit` asks for
 
@@ -352,6 +365,13 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         tags.array_api_support = tags.input_tags.allow_nan = False
         tags.input_tags.positive_only = True
         return tags
+
+
+def _refuse_long(x: sparse.csr_array, size: float) -> None:
+    if x.sum(axis=1).max() > MAX_WORDS * size:
+        raise ValueError(
+            f"A row of X adds up to more than {MAX_WORDS * size:g}. Scale it down."
+        )
 
 
 def _lengths(n_words: Any, n_samples: int) -> np.ndarray:

@@ -8,24 +8,24 @@ from scipy import sparse
 
 from skrbm._arrays import row_blocks
 from skrbm._models.labeled import log_softmax
-from skrbm._models.replicated import ReplicatedSoftmax, lengths
+from skrbm._models.ratings import with_entries
+from skrbm._models.replicated import ReplicatedSoftmax, lengths, whole_words
 from skrbm._rows import row_hashes
 
 
 def thinned(X: sparse.csr_array) -> sparse.csr_array:
     """Each word with the chance ½, by its row's content alone.
 
-    A row with a fraction holds weights of words, and half of one would give the other
-    half away. So its cells are dealt whole.
+    Half of a word's weight would give the other half away, so a word is dealt whole.
     """
-    half, seeds = X.copy(), row_hashes(X, np.arange(X.shape[0]))[0]
+    words = whole_words(X)[0]
+    half, seeds = (
+        words.data.astype(np.int64),
+        row_hashes(words, np.arange(X.shape[0]))[0],
+    )
     for seed, (start, stop) in zip(seeds, pairwise(X.indptr), strict=True):
-        cells, draw = half.data[start:stop], np.random.default_rng(seed).binomial
-        if np.any(cells % 1):
-            cells *= draw(1, 0.5, len(cells))
-        else:
-            cells[:] = draw(cells.astype(np.int64), 0.5)
-    return half
+        half[start:stop] = np.random.default_rng(seed).binomial(half[start:stop], 0.5)
+    return with_entries(X, (half * (X.data / words.data)).astype(X.dtype))
 
 
 def log_probabilities(model: ReplicatedSoftmax, X: Any, half: Any) -> np.ndarray:

@@ -6,16 +6,41 @@ There is one RBM for each D, and all share their parameters.
 """
 
 import numpy as np
+from scipy import sparse
 
 from skrbm._arrays import Array
 from skrbm._models.phase import Phase
+from skrbm._models.ratings import owners, with_entries
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
+
+#: The most words that a cell with a fraction is found to hold.
+MAX_MULTIPLE = 10_000
 
 
 def lengths(v: Array) -> np.ndarray:
     """The totals of dense or sparse rows, as a column."""
     return np.asarray(v.sum(axis=1)).reshape(-1, 1)
+
+
+def whole_words(x: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """The number of words in each cell, and which rows are counts.
+
+    Those are whole numbers, or whole multiples of their least cell, as shares are. Any
+    other row holds weights, and each of its cells is one word.
+    """
+    data = x.data.clip(np.finfo(x.dtype).tiny)  # A cell may have underflowed to 0.
+    rows, least = owners(x), np.full(x.shape[0], np.inf)
+    np.minimum.at(least, rows, data)
+    words, are_counts = np.ones_like(data), np.zeros(x.shape[0], bool)
+    # Beyond its precision any ratio is whole, so a larger one is made a fraction.
+    ratios = data / np.maximum(least[rows], data / (MAX_MULTIPLE + 0.5))
+    for cells in (ratios, data):
+        is_off = np.abs(cells - cells.round()) > 1e-6 * cells
+        are_whole = np.bincount(rows, is_off, x.shape[0]) == 0
+        words = np.where(are_whole[rows], cells.round(), words)
+        are_counts |= are_whole
+    return with_entries(x, words), are_counts
 
 
 class ReplicatedSoftmax(RBM):

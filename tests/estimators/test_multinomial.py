@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import gammaln, logsumexp, softmax
 from scipy.stats import chisquare
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 
 from skrbm import MultinomialRBM
 from skrbm._inference.completion import thinned
@@ -127,6 +128,66 @@ def test_documents_of_any_length_teach_the_topics(lengths):
     assert model.perplexity(X) < (best * alone) ** 0.5
     H = model.transform(X)
     assert LogisticRegression().fit(H, y).score(H, y) > 0.95
+
+
+def with_a_fraction(X):
+    (X := X.astype(float))[0, 0] += 0.01
+    return X
+
+
+@pytest.mark.parametrize("lengths", [[5], [30], [3000]])
+@pytest.mark.parametrize("change", [np.copy, with_a_fraction])
+def test_a_word_of_plain_counts_has_the_size_one(lengths, change):
+    X = change(documents(lengths * 100)[0])
+    assert MultinomialRBM(2, n_iter=0).fit(X).word_size_ == 1
+
+
+@pytest.mark.parametrize("scale", [1e-30, 0.37, 1000])
+def test_the_scale_of_counts_does_not_matter(scale):
+    X = documents([20, 50] * 200)[0]
+    plain, model = (
+        MultinomialRBM(24, random_state=0).fit(x[:300]) for x in (X, scale * X)
+    )
+    assert model.word_size_ == pytest.approx(scale, abs=0, rel=1e-9)
+    assert model.score(scale * X[300:]) == pytest.approx(plain.score(X[300:]), abs=0.05)
+    assert set(model.sample(50, random_state=0).sum(axis=1)) == {20, 50}
+
+
+def dense_shares(X):
+    """Of 2,000 words a row, among which the themes differ only a little."""
+    means = 33 * np.exp(2 * TOPICS[np.arange(len(X)) % len(TOPICS)])
+    return normalize(np.random.default_rng(0).poisson(means), "l1")
+
+
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        TfidfTransformer().fit_transform,
+        lambda X: normalize(X, "l1"),
+        lambda X: 1e-3 * np.log1p(X),
+        dense_shares,
+    ],
+    ids=["tf-idf", "shares", "logarithms", "dense shares"],
+)
+def test_weights_and_shares_teach_the_topics(weigh):
+    X, y = documents([20, 50, 35] * 132)
+    H = MultinomialRBM(8, random_state=0).fit_transform(weigh(X))
+    assert H.std(axis=0).max() > 0.1
+    assert LogisticRegression().fit(H[:200], y[:200]).score(H[200:], y[200:]) > 0.9
+
+
+def test_shares_are_dealt_as_their_counts_are():
+    X = sparse.csr_array(np.c_[documents([20, 50] * 20)[0], np.ones(40)])
+    totals = X.sum(axis=1)[:, None]
+    assert_allclose(
+        thinned(normalize(X, "l1")).toarray() * totals, thinned(X).toarray()
+    )
+
+
+def test_a_first_document_does_not_fix_the_size_of_a_streams_words():
+    X = documents([30] * 50)[0]
+    model = MultinomialRBM(2).partial_fit(3 * X[:1])
+    assert (model.word_size_, model.partial_fit(X).word_size_) == (3, 1)
 
 
 def test_samples_keep_the_themes_the_lengths_and_the_format():
