@@ -1,6 +1,6 @@
 """RBMRecommender beside offsets, matrix factorisation, truncated SVD and EASE.
 
-    python benchmarks/ratings.py DATA [explicit] [implicit] [noisy] [large]
+    python benchmarks/ratings.py DATA [explicit] [ranking] [noisy] [large]
 
 A random tenth of the ratings is held out. The peers are tuned on another tenth, and
 then fitted to all nine tenths, as the RBM is at its defaults.
@@ -83,6 +83,10 @@ def factorisation(X, rank, penalty, on_offsets):
     return mean + users[:, :1] + items[:, 0] + users[:, 1:] @ items[:, 1:].T
 
 
+def popularity(X):
+    return np.tile(X.sum(axis=0), (X.shape[0], 1))
+
+
 def svd(X, rank):
     axes = randomized_svd(X, rank, random_state=0)[2]
     return X @ axes.T @ axes
@@ -109,7 +113,7 @@ def ndcg(scores, train, held):
     return np.mean(found[counts > 0] / np.cumsum(gains)[counts[counts > 0] - 1])
 
 
-def compare(X, measure, sign, peers):
+def compare_peers(X, measure, sign, peers):
     train, held = split(X)
     inner, valid = split(train, seed=1)
     for peer, *grid in peers:
@@ -119,13 +123,14 @@ def compare(X, measure, sign, peers):
         )
         found = measure(peer(train, *best), train, held)
         print(f"{peer.__name__:15} {found:.4f}  {best}", flush=True)
+
+
+def compare_errors(X, peers):
+    compare_peers(X, error, -1, peers)
+    train, held = split(X)
     for seed in SEEDS:
         seconds, model = timed(RBMRecommender(random_state=seed).fit, train)
-        # Ratings are clipped to their range, so the order comes from `recommend`.
-        scores = model.predict_ratings(train)
-        if model.feedback_ == "implicit":
-            np.put_along_axis(scores, model.recommend(train), np.arange(11, 1, -1), 1)
-        found = measure(scores, train, held)
+        found = error(model.predict_ratings(train), train, held)
         print(f"{'RBMRecommender':15} {found:.4f}  {seconds:.1f} s", flush=True)
 
 
@@ -135,18 +140,31 @@ OFFSETS = offsets, [2, 5, 10, 20], [2, 5, 10, 20]
 def explicit(args):
     """The root mean square error on MovieLens."""
     grid = factorisation, [5, 20, 40], [11, 14, 18], [4]
-    compare(movielens(args.data), error, -1, [OFFSETS, grid])
+    compare_errors(movielens(args.data), [OFFSETS, grid])
 
 
-def implicit(args):
-    """NDCG@10, where every rating is a one."""
+def ranking(args):
+    """NDCG@10 on MovieLens: of all held-out items, and of those with 4 stars and up."""
+    X = movielens(args.data)
     peers = [(svd, [10, 20, 30, 50, 80]), (ease, [50, 100, 200, 400, 800])]
-    compare((movielens(args.data) > 0).astype(float).tocoo(), ndcg, 1, peers)
+    compare_peers(X.sign(), ndcg, 1, [(popularity,), *peers])
+    stars, held = split(X)
+    ones, repeat, plays = (stars.sign() for _ in range(3))
+    repeat.data[0] = 2
+    plays.data = np.ceil(np.random.default_rng(0).lognormal(0, 1.5, stars.nnz))
+    forms = {"stars": stars, "ones": ones, "one repeat": repeat, "plays": plays}
+    runs = [*itertools.product(forms, ["auto"]), ("stars", "explicit")]
+    for (name, feedback), seed in itertools.product(runs, SEEDS):
+        model = RBMRecommender(feedback=feedback, random_state=seed).fit(forms[name])
+        scores = np.zeros(X.shape)
+        np.put_along_axis(scores, model.recommend(forms[name]), np.arange(10, 0, -1), 1)
+        found = [ndcg(scores, stars, held >= least) for least in (0.5, 4)]
+        print(f"{name:10} {feedback:8} {found[0]:.4f} {found[1]:.4f}", flush=True)
 
 
 def noisy(args):
     """The error on 300 users by 200 items, with 10 noisy ratings a user."""
-    compare(generated((300, 200), 3000, 0.3), error, -1, [OFFSETS])
+    compare_errors(generated((300, 200), 3000, 0.3), [OFFSETS])
 
 
 def _fit_large(feedback):
@@ -158,14 +176,14 @@ def _fit_large(feedback):
 
 def large(args):
     """100,000 users by 20,000 items, with 2 million ratings, in a new process."""
-    for feedback in ("explicit", "implicit"):
+    for feedback in ("auto", "explicit", "implicit"):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             seconds, peak = pool.submit(_fit_large, feedback).result()
         print(f"{feedback:15} {seconds:.0f} s, {peak:.2f} GiB at the process's peak")
 
 
 def main():
-    parts = {f.__name__: f for f in (large, explicit, implicit, noisy)}
+    parts = {f.__name__: f for f in (large, explicit, ranking, noisy)}
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("parts", nargs="*", default=list(parts))
     args = arguments.parse_args()

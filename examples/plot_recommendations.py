@@ -4,6 +4,7 @@ Predicting the ratings of new users
 
 Made-up users give stars by three tastes. The model is fitted to some of them, and then
 serves others, better the more they have rated. With no ratings it gives item means.
+These users rate items at random, so only the ratings are worth modelling.
 """
 
 import matplotlib.pyplot as plt
@@ -16,7 +17,7 @@ tastes, traits = rng.normal(size=(1200, 3)), rng.normal(size=(3, 200))
 stars = 3 + 0.5 * tastes @ traits + rng.normal(scale=0.4, size=200)
 stars = (stars + rng.normal(scale=0.4, size=stars.shape)).round().clip(1, 5)
 known, new = stars[:1000] * (rng.random((1000, 200)) < 0.15), stars[1000:]
-recommender = RBMRecommender(random_state=0).fit(known)
+recommender = RBMRecommender(feedback="explicit", random_state=0).fit(known)
 
 counts, errors, liking = [0, 2, 5, 10, 20, 50], [], []
 for count in counts:

@@ -16,6 +16,8 @@ from skrbm._rows import Rows
 N_ROUNDS = 20
 #: An offset is shrunk as if by at least and at most so many ratings of zero.
 MIN_SHRINKAGE, MAX_SHRINKAGE = 0.5, 1e4
+#: The middle of each hundredth of the entries.
+RANKS = (np.arange(100) + 0.5) / 100
 
 
 @dataclass
@@ -108,3 +110,17 @@ class Implicit:
 
     def scores(self, x: sparse.csr_array, means: np.ndarray) -> np.ndarray:
         return self.scale * means
+
+
+def percentiles(x: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
+    """Of the entries of users with these `weights`, at each of the `RANKS`."""
+    return np.quantile(x.data, RANKS, weights=weights[owners(x)], method="inverted_cdf")
+
+
+def liking(ratings: np.ndarray, percentiles: np.ndarray) -> np.ndarray:
+    """The share of the entries that lie below each rating, where a tie counts half.
+
+    It has no units, and is ½ throughout if all entries but a few are equal.
+    """
+    levels, which, counts = np.unique(percentiles, False, True, True)
+    return np.interp(ratings, levels, np.bincount(which, RANKS) / counts)

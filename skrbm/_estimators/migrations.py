@@ -96,6 +96,8 @@ def _from_format_1(old: State) -> State:
 
 def _from_format_2(old: State) -> State:
     """A synthesizer had no people, no pools and no curves."""
+    if "feedback_" in old:  # A recommender had one machine.
+        return old | {"_constants": [old["_constants"]]}
     if "_is_sparse" in old:  # A topic model took 1 for a word.
         return old | {"word_size_": 1.0}
     if "is_valid" not in old:

@@ -1,6 +1,5 @@
 """The RBM for ratings."""
 
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,25 +13,34 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
 from skrbm._arrays import Array, as_like, float_like, map_rows, row_blocks, zeros
-from skrbm._columns.ratings import Explicit, Implicit
+from skrbm._columns.ratings import Explicit, Implicit, liking, percentiles
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import check_count, host_weights, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COMMON, COUNT, TRAINING, Constraints
-from skrbm._estimators.reading import read_entries, sparse_data
-from skrbm._inference.ratings import fitted_variance, hide
-from skrbm._models.ratings import OverAll, OverRated, owners
+from skrbm._estimators.reading import sparse_data
+from skrbm._estimators.reading_ratings import read_ratings
+from skrbm._estimators.width import refuse_wide
+from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
+from skrbm._models.ratings import SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Data, Rows
 from skrbm._training import auto
-from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm.optimizers import Optimizer
 
 _TRAINING = "learning_rate batch_size n_iter optimizer momentum weight_decay dtype"
+#: What the machines model, by ``feedback_``. The last one predicts the ratings.
+_KINDS: dict[str, list[Any]] = {
+    "implicit": [Implicit],
+    "explicit": [Explicit],
+    "both": [Implicit, Explicit],
+}
+
+Scorer = Callable[[sparse.csr_array], np.ndarray]
 
 
 @shared_docstring
@@ -48,27 +56,28 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     Parameters
     ----------
     n_components : int, default=50
-        The number of hidden units.
+        The number of hidden units of each machine.
     feedback : {"auto", "explicit", "implicit"}, default="auto"
-        ``"explicit"`` predicts how a user would rate an item, on any scale that leaves
-        0 out. ``"implicit"`` predicts which items they will take up, and counts every
-        entry alike. ``"auto"`` is implicit if all entries are equal, so counts of
-        clicks or plays need ``"implicit"``.
+        ``"implicit"`` has one machine, of which items a user takes up, and counts every
+        entry alike. ``"explicit"`` has one of how they would rate an item, on any scale
+        that leaves 0 out. ``"auto"`` has both, whatever X holds, and so suits clicks,
+        counts of plays and ratings alike.
     validation_fraction : float, default=0.1
-        The share of explicit ratings that is held out from the weights, to find how
+        The share of the ratings that is held out from their weights, to find how
         far to trust them over the user's and the item's offsets. 0 trusts them fully.
     {parameters}
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        The weights, whose columns are alike for items that the same users like.
+    components_ : ndarray of shape (n_hidden, n_features)
+        The weights, whose columns are alike for items that the same users like. Each
+        machine has ``n_components`` rows, and the implicit one comes first.
     intercept_visible_ : ndarray of shape (n_features,)
-        Each item's rating by the mean user, or with implicit feedback its popularity.
-    intercept_hidden_ : ndarray of shape (n_components,)
-        The biases of the hidden units, which are 0 for explicit feedback.
-    feedback_ : str
-        The kind of feedback that was used.
+        Each item's rating by the mean user, or with ``"implicit"`` its popularity.
+    intercept_hidden_ : ndarray of shape (n_hidden,)
+        The biases of the hidden units, which are 0 in the explicit machine.
+    feedback_ : {"both", "explicit", "implicit"}
+        The kinds of feedback that were modelled.
     history_ : dict of lists
         An entry an epoch of ``"learning_rate"``, and of ``"hidden_deviation"``: how
         much the features differ between some users. Near 0, little has been learnt.
@@ -125,7 +134,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Users by items.
+            Users by items. A cell's repeated sparse entries count as their mean.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -139,27 +148,32 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         return super().fit(X, y, sample_weight)
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
-        x = self._forget()._read(X, True)
+        self._forget().feedback_ = "both" if self.feedback == "auto" else self.feedback
+        x, kinds = self._read(X, True), _KINDS[self.feedback_]
+        refuse_wide(x, len(kinds) * int(self.n_components), self.dtype)
         sample_weight = host_weights(sample_weight, x.shape[0])
-        if not len(entries := x.data[sample_weight[owners(x)] > 0]):
+        if not sample_weight[owners(x)].any():
             raise ValueError("X has no ratings: every cell is 0 or NaN. Pass some.")
-        kind = "implicit" if 0 < entries.min() == entries.max() else "explicit"
-        self.feedback_ = kind if self.feedback == "auto" else self.feedback
-        is_implicit = self.feedback_ == "implicit"
-        rows = Rows.of(x := _ones(x) if is_implicit else x, sample_weight)
+        rows = Rows.of(x, sample_weight)
         x, weights = x[rows.indices], rows.scaled_weights()
         rows = replace(rows, indices=np.arange(x.shape[0]))
-        if is_implicit:
-            self._keep_codec(Implicit.of(x, weights, self.n_components))
-        else:
-            self._keep_codec(Explicit.of(x, rows))
-        share = 0 if is_implicit else self.validation_fraction
-        shown, hidden = hide(self._ratings().states(x), share, Stream(self._seed))
-        self._variance = 1.0
-        fit_model(self, sparse_data(shown, rows, self.dtype), False, False)
+        codecs = [
+            Explicit.of(x, rows)
+            if kind is Explicit
+            else Implicit.of(x, weights, self.n_components)
+            for kind in kinds
+        ]
+        self._constants = [dict(vars(codec)) for codec in codecs]
+        self.intercept_visible_ = self._constants[-1].pop("intercepts")
+        self._percentiles, self._variance = percentiles(x, weights), 1.0
+        states = [codec.states(x) for codec in codecs]
+        share = self.validation_fraction if Explicit in kinds else 0
+        states[-1], hidden = hide(states[-1], share, Stream(self._seed))
+        data = sparse_data(sparse.hstack(states, "csr"), rows, self.dtype)
+        fit_model(self, data, False, False)
         if share:
-            model = self._model(float_like(x))
-            self._variance = fitted_variance(model, shown, hidden, weights)
+            machine = self._model(float_like(x)).machines()[-1]
+            self._variance = fitted_variance(machine, states[-1], hidden, weights)
         return self
 
     @on_a_snapshot
@@ -173,12 +187,13 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
         Returns
         -------
-        H : ndarray of shape (n_samples, n_components)
-            The features.
+        H : ndarray of shape (n_samples, n_hidden)
+            The features, ``n_components`` for each machine.
         """
         x = self._values(X, "transform")
         refuse_result((x.shape[0], self._n_features_out), float_like(x))
-        return self._model(float_like(x)).mean_hidden(self._ratings().states(x))
+        states = sparse.hstack([codec.states(x) for codec in self._codecs()], "csr")
+        return self._model(float_like(x)).mean_hidden(states)
 
     @on_a_snapshot
     def predict_ratings(self, X: Any) -> np.ndarray:
@@ -192,19 +207,30 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         Returns
         -------
         ratings : ndarray of shape (n_samples, n_features)
-            Within the range of those of ``fit``, or with implicit feedback from 0 to 1.
+            Given that the user takes the item up, and within the range of ``fit``.
+            With ``feedback="implicit"``, how likely they are to do so, from 0 to 1.
             The cells that X has are predicted too, with the help of their own ratings.
         """
-        x, codec = self._values(X, "predict_ratings"), self._ratings()
+        x, codec = self._values(X, "predict_ratings"), self._codecs()[-1]
         refuse_result(x.shape, like := float_like(x))
-        return self._by_blocks(
-            x, lambda _, scores: as_like(scores.clip(codec.low, codec.high), like)
+        if codec.low == codec.high and self.feedback_ == "both":
+            warnings.warn(
+                f"Every entry in fit was {codec.low:g}, and so is every predicted "
+                "rating. For how likely each item is to be taken up, fit with "
+                'feedback="implicit".',
+                UserWarning,
+                stacklevel=3,
+            )
+        scorer = self._scorer(like, -1)
+        return map_rows(
+            lambda i: as_like(scorer(x[i]).clip(codec.low, codec.high), like), *x.shape
         )
 
     @on_a_snapshot
     def recommend(self, X: Any, n_items: int = 10) -> np.ndarray:
-        """Find the unrated items with the highest predicted ratings.
+        """Find the unrated items that each user is most likely to take up and like.
 
+        With one machine, these are the items with the highest :meth:`predict_ratings`.
         It works on a block of users at a time, so only its result need fit in memory.
 
         Parameters
@@ -222,21 +248,21 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         """
         x, n_items = self._values(X, "recommend"), check_count(n_items, "n_items")
         refuse_result((x.shape[0], n_items), np.empty(0))
-        n_found = min(n_items, x.shape[1])
+        n_found, ranker = min(n_items, x.shape[1]), self._ranker(float_like(x))
 
-        def best(block: sparse.csr_array, scores: np.ndarray) -> np.ndarray:
-            scores[owners(block), block.indices] = -np.inf
+        def best(users: np.ndarray) -> np.ndarray:
+            scores = ranker(x[users])
             items = np.sort(np.argpartition(scores, -n_found)[:, -n_found:])
             own = np.take_along_axis(scores, items, axis=1)
             items[own == -np.inf] = -1
             items = np.take_along_axis(items, np.argsort(-own, stable=True), axis=1)
             return np.pad(items, [(0, 0), (0, n_items - n_found)], constant_values=-1)
 
-        return self._by_blocks(x, best)
+        return map_rows(best, *x.shape)
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Predict a fifth of the entries from the rest, for a search to judge.
+        """Predict a fifth of each user's entries from the rest, for a search.
 
         The fifth is drawn at random, but in the same way at every call. Pass users who
         were not in ``fit``, as cross-validation does.
@@ -253,87 +279,89 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         Returns
         -------
         score : float
-            Minus the root mean square error. With implicit feedback, the mean of
-            ``1 / log2(1 + rank)`` among the other unrated items. Higher is better.
+            The mean of ``1 / log2(1 + rank)`` in the order of :meth:`recommend`, where
+            an entry weighs as much as the share of those of ``fit`` below it. With
+            ``feedback="explicit"``, minus the root mean square error. Higher is better.
         """
-        x, codec = self._values(X, "score"), self._ratings()
-        weights, terms = host_weights(sample_weight, x.shape[0]), []
-        rows = Rows.of(x, weights)
-        shown, hidden = hide(x[rows.indices], 0.2, Stream(0))
+        x, codec = self._values(X, "score"), self._codecs()[-1]
+        rows, terms = Rows.of(x, host_weights(sample_weight, x.shape[0])), []
+        shown, hidden = hide_by_user(x[rows.indices], 0.2)
         if not hidden.nnz:
             raise ValueError("X has no ratings to score. Pass users who have some.")
-        scorer = self._scorer(float_like(x))
+        ranker, weights = self._ranker(float_like(x)), rows.weights[owners(hidden)]
         for block in row_blocks(*shown.shape):
-            scores, own = scorer(shown[block]), hidden[block]
+            scores, own = ranker(shown[block]), hidden[block]
             if self.feedback_ == "explicit":
                 found = scores[owners(own), own.indices].clip(codec.low, codec.high)
                 terms.append((found - own.data) ** 2)
             else:
-                scores[owners(shown[block]), shown[block].indices] = -np.inf
                 ranks = rankdata(-scores, axis=1)[owners(own), own.indices]
                 terms.append(1 / np.log2(1 + ranks))
-        mean = np.average(np.concat(terms), weights=rows.weights[owners(hidden)])
+        if self.feedback_ == "both":
+            weights = weights * liking(hidden.data, self._percentiles)
+        mean = np.average(np.concat(terms), weights=weights)
         return float(-np.sqrt(mean) if self.feedback_ == "explicit" else mean)
 
-    def _by_blocks(self, x: sparse.csr_array, answer: Callable[..., Array]) -> Array:
-        """The `answer` of each block of users, given their scores of all the items."""
-        scorer = self._scorer(float_like(x))
-        return map_rows(lambda i: answer(own := x[i], scorer(own)), *x.shape)
-
-    def _scorer(self, like: Array) -> Callable[[sparse.csr_array], np.ndarray]:
-        model, codec = self._model(like), self._ratings()
+    def _scorer(self, like: Array, index: int) -> Scorer:
+        """What the machine of this `index` predicts of every item, for some users."""
+        machine, codec = self._model(like).machines()[index], self._codecs()[index]
+        variance = self._variance if isinstance(codec, Explicit) else 1.0
 
         def scores(x: sparse.csr_array) -> np.ndarray:
-            means = model.mean_visible(x, model.mean_hidden(codec.states(x)))
-            return codec.scores(x, self._variance * means)
+            means = machine.mean_visible(x, machine.mean_hidden(codec.states(x)))
+            return codec.scores(x, variance * means)
 
         return scores
 
+    def _ranker(self, like: Array) -> Scorer:
+        """What orders the items for some users. Their own ones come last, at −∞."""
+        first, last = self._scorer(like, 0), self._scorer(like, -1)
+
+        def merits(x: sparse.csr_array) -> np.ndarray:
+            scores = first(x)
+            if self.feedback_ == "both":
+                # The root ranks all items nearly as well as no tilt does, and the liked
+                # ones as well as a full tilt. No tilt may lift a negative score.
+                tilts = np.sqrt(liking(last(x), self._percentiles))
+                scores = np.minimum(scores, tilts * scores)
+            scores[owners(x), x.indices] = -np.inf
+            return scores
+
+        return merits
+
     def _read(self, X: Any, reset: bool, method: str = "fit") -> sparse.csr_array:  # type: ignore[override]
-        x = read_entries(self, X, reset)
-        n_gaps, n_zeros = np.isnan(x.data).sum(), math.prod(x.shape) - x.nnz
-        if reset and 0 < n_zeros < n_gaps:
-            warnings.warn(
-                "X marks most unrated cells by NaN, but also has zeros, which count as "
-                "not rated too. If 0 is a rating, shift the scale, as in X + 1.",
-                UserWarning,
-                stacklevel=2,
-            )
-        x.data[np.isnan(x.data)] = 0
-        x.eliminate_zeros()
-        return _ones(x) if not reset and self.feedback_ == "implicit" else x
+        x = read_ratings(self, X, reset)
+        return _ones(x) if self.feedback_ == "implicit" else x
 
-    def _keep_codec(self, codec: Explicit | Implicit) -> None:
-        self._constants = dict(vars(codec))
-        self.intercept_visible_ = self._constants.pop("intercepts")
-
-    def _ratings(self) -> Explicit | Implicit:
-        kind = Implicit if self.feedback_ == "implicit" else Explicit
-        return kind(self.intercept_visible_, **self._constants)
+    def _codecs(self) -> list[Explicit | Implicit]:
+        pairs = zip(_KINDS[self.feedback_], self._constants, strict=True)
+        shown = {"intercepts": self.intercept_visible_}
+        return [kind(**shown | constants) for kind, constants in pairs]
 
     # What `fit` asks for
 
     def _objective(
         self, data: Data, settings: Settings, like: Array, resuming: bool
     ) -> RatingLikelihood:
-        refuse_oversized(data.width, self.n_components, 0, like)
-        weights = zeros((data.width, self.n_components), like)
-        model = self._model_of(weights, zeros(self.n_components, like))
+        n_hidden = len(self._constants) * int(self.n_components)
+        weights = zeros((self.n_features_in_, n_hidden), like)
+        model = self._model_of(weights, zeros(n_hidden, like))
         return RatingLikelihood(model, settings.n_gibbs_steps)
 
     def _publish(self, objective: RatingLikelihood, like: Array) -> None:
         self.components_ = as_like(objective.model.weights, like).T
         self.intercept_hidden_ = as_like(objective.model.hidden_bias, like)
 
-    def _model(self, like: Array) -> OverRated:
+    def _model(self, like: Array) -> SideBySide:
         arrays = self.components_.T, self.intercept_hidden_
         return self._model_of(*(as_like(x, like) for x in arrays))
 
-    def _model_of(self, weights: np.ndarray, bias: np.ndarray) -> OverRated:
-        if self.feedback_ == "explicit":
-            return OverRated(weights, bias)
-        means = self.intercept_visible_ / self._constants["scale"]
-        return OverAll(weights, bias, as_like(means, bias))
+    def _model_of(self, weights: np.ndarray, bias: np.ndarray) -> SideBySide:
+        means = [
+            as_like(own.intercepts / own.scale, bias) if type(own) is Implicit else None
+            for own in self._codecs()
+        ]
+        return SideBySide(weights, bias, means)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -345,6 +373,6 @@ def _ones(x: sparse.csr_array) -> sparse.csr_array:
     if np.any(x.data < 0):
         raise ValueError(
             "X has negative entries, which implicit feedback would count as liking. "
-            'Pass X > 0, or fit with feedback="explicit".'
+            'Pass X > 0, or fit with feedback="auto".'
         )
     return x.sign()

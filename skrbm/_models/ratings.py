@@ -6,6 +6,7 @@ Visible units are Gaussian, with the variance 1. Evidence is not independent, so
 factor s falls with the user's number of ratings, as a posterior's deviation does.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -42,12 +43,6 @@ class OverRated:
     weights: np.ndarray  # (n_items, n_hidden)
     hidden_bias: np.ndarray
 
-    def parameters(self) -> dict[str, Array]:
-        return {"weights": self.weights, "hidden_bias": self.hidden_bias}
-
-    def with_arrays(self, parameters: dict[str, Any]) -> Self:
-        return replace(self, **parameters)
-
     def _input(self, x: sparse.csr_array) -> np.ndarray:
         return scales(x) * affine(x, self.weights, np.zeros_like(self.hidden_bias))
 
@@ -79,7 +74,8 @@ class OverRated:
             own = self.mean_hidden(v := with_entries(x, means + stream.normal(means)))
         share = scales(x) / x.shape[0]
         weights = x.T @ (share * (h - 0.5)) - v.T @ (share * (own - 0.5))
-        return {"weights": weights}  # With no bias, no ratings predict the offsets.
+        # The bias stays at 0, so that a user with no ratings gets the offsets.
+        return {"weights": weights, "hidden_bias": np.zeros_like(self.hidden_bias)}
 
 
 @dataclass
@@ -113,3 +109,51 @@ class OverAll(OverRated):
         weights = x.T @ (scales(x) * (h - 0.5)) - self.weights @ products
         weights -= np.outer(self.visible_means, np.sum(h - 0.5, axis=0))
         return {"weights": weights / n_rows, "hidden_bias": (h - own).mean(axis=0)}
+
+
+@dataclass
+class SideBySide:
+    """Machines of the same items, which share nothing but their training.
+
+    Each has an equal run of the hidden units, and of the columns of a batch.
+    """
+
+    weights: np.ndarray  # (n_items, n_machines × n_hidden)
+    hidden_bias: np.ndarray
+    #: Those of each machine that is `OverAll`, and None for one that is `OverRated`.
+    visible_means: list[np.ndarray | None]
+
+    def parameters(self) -> dict[str, Array]:
+        return {"weights": self.weights, "hidden_bias": self.hidden_bias}
+
+    def with_arrays(self, parameters: dict[str, Any]) -> Self:
+        return replace(self, **parameters)
+
+    def machines(self) -> list[OverRated]:
+        """Their arrays are views of these."""
+        runs = (
+            np.hsplit(x, len(self.visible_means)) for x in self.parameters().values()
+        )
+        return [
+            OverRated(weights, bias) if means is None else OverAll(weights, bias, means)
+            for weights, bias, means in zip(*runs, self.visible_means, strict=True)
+        ]
+
+    def parts(
+        self, x: sparse.csr_array
+    ) -> Iterator[tuple[OverRated, sparse.csr_array]]:
+        """Each machine, with its columns of `x`."""
+        n_items = len(self.weights)
+        for i, machine in enumerate(self.machines()):
+            yield machine, x[:, i * n_items : (i + 1) * n_items]
+
+    def mean_hidden(self, x: sparse.csr_array) -> np.ndarray:
+        return np.hstack([machine.mean_hidden(own) for machine, own in self.parts(x)])
+
+    def gradients(
+        self, x: sparse.csr_array, n_steps: int, stream: Stream
+    ) -> dict[str, Array]:
+        each = [
+            machine.gradients(own, n_steps, stream) for machine, own in self.parts(x)
+        ]
+        return {name: np.hstack([own[name] for own in each]) for name in each[0]}

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from skrbm._arrays import Array, copy_arrays
-from skrbm._models.ratings import OverRated
+from skrbm._models.ratings import SideBySide
 from skrbm._objectives.base import Measure, Objective
 from skrbm._objectives.measures import probe_rows
 from skrbm._random import Stream
@@ -22,7 +22,7 @@ INITIAL_SCALE = 0.02
 class RatingLikelihood(Objective):
     """For sparse batches, and a blank `model`."""
 
-    model: OverRated
+    model: SideBySide
     n_gibbs_steps: int
 
     def __post_init__(self) -> None:
@@ -33,7 +33,10 @@ class RatingLikelihood(Objective):
         weights = self.model.weights
         weights += INITIAL_SCALE * spawn().normal(weights)
         # An item that nobody rated would keep some of that noise.
-        weights[data.first(_unrated)] = 0
+        machines = self.model.machines()
+        unrated = np.split(data.first(_unrated), len(machines))
+        for machine, items in zip(machines, unrated, strict=True):
+            machine.weights[items] = 0
 
     def measure(self, data: Data, seed: int) -> Measure:
         x = probe_rows(data, data.rows, seed)

@@ -1,6 +1,7 @@
 """The RBM for ratings: its gradients against exact densities, and its answers."""
 
 import itertools
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from scipy.special import logsumexp, softmax
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from skrbm import RBMRecommender
+from skrbm import MultinomialRBM, RBMRecommender
+from skrbm._inference.ratings import hide_by_user
 from skrbm._models.ratings import SETTLED, OverAll, OverRated
 from skrbm._random import Stream
 
@@ -48,7 +50,10 @@ def test_the_gradient_of_long_chains_is_that_of_finite_differences(machine):
         return np.mean([logsumexp(log_joint(model, row)) for row in ROWS])
 
     batch = sparse.csr_array(np.tile(ROWS, (10_000, 1)))
-    for name, found in machine.gradients(batch, 15, Stream(0)).items():
+    gradients = machine.gradients(batch, 15, Stream(0))
+    if type(machine) is OverRated:
+        assert not gradients.pop("hidden_bias").any()
+    for name, found in gradients.items():
         for cell in np.ndindex(found.shape):
             (moved := getattr(machine, name).copy())[cell] += 1e-6
             slope = (score(replace(machine, **{name: moved})) - score(machine)) / 1e-6
@@ -126,8 +131,9 @@ def test_a_user_or_an_item_without_ratings_gets_the_offsets():
     assert kind[0] > 8
 
 
-def test_recommendations_are_the_best_unrated_items(fitted):
+def test_explicit_recommendations_are_the_best_unrated_items():
     X = ratings()[0]
+    fitted = RBMRecommender(feedback="explicit", random_state=0).fit(X)
     X[0, 3:], X[0, :3], X[1] = 5, 0, 5
     items, predicted = fitted.recommend(X, n_items=5), fitted.predict_ratings(X)
     best = -np.sort(-np.where(X > 0, -np.inf, predicted))[2:, :5]
@@ -137,16 +143,84 @@ def test_recommendations_are_the_best_unrated_items(fitted):
     assert fitted.recommend(X[:2], n_items=100).shape == (2, 100)
 
 
-def test_implicit_feedback_finds_each_groups_items():
+def clicks():
+    """Those of four groups of users, and each user's group's items."""
     own = np.arange(400)[:, None] % 4 == np.arange(80) % 4
-    X = np.random.default_rng(0).random(own.shape) < np.where(own, 0.4, 0.02)
-    model = RBMRecommender(random_state=0).fit(X[:300])
-    assert model.feedback_ == "implicit"
+    generator = np.random.default_rng(0)
+    return 1.0 * (generator.random(own.shape) < np.where(own, 0.4, 0.02)), own
+
+
+def with_a_repeat(X):
+    (X := X.copy())[np.arange(0, len(X), 300), X[::300].argmax(axis=1)] *= 2
+    return X
+
+
+def as_plays(X):
+    return X * np.ceil(np.random.default_rng(1).lognormal(0, 2, X.shape))
+
+
+def as_stars(X):
+    return X * np.random.default_rng(1).choice([-2, -1, 1, 2], X.shape)
+
+
+@pytest.mark.parametrize("entries", [np.copy, with_a_repeat, as_plays, as_stars])
+def test_entries_of_any_kind_find_each_groups_items(entries):
+    X, own = clicks()
+    model = RBMRecommender(random_state=0).fit((X := entries(X))[:300])
     assert np.take_along_axis(own, model.recommend(X, 5), axis=1)[300:].mean() > 0.95
-    plays = RBMRecommender(feedback="implicit", random_state=0).fit(7 * X[:300])
-    assert_array_equal(plays.transform(3.0 * X), model.transform(X))
+
+
+def test_among_items_that_are_taken_up_alike_the_liked_ones_come_first():
+    X, own = clicks()
+    is_good = np.arange(80) < 40
+    X *= np.where(is_good, 5, 1)
+    items = RBMRecommender(random_state=0).fit(X[:300]).recommend(X[300:], 3)
+    assert np.take_along_axis(own[300:], items, axis=1).mean() > 0.95
+    assert is_good[items].mean() > 0.8
+
+
+def test_tastes_show_when_every_user_has_rated_every_item():
+    X, full, _ = ratings()
+    model = RBMRecommender(random_state=0).fit(full[:300])
+    assert np.take_along_axis(full, model.recommend(X, 3), axis=1)[300:].mean() > 6.3
+    assert model.transform(full)[:, 50:].std(axis=0).mean() > 0.05
+
+
+@pytest.mark.parametrize("entries", [np.copy, as_stars])
+def test_a_repeat_or_other_units_leave_the_score(entries):
+    def score(X):
+        return RBMRecommender(random_state=0).fit(X[:-100]).score(X[-100:])
+
+    wanted = score(X := entries(clicks()[0]))
+    for other in (with_a_repeat(X), np.r_[X[:1], X], 1e-3 * X):
+        assert score(other) == pytest.approx(wanted, rel=0.05)
+
+
+def test_what_a_score_hides_depends_on_no_other_user_and_on_no_units():
+    X = sparse.csr_array(np.r_[ratings()[0][:20], ratings()[1][:20]])
+    hidden = hide_by_user(X, 0.2)[1].toarray() != 0
+    assert_array_equal(hidden.sum(axis=1), np.ceil(0.2 * np.diff(X.indptr)))
+    assert len(np.unique(hidden[20:], axis=0)) == 20
+    assert_array_equal(hide_by_user(3 * X[5:], 0.2)[1].toarray() != 0, hidden[5:])
+
+
+def test_implicit_feedback_counts_every_entry_alike():
+    X, own = clicks()
+    model, plays = (
+        RBMRecommender(feedback="implicit", random_state=0).fit(x)
+        for x in (X, as_plays(X))
+    )
+    assert_array_equal(plays.transform(3 * X), model.transform(X))
+    chances = model.predict_ratings(X)
+    assert chances[own].mean() > 5 * chances[~own].mean()
     with pytest.raises(ValueError, match="negative"):
-        model.recommend(-1 * X)
+        model.recommend(-X)
+
+
+def test_ratings_predicted_from_clicks_come_with_the_way_to_chances():
+    model = RBMRecommender(n_iter=1).fit(X := clicks()[0])
+    with pytest.warns(UserWarning, match='feedback="implicit"'):
+        assert_array_equal(model.predict_ratings(X), 1)
 
 
 def test_zeros_among_nan_are_not_dropped_in_silence():
@@ -155,14 +229,77 @@ def test_zeros_among_nan_are_not_dropped_in_silence():
         RBMRecommender(n_iter=1).fit(np.where(X > 0, X > 5, np.nan))
 
 
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
+@pytest.mark.filterwarnings("error")
+def test_stored_zeros_are_not_dropped_in_silence_and_the_cure_works(layout):
+    X = sparse.coo_array(ratings()[0]).asformat(layout)
+    X.data[:9] = 0
+    with pytest.warns(UserWarning, match=r"9 zeros.*X\.data \+= 1.*eliminate_zeros"):
+        RBMRecommender(n_iter=1).fit(X)
+    X.eliminate_zeros()
+    RBMRecommender(n_iter=1).fit(X)
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr"])
+def test_repeated_entries_count_as_their_mean(layout):
+    X = sparse.csr_array(ratings()[0].round().astype(np.uint8) * 20)
+    entries = np.c_[X.data - 5, X.data + 5].ravel(), X.indices.repeat(2), 2 * X.indptr
+    twice = sparse.csr_array(entries, X.shape).asformat(layout)
+    with pytest.warns(UserWarning, match=f"{X.nnz:,} repeated.*sum_duplicates"):
+        model = RBMRecommender(n_iter=1, random_state=0).fit(twice)
+    wanted = RBMRecommender(n_iter=1, random_state=0).fit(X).predict_ratings(X)
+    assert_array_equal(model.predict_ratings(twice), wanted)
+    assert twice.nnz == 2 * X.nnz
+
+
+LOG = np.random.default_rng(0).integers([0, 0, 1], [60, 40, 6], size=(300, 3))
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        LOG,
+        LOG[:, :2].tolist(),
+        pd.DataFrame(LOG, columns=["who", "what", "stars"]).astype({"what": str}),
+        pd.DataFrame(LOG)
+        .assign(when=pd.to_datetime(LOG[:, 0], unit="D"))
+        .rename(columns=str),
+        pd.DataFrame(LOG[:5], columns=["userId", "movieId", "rating"]),
+        pd.DataFrame(ratings()[0]).rename_axis("user").reset_index(),
+    ],
+    ids=["array", "pairs", "text", "times", "names", "ids among the items"],
+)
+def test_ids_are_not_taken_for_ratings(X):
+    with pytest.raises(ValueError, match="pivot_table"):
+        RBMRecommender().fit(X)
+
+
+def test_plays_of_a_few_items_are_not_taken_for_ids():
+    plays = LOG * (np.random.default_rng(1).random(LOG.shape) < 0.6)
+    for X in (plays, sparse.csr_array(LOG)):
+        assert RBMRecommender(n_iter=1).fit(X).n_features_in_ == 3
+
+
+@pytest.mark.parametrize("estimator", [RBMRecommender, MultinomialRBM])
+def test_raw_ids_as_column_numbers_are_refused_at_once(estimator):
+    X = sparse.csr_array(([4.0, 2.0], ([0, 1], [7, 10**7])))
+    tracemalloc.start()
+    with pytest.raises(MemoryError, match=r"Only 2 columns.*raw ids"):
+        estimator(10**5).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.shape[1]
+
+
 def test_a_matrix_without_ratings_is_refused():
     with pytest.raises(ValueError, match="no ratings"):
         RBMRecommender().fit([[0, np.nan]])
 
 
-@pytest.mark.parametrize("least", [0, 5.5], ids=["explicit", "implicit"])
-def test_a_search_tunes_it_in_a_pipeline(least):
+@pytest.mark.parametrize("feedback", ["auto", "explicit", "implicit"])
+def test_a_search_tunes_it_in_a_pipeline(feedback):
     X = ratings(density=0.6)[0]
-    pipeline = make_pipeline(RBMRecommender(random_state=0))
+    X = X if feedback == "explicit" else X * (X > 5.5)
+    pipeline = make_pipeline(RBMRecommender(feedback=feedback, random_state=0))
     search = GridSearchCV(pipeline, {"rbmrecommender__n_iter": [0, 20]}, cv=2)
-    assert search.fit(least < X if least else X).best_index_ == 1
+    assert search.fit(X).best_index_ == 1

@@ -1,0 +1,104 @@
+"""From the user's X to a matrix of ratings, with a message for what it leaves open."""
+
+import math
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrbm._arrays import float_like
+from skrbm._columns.column import Column, has_text
+from skrbm._columns.frames import library_of, names_of
+from skrbm._columns.reading import read_table
+from skrbm._estimators.reading import read_entries
+
+#: A log has columns of users, items, ratings and times.
+MAX_LOG_COLUMNS = 4
+#: A column of so many different whole numbers, few of them 0, may hold ids.
+MIN_IDS = 20
+_ID_NAME = re.compile(r"(?i:(user|item)( ?id)?|\w*_id)|[a-z]+I[dD]")
+
+
+def read_ratings(estimator: Any, X: Any, reset: bool) -> sparse.csr_array:
+    """A new matrix of floats with one entry for each rated cell."""
+    if reset and not sparse.issparse(X):
+        _refuse_log(X)
+    is_canonical = not sparse.issparse(X) or getattr(X, "has_canonical_format", True)
+    merged, n_repeats = (X, 0) if is_canonical else _averaged(X)
+    x = read_entries(estimator, merged, reset)
+    if reset:
+        _warn_of_zeros(X, x)
+    if reset and n_repeats and estimator.feedback != "implicit":
+        warnings.warn(
+            f"X has {n_repeats:,} repeated entries, and each cell counts as the mean "
+            "of its own. If they are plays or clicks to be added up, call "
+            "X.sum_duplicates(). If they are ratings, keep one for each user and item.",
+            UserWarning,
+            stacklevel=2,
+        )
+    x.data[np.isnan(x.data)] = 0
+    x.eliminate_zeros()
+    return x
+
+
+def _averaged(X: Any) -> tuple[Any, int]:
+    """X with the mean of each cell's ratings, and the number of repeats among them."""
+    entries = X.tocoo()
+    is_rated = (entries.data != 0) & ~np.isnan(entries.data)
+    cells = tuple(own[is_rated] for own in entries.coords)
+    ratings = entries.data[is_rated].astype(np.result_type(X.dtype, float_like(X)))
+    means, counts = (
+        sparse.csr_array((own, cells), X.shape)
+        for own in (ratings, np.ones_like(ratings))
+    )
+    means.data /= counts.data
+    return means, len(ratings) - means.nnz
+
+
+def _warn_of_zeros(X: Any, x: sparse.csr_array) -> None:
+    """If X has another mark for an unrated cell too. `x` has its other entries."""
+    n_zeros = n_blank = math.prod(x.shape) - x.nnz
+    # A few NaN among many zeros leave no doubt that those mark the unrated cells.
+    is_in_doubt = n_zeros < np.isnan(x.data).sum()
+    shift, removal = "X + 1", "replace the zeros with NaN"
+    if sparse.issparse(X):
+        # A matrix of dense blocks pads them with zeros that nobody gave.
+        n_zeros = 0 if X.format == "bsr" else np.sum(X.tocoo().data == 0)
+        is_in_doubt |= n_zeros < n_blank
+        shift, removal = "X.data += 1", "call X.eliminate_zeros()"
+    if n_zeros and is_in_doubt:
+        warnings.warn(
+            f"X leaves some cells absent or NaN, but also holds {n_zeros:,} zeros, "
+            "which count as not rated too. If 0 is a rating, shift the scale, as in "
+            f"{shift}. If it is not, {removal}.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+
+def _refuse_log(X: Any) -> None:
+    """Raise if a column is named as ids are, or two of a narrow table look like ids."""
+    names = names_of(X) if library_of(X) else []
+    ids = [name for name in names if _ID_NAME.fullmatch(str(name))]
+    shape: Any = np.shape(X) if isinstance(X, list) else getattr(X, "shape", ())
+    if not ids and len(shape) == 2 and shape[1] <= MAX_LOG_COLUMNS:
+        table = read_table(X)
+        found = [x for j, x in enumerate(table.names) if _holds_ids(table.column(j))]
+        ids = found if len(found) > 1 else []
+    if ids:
+        raise ValueError(
+            f"X seems to hold ids in the columns {ids}, but must have a row for each "
+            "user, and a column for each item and for nothing else. Turn a log of "
+            'user, item and rating into that with log.pivot_table(index="user", '
+            'columns="item", values="rating"). If every column is an item, pass X as '
+            "a sparse matrix."
+        )
+
+
+def _holds_ids(column: Column) -> bool:
+    if has_text(column.labels):
+        return True
+    x = column.numbers().astype(float)
+    return len(np.unique(x)) >= MIN_IDS and np.mean((x != 0) & (x == x.round())) > 0.9
