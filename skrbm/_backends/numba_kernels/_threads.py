@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
@@ -27,8 +28,8 @@ MAX_SPINS = 2000
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
-# BLAS's limit is the whole process's, so only one caller at a time may lower it.
-_LOWERING = threading.Lock()
+# By process, since a fork could copy a lock that another thread holds.
+_LOWERING: dict[int, threading.Lock] = {}
 
 
 @cache
@@ -88,20 +89,21 @@ def side_by_side(like: Any, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         with np.errstate(**settings):  # A new thread would have the defaults.
             results[first::n_threads] = [task() for task in tasks[first::n_threads]]
 
-    shares = [partial(work, first) for first in range(n_threads)]
+    # A limit on MKL, or on OpenBLAS with OpenMP, binds only the thread that sets it.
+    # Elsewhere it binds the process, and so must last until every share is done.
+    shares = [partial(on_one_thread, like, partial(work, k)) for k in range(n_threads)]
     on_one_thread(like, partial(together, shares))
     return results
 
 
 def on_one_thread(like: Any, task: Callable[[], Any]) -> Any:
     """BLAS's other threads would spin between products, and slow this one down."""
-    if not _LOWERING.acquire(blocking=False):
+    with ExitStack() as stack:
+        # A limit of 1 may be another thread's, and to restore it would make it last.
+        with _LOWERING.setdefault(os.getpid(), threading.Lock()):
+            wide = [x.filepath for x in _blas().lib_controllers if x.num_threads > 1]
+            stack.enter_context(_blas().select(filepath=wide).limit(limits=1))
         return task()
-    try:
-        with _blas().limit(limits=1):
-            return task()
-    finally:
-        _LOWERING.release()
 
 
 def new_board() -> np.ndarray:
