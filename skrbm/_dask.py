@@ -4,7 +4,6 @@ NumPy turns a Dask array into its own by computing all of it on the client, so e
 way in either handles one or refuses it. Dask is imported only once one has been seen.
 """
 
-import copy
 import math
 import warnings
 from functools import partial, wraps
@@ -14,7 +13,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Function
-from skrbm._compat import get_output_config
+from skrbm._compat import get_output_config, without_callbacks
 
 
 def is_dask(X: Any) -> bool:
@@ -96,7 +95,7 @@ def lazy_on_dask(method: Function) -> Function:
         blank = np.full((1, X.shape[1]), np.nan, X.dtype if X.dtype == "f4" else "f8")
         row = method(self, blank, **options)
         # A copy, so that a later fit does not change a result yet to be computed.
-        model, cache = copy.copy(self), dict(self._cache)
+        model, cache = without_callbacks(self), dict(self._cache)
         call = partial(_call, model, cache, method.__name__, options)
         return X.map_blocks(
             _on_block,

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skrbm import BernoulliRBM, RBMClassifier
@@ -25,9 +26,11 @@ from tests.small_models import (
 )
 
 callback = pytest.importorskip("sklearn.callback")
+#: Callbacks ask for their metadata from scikit-learn 1.10 on.
+IS_ROUTED = hasattr(callback.FitCallback, "get_metadata_routing")
 
 
-class Log:
+class Log(callback.FitCallback):
     def __init__(self, stop_after=None):
         self.events, self.stop_after, self.lock = [], stop_after, threading.Lock()
 
@@ -43,6 +46,10 @@ class Log:
     def on_fit_task_end(self, estimator, context):
         self.events.append(f"{context.task_name}>")
         return context.task_name == "epoch" and context.task_id + 1 == self.stop_after
+
+
+class Propagated(Log, getattr(callback, "AutoPropagatedCallbackMixin", object)):
+    max_propagation_depth = None
 
 
 class Answers(Log):
@@ -93,19 +100,23 @@ def test_a_fit_that_fails_tears_down_and_keeps_the_model():
 
 
 def test_a_pipeline_passes_its_callbacks_on():
-    log, (X, _) = Log(), rows_for("BernoulliRBM")
-    log.max_propagation_depth = None
+    log, (X, _) = Propagated(), rows_for("BernoulliRBM")
     make_pipeline(BernoulliRBM(2, n_iter=4)).set_callbacks(log).fit(X)
     assert (log.events.count("setup"), log.events.count("epoch>")) == (1, 4)
 
 
 def test_scikit_learns_monitor_scores_each_epoch():
-    monitor = callback.ScoringMonitor(scoring="neg_log_loss")
+    option = "scoring_train" if IS_ROUTED else "scoring"
+    monitor = callback.ScoringMonitor(**{option: "neg_log_loss"})
     model = RBMClassifier(8, n_iter=10, random_state=0).set_callbacks(monitor)
-    model.fit(*rows_for("RBMClassifier"))
-    rows = [x for x in monitor.get_logs().data if x["task_name"] == "epoch"]
+    (X, y), weights = rows_for("RBMClassifier"), np.arange(40) % 4
+    model.fit(X, y, weights)
+    log = monitor.get_logs().train_scores if IS_ROUTED else monitor.get_logs().data
+    rows = [x for x in log if x["task_name"] == "epoch"]
     assert len(rows) == 10
     assert rows[-1]["neg_log_loss"] > rows[0]["neg_log_loss"]
+    loss = log_loss(y, model.predict_proba(X), sample_weight=weights)
+    assert_allclose([x["neg_log_loss"] for x in log if x["task_name"] == "fit"], -loss)
 
 
 @pytest.mark.parametrize(("stop_after", "n_trainings"), [(None, 3), (2, 1)])

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 
@@ -270,10 +271,15 @@ def test_spins_are_found_on_the_workers(client):
 
 def test_callbacks_stay_on_the_client(client):
     pytest.importorskip("sklearn.callback")
-    log = import_module("tests.test_callbacks").Answers()
-    log.on_fit_task_end = lambda _, context, *, fitted_estimator: log.events.append(
-        fitted_estimator
+    log = import_module("tests.test_callbacks").Answers()  # It holds a lock.
+    with config_context(enable_metadata_routing=True):
+        model = small().set_callbacks(log).set_fit_request(sample_weight=True)
+    log.on_fit_task_end = lambda estimator, context, *, fitted_estimator: (
+        log.events.append(fitted_estimator)
     )
-    small().set_callbacks(log).fit(remote(X := bits_by_class(400, 0)))
+    model.fit(remote(X := bits_by_class(400, 0)))
     models = [x for x in log.events if isinstance(x, BernoulliRBM)]
-    assert [model.transform(X).shape for model in models] == [(400, 6)] * 3
+    assert [own.transform(X).shape for own in models] == [(400, 6)] * 3
+    for method in (model.transform, model.free_energy, model.score_samples):
+        assert method(remote(X)).compute().shape == method(X).shape
+    assert_allclose(model.score(remote(X)), model.score(X), rtol=1e-5)

@@ -24,7 +24,7 @@ from skrbm._arrays import (
     to_numpy,
 )
 from skrbm._columns.table import TableCodec
-from skrbm._compat import CallbackSupportMixin, with_callbacks
+from skrbm._compat import AutoRequestMixin, CallbackSupportMixin, with_callbacks
 from skrbm._dask import refuse_dask
 from skrbm._estimators.callbacks import fit_task
 from skrbm._estimators.checks import refuse_result
@@ -119,7 +119,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> None:
     BaseEstimator.__setstate__(estimator, state | {"_cache": {}})
 
 
-class Estimator(CallbackSupportMixin, TransformerMixin, BaseEstimator):
+class Estimator(CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEstimator):
     """Base class of the estimators.
 
     A fitted one has a codec for its columns, the arrays of a model, and a training

@@ -4,7 +4,6 @@ Its subtasks are its trainings, such as one for each layer of a deep network or 
 an imputer's RBM, and theirs are the epochs. A callback can end a training after any.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,8 @@ from functools import partial
 from typing import Any
 
 from skrbm._arrays import Array
-from skrbm._compat import has_callbacks
+from skrbm._compat import has_callbacks, metadata_for_hooks
+from skrbm._compat import without_callbacks as without_callbacks
 from skrbm._training.monitor import History, Watcher
 
 #: Gives the attributes of a fit that had ended with these parameters and this history.
@@ -28,18 +28,21 @@ class Task:
     estimator: Any
     context: Any = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    begin_metadata: Any = None
+    end_metadata: Any = None
     draft: Any = None
 
     def begin(self, context: Any) -> Any:
         with _as_current(None):  # A callback's own fits are no part of this one.
             return context.call_on_fit_task_begin(
-                estimator=self.estimator, **self.arguments
+                estimator=self.estimator, metadata=self.begin_metadata, **self.arguments
             )
 
     def end(self, context: Any, attributes: Any = None) -> bool:
         with _as_current(None):
             return context.call_on_fit_task_end(
                 estimator=self.estimator,
+                metadata=self.end_metadata,
                 reconstruction_attributes=attributes,
                 **self.arguments,
             )
@@ -60,17 +63,19 @@ def _as_current(task: Task | None) -> Iterator[None]:
 
 @contextmanager
 def fit_task(estimator: Any, method: Any, args: Any, kwargs: Any) -> Iterator[Task]:
-    """Around one call of a fitting `method`."""
+    """Around one call of a fitting `method`, whose ``**params`` are for callbacks."""
+    given = inspect.signature(method).bind(estimator, *args, **kwargs).arguments
+    metadata = metadata_for_hooks(
+        estimator, method.__name__, given.get("sample_weight"), given.get("params", {})
+    )
     if not has_callbacks(estimator):
         yield Task(estimator)
         return
-    given = inspect.signature(method).bind(estimator, *args, **kwargs).arguments
-    weights = given.get("sample_weight")
-    metadata = None if weights is None else {"sample_weight": weights}
     task = Task(
         estimator,
         estimator._init_callback_context(method.__name__, max_subtasks=None),
-        {"X": given["X"], "y": given.get("y"), "metadata": metadata},
+        {"X": given["X"], "y": given.get("y")},
+        *metadata,
     )
     task.begin(task.context)
     with _as_current(task):
@@ -102,10 +107,3 @@ class _Epochs(Watcher):
         attributes = self.pause and partial(self.pause, parameters, history)
         self.has_stopped = self.task.end(self._epoch, attributes)
         return self.has_stopped
-
-
-def without_callbacks(estimator: Any) -> Any:
-    """A copy for a Dask worker, to which callbacks may be unable to travel."""
-    own = copy.copy(estimator)
-    own.__dict__ = {k: x for k, x in vars(own).items() if "callback" not in k}
-    return own

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 
-from skrbm._compat import CallbackSupportMixin
+from skrbm._compat import AutoRequestMixin, CallbackSupportMixin
 from skrbm._estimators.base import Estimator, restore, stored_state
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.mixed import MixedRBM
@@ -16,7 +16,7 @@ from skrbm._training.auto import named_optimizer
 N_COMPONENTS = 128
 
 
-class Wrapper(CallbackSupportMixin, BaseEstimator):
+class Wrapper(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
     """Base class of `RBMSynthesizer` and `RBMOutlierDetector`."""
 
     _parameter_constraints: ClassVar[Constraints] = {
