@@ -4,7 +4,6 @@ A *dtype* here is a dict of plain values, to be stored. narwhals has one name fo
 that a library tells apart, such as int64 and Int64, so this keeps the library's own.
 """
 
-import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -17,9 +16,12 @@ from narwhals.dependencies import (
     get_pandas,
     is_pandas_dataframe,
     is_polars_dataframe,
+    is_polars_lazyframe,
+    is_polars_series,
     is_pyarrow_table,
 )
 
+from skrbm._columns import zones
 from skrbm._columns.column import (
     DATES,
     DAY,
@@ -53,6 +55,15 @@ _OPTIONS = "time_unit", "unit", "time_zone", "precision", "scale", "ordered"
 _STEPS = {"date": DAY, "s": 1e6, "ms": 1e3}
 #: The microseconds of Python's dates, short of a day each way, and of durations.
 _YEARS, _SPANS = (-62_135_510_400e6, 253_402_214_400e6), (-9e18, 9e18)
+#: The integers that no wider dtype would hold exactly.
+_RANGES = {
+    "Int64": (-(2**63), 2**63 - 1),
+    "UInt64": (0, 2**64 - 1),
+    "Int128": (-(2**127), 2**127 - 1),
+    "UInt128": (0, 2**128 - 1),
+}
+#: NumPy has none of these.
+_WIDEST = nw.Int128, nw.UInt128
 _NUMBERS = "boolean", "int", "float"
 #: Cells that Arrow takes to another library unchanged.
 _PORTABLE = (*_NUMBERS, *_TIMES, "decimal", "string", "str", "categorical", "enum")
@@ -63,6 +74,13 @@ _SYNONYMS = {"bool": "boolean", "timedelta": "duration", "timestamp": "datetime"
 def library_of(X: Any) -> str | None:
     """The name of the library whose data frame X is, if any."""
     return next((name for name, is_one in _LIBRARIES.items() if is_one(X)), None)
+
+
+def refuse_lazy(X: Any) -> None:
+    if is_polars_lazyframe(X):
+        raise TypeError(
+            "Got a polars LazyFrame, which holds no rows yet. Call its collect() first."
+        )
 
 
 def names_of(X: Any) -> list[Any]:
@@ -79,10 +97,21 @@ def wrapped(X: Any) -> Any:
 def matrix(frame: Any) -> np.ndarray | None:
     """It as one array, which may be a view, if its columns have one numeric dtype."""
     first, *others = set(frame.schema.dtypes())
-    if others or not (first.is_numeric() or first == nw.Boolean):
+    if others or first in _WIDEST or not (first.is_numeric() or first == nw.Boolean):
         return None
     array = frame.to_numpy()
     return array if array.dtype.kind in "biuf" else None
+
+
+def narrowed(X: Any, dtype: Any = nw.Float64) -> Any:
+    """X, with this `dtype` for any integers of polars that are too wide for NumPy."""
+    if is_polars_series(X):
+        return narrowed(X.to_frame(), dtype).to_series()
+    if not is_polars_dataframe(X):
+        return X
+    own = nw.from_native(X)
+    wide = (x.cast(dtype) for x in own.iter_columns() if x.dtype in _WIDEST)
+    return own.with_columns(*wide).to_native()
 
 
 def read(series: Any, name: Any) -> Column:
@@ -123,6 +152,7 @@ def _cells(series: Any) -> list[Any]:
 
 def series_as_frame(y: Any) -> Any:
     """A series, or an array of pandas' own, as a frame of its dtype; the rest as is."""
+    refuse_lazy(y)
     if (pandas := get_pandas()) and isinstance(y, pandas.api.extensions.ExtensionArray):
         y = pandas.Series(y)
     own = nw.from_native(y, **_ANY_SERIES)
@@ -131,16 +161,17 @@ def series_as_frame(y: Any) -> Any:
 
 def with_nulls(y: Any) -> Any:
     """Labels that have nulls as objects, since NumPy gives a dictionary's a label."""
+    refuse_lazy(y)
     own = wrapped(y) if library_of(y) else nw.from_native(y, **_ANY_SERIES)
     own = own.to_frame() if isinstance(own, nw.Series) else own
     if not (isinstance(own, nw.DataFrame) and any(own.null_count().row(0))):
-        return y
+        return narrowed(y, nw.Int64)
     columns = np.array([*map(_cells, own.iter_columns())], dtype=object)
     return columns.T if library_of(y) else columns[0]
 
 
 def _floats(series: Any) -> np.ndarray:
-    if not series.dtype.is_integer() or series.dtype == nw.Int128:
+    if not series.dtype.is_integer() or series.dtype in _WIDEST:
         return series.cast(nw.Float64).to_numpy()
     # Arrow refuses a cast that rounds.
     return np.where(series.is_null().to_numpy(), np.nan, series.fill_null(0).to_numpy())
@@ -167,17 +198,22 @@ def _describe(series: Any) -> Dtype:
     arrow = native.type if own is None else getattr(own, "pyarrow_dtype", None)
     source = own if arrow is None else arrow
     dtype = {key: getattr(source, key) for key in _OPTIONS if hasattr(source, key)}
+    if str(known) in _RANGES:
+        dtype["range"] = _RANGES[str(known)]
+        dtype["is_large"] = bool(np.any(np.abs(_floats(series)) >= LARGE))
     if arrow is not None:
         table = import_module("pyarrow").table([native], names=[""])
         dtype["arrow"] = table.schema.serialize().to_pybytes().hex()
     elif series.implementation.is_polars():
         dtype["name"] = own.base_type().__name__
+        if known == nw.Categorical and (pool := getattr(own, "categories", None)):
+            dtype["pool"] = pool.name(), pool.namespace(), str(pool.physical())
     elif own.name == "category" or kind == "interval":
         index = native.astype("category").cat.categories
         dtype["is_plain"] = own.name != "category"
-        dtype["name"] = _name(index.dtype) if len(index) else None
+        dtype |= _of_pandas(index.dtype) if len(index) else {"name": None}
     else:
-        dtype["name"] = _name(own)
+        dtype |= _of_pandas(own) | ({"zone": zones.describe(zone)} if zone else {})
     if (categories := _categories(series, dtype)) is not None:
         dtype["categories"] = [*map(label_of, categories)]
         dtype["label"] = _kind(categories[0]) if categories else "str"
@@ -188,16 +224,30 @@ def _categories(series: Any, dtype: Dtype) -> list[Any] | None:
     if "is_plain" in dtype:
         return list(series.to_native().astype("category").cat.categories)
     if "arrow" in dtype and series.dtype == nw.Categorical:
-        return series.to_arrow().dictionary.to_pylist()
+        # Each chunk has a dictionary of its own, until they are combined.
+        chunks = import_module("pyarrow").table([series.to_native()], names=[""])[0]
+        return chunks.combine_chunks().dictionary.to_pylist()
     return list(series.dtype.categories) if series.dtype == nw.Enum else None
 
 
-def _name(dtype: Any) -> str:
+def _of_pandas(own: Any) -> Dtype:
     """The text that pandas reads as this dtype. A sparse one has none, so is dense."""
-    if dtype.name == "string":
-        return f"string[{dtype.storage}]"
-    text = str(dtype.subtype if dtype.name.startswith("Sparse") else dtype)
-    return re.sub(r"tzfile\('(.*zoneinfo/)?(.*)'\)", r"dateutil/\2", text)
+    if own.name == "string":
+        return {"name": f"string[{own.storage}]"}
+    text = str(own.subtype if own.name.startswith("Sparse") else own)
+    if zone := getattr(getattr(own, "subtype", own), "tz", None):
+        return {"name": text.replace(str(zone), "UTC"), "zone": zones.describe(zone)}
+    return {"name": text}
+
+
+def _to_pandas(name: Any, zone: zones.Zone | None, pandas: Any) -> Any:
+    """The inverse of `_of_pandas`."""
+    own = name and pandas.api.types.pandas_dtype(name)
+    if zone and isinstance(own, pandas.IntervalDtype):
+        return pandas.IntervalDtype(_to_pandas(own.subtype, zone, pandas), own.closed)
+    if zone and isinstance(own, pandas.DatetimeTZDtype):
+        return pandas.DatetimeTZDtype(own.unit, zones.build(zone))
+    return own
 
 
 def objects(cells: np.ndarray, dtype: Dtype) -> list[Any]:
@@ -210,14 +260,23 @@ def objects(cells: np.ndarray, dtype: Dtype) -> list[Any]:
         spans = (np.rint(cells.astype(float).clip(*ends) / step) * step).astype(
             "m8[us]"
         )
-        return [*map(_TIMES[kind], spans.tolist())]
+        times: list[Any] = [*map(_TIMES[kind], spans.tolist())]
+        zone = zones.build(dtype["zone"]) if "zone" in dtype else None
+        return [x.astimezone(zone) for x in times] if zone else times
     if kind == "decimal":
         places = f".{scale}f" if (scale := dtype.get("scale")) is not None else ""
         return [Decimal(format(x, places)) if type(x) is float else x for x in values]
     if kind == "boolean" and set(values) <= {0, 1}:
         return [*map(bool, values)]
-    if kind == "int" and all(type(x) is not float or x % 1 == 0 for x in values):
-        return [int(x) if type(x) is float else x for x in values]
+    # One fraction would make floats of a whole column, and round its large integers.
+    if kind == "int" and (
+        dtype.get("is_large") or all(type(x) is not float or x % 1 == 0 for x in values)
+    ):
+        # As a float, the largest integer of a dtype is rounded to one beyond it.
+        low, high = dtype.get("range", (-np.inf, np.inf))
+        return [
+            round(min(max(x, low), high)) if type(x) is float else x for x in values
+        ]
     return [cell_of(x, kind) for x in values]
 
 
@@ -268,10 +327,13 @@ def _native(values: list[Any], dtype: Dtype, module: Any) -> Any:
     if module.__name__ == "polars":
         options = {key: x for key, x in dtype.items() if key in _OPTIONS}
         options |= {"categories": own} if "categories" in dtype else {}
+        if "pool" in dtype:
+            *names, width = dtype["pool"]
+            options["categories"] = module.Categories(*names, getattr(module, width))
         return module.Series(values, dtype=getattr(module, dtype["name"])(**options))
+    kind = _to_pandas(dtype["name"], dtype.get("zone"), module)
     if "categories" not in dtype:
-        return module.Series(values, dtype=dtype["name"])
-    kind = dtype["name"] and module.api.types.pandas_dtype(dtype["name"])
+        return module.Series(values, dtype=kind)
     if isinstance(kind, module.IntervalDtype):
         ends = (module.Series(x[1:-1].split(", ")).astype(kind.subtype) for x in places)
         own = [module.Interval(*pair, kind.closed) for pair in ends]

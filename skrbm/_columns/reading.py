@@ -20,7 +20,7 @@ from skrbm._arrays import (
     to_numpy,
 )
 from skrbm._columns import frames
-from skrbm._columns.column import TEXT, Column, from_objects, has_text
+from skrbm._columns.column import LARGE, TEXT, Column, from_objects, has_text
 from skrbm._dask import refuse_dask
 
 
@@ -127,6 +127,14 @@ def read_table(X: Any, name: str = "X") -> Table:
         input_name=name,
     )
     names = list(range(array.shape[1]))
+    if _has_large_integers(array):
+        columns = [
+            Column(x.astype(float), is_whole=True, exact=x.astype(object))
+            if _has_large_integers(x)
+            else Column(x.astype(float), is_whole=True)
+            for x in array.T
+        ]
+        return Table(array, array.shape, names, columns=columns)
     if not on_host(array) or array.dtype.kind in "biuf":
         is_whole = namespace(array).isdtype(array.dtype, "integral")
         return Table(X, array.shape, names, array, is_whole=is_whole)
@@ -137,6 +145,12 @@ def read_table(X: Any, name: str = "X") -> Table:
         return Table(array, array.shape, names, columns=columns)
     matrix = np.stack([column.cells for column in columns], axis=1, dtype=float)
     return Table(matrix, array.shape, names, matrix)
+
+
+def _has_large_integers(x: Any) -> bool:
+    """Whether `x` is a NumPy array of integers, of which floats would round some."""
+    is_wide = isinstance(x, np.ndarray) and x.dtype in (np.int64, np.uint64)
+    return is_wide and bool(x.max(initial=0) >= LARGE or x.min(initial=0) <= -LARGE)
 
 
 def _of_frame(X: Any) -> Table:
@@ -161,14 +175,16 @@ def read_numbers(X: Any) -> np.ndarray:
 
 def as_array(X: Any) -> Any:
     """X, changed only if NumPy's own conversion would lose its mask or its numbers."""
+    frames.refuse_lazy(X)
     if isinstance(X, np.ma.MaskedArray):
+        fits_floats = X.dtype.kind in "biuf" and not _has_large_integers(X.compressed())
         return np.where(
-            X.mask, np.nan, X.data if X.dtype.kind in "biuf" else X.data.astype(object)
+            X.mask, np.nan, X.data if fits_floats else X.data.astype(object)
         )
     # NumPy would turn every cell of a list into text if one of them is.
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         return np.array(X, dtype=object)
-    return plain_tensor(X)
+    return plain_tensor(frames.narrowed(X))
 
 
 def _checked(column: Column, name: Any) -> Column:

@@ -23,6 +23,7 @@ from skrbm._arrays import (
     plain_tensor,
     to_numpy,
 )
+from skrbm._columns.frames import refuse_lazy
 from skrbm._columns.table import TableCodec
 from skrbm._compat import AutoRequestMixin, CallbackSupportMixin, with_callbacks
 from skrbm._dask import refuse_dask
@@ -207,6 +208,7 @@ class Estimator(CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEs
         """`H` as floats, checked against the layer that ``transform`` gives."""
         check_is_fitted(self)
         refuse_dask(H)
+        refuse_lazy(H)
         H = plain_tensor(H)
         H = check_array(H, input_name="H", ensure_min_features=0, estimator=self)
         H = self._on_own_device(H, method)

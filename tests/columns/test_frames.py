@@ -2,8 +2,10 @@
 
 import pickle
 import uuid
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from functools import partial
+from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil import tz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -23,6 +26,7 @@ from skrbm import (
     RBMImputer,
     RBMSynthesizer,
 )
+from tests.small_models import CLASSIFIERS, NAMES, first_answer, fitted, small
 from tests.test_storage import assert_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* seems to hold")
@@ -454,3 +458,139 @@ def test_text_among_categories_of_times_stays_text():
 def test_times_of_day_with_a_zone_are_refused():
     with pytest.raises(TypeError, match=r"'when' holds times of day.*Drop the zone"):
         MixedRBM(**QUICK).fit(pd.DataFrame({"when": [time(3, tzinfo=UTC)] * 2}))
+
+
+@pytest.mark.parametrize("hold", [HOLDERS["pyarrow"], HOLDERS["pandas, on Arrow"]])
+def test_chunks_may_have_dictionaries_of_their_own(hold):
+    chunks = [["elm", "ash", None] * 6, ["oak", None, "ash"] * 6]
+    column = pa.chunked_array([pa.array(x).dictionary_encode() for x in chunks])
+    X = hold(table_with_arrow(column))
+    model = quick().fit(X)
+    assert model.categories_[0].tolist() == ["ash", "elm", "oak"]
+    assert_observed_cells_are_kept(model.impute(X), X)
+    for rows in all_results(X):
+        assert dtypes_of(rows) == dtypes_of(X)
+
+
+def table_with_arrow(column):
+    return pa.table({"c": column, "x": np.cos(np.arange(len(column)))})
+
+
+def all_results(X):
+    """The frames that a stored model and a stored synthesizer of X give."""
+    rbm = MixedRBM(numeric_type="binned", **QUICK)
+    synthesizer = RBMSynthesizer(rbm, identifiers=None, entity=None, random_state=0)
+    assert_plain(stored := pickle.dumps([rbm.fit(X), synthesizer.fit(X)]))
+    rbm, synthesizer = pickle.loads(stored)
+    return rbm.impute(X), rbm.sample(60, n_steps=1), synthesizer.sample(60)
+
+
+@pytest.mark.skipif(not hasattr(pl, "Categories"), reason="This polars has no names.")
+def test_named_categories_of_polars_come_back():
+    kind = pl.Categorical(pl.Categories("trees", "forest", pl.UInt8))
+    X = table_with(pl.Series(["elm", "ash", None] * 9, dtype=kind), pl)
+    assert pl.concat([X, *all_results(X)])["c"].dtype == kind
+
+
+@pytest.mark.parametrize("kind", [x for x in ("Int128", "UInt128") if hasattr(pl, x)])
+@pytest.mark.parametrize("cells", [[3, 7], [2**70 + 1, 2**100]], ids=["small", "large"])
+def test_integers_of_128_bits_come_back(kind, cells):
+    X = pl.DataFrame({"c": pl.Series([*cells, None] * 9, dtype=getattr(pl, kind))})
+    assert set(CategoricalRBM(**QUICK).fit(X).impute(X)["c"]) == set(cells)
+    for rows in all_results(X)[1:]:
+        assert rows.schema == X.schema
+
+
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="This polars has none.")
+@pytest.mark.parametrize("name", [x for x in NAMES if x != "RBMRegressor"])
+def test_integers_of_128_bits_give_the_model_of_64(name):
+    X, y = pl.DataFrame(np.tile(np.eye(3), (9, 1))), pl.Series([0, 1, 1] * 9)
+    wide, narrow = (
+        first_answer(small(name).fit(X.cast(kind), y.cast(kind)), X.cast(kind))
+        for kind in (pl.Int128, pl.Int64)
+    )
+    assert_array_equal(wide, narrow)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_lazy_frame_is_told_to_collect(name):
+    (model, X, y), lazy = fitted(name), pl.LazyFrame(np.eye(5))
+    calls = [partial(model.fit, lazy, y), partial(first_answer, model, lazy)]
+    if name in (*CLASSIFIERS, "ConditionalRBM"):
+        calls.append(partial(model.fit, X, pl.LazyFrame({"y": y})))
+    for call in calls:
+        with pytest.raises(TypeError, match=r"LazyFrame.*collect\(\)"):
+            call()
+
+
+@every_holder
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64()])
+@pytest.mark.parametrize("others", [[], [5], range(40)], ids=["none", "one", "many"])
+def test_the_largest_integer_comes_back(hold, kind, others):
+    largest = int(np.iinfo(kind.to_pandas_dtype()).max)
+    gap = [] if hold is HOLDERS["pandas"] else [None]  # It would make floats there.
+    X = hold(table_with_arrow(pa.array([*[largest] * 40, *others, *gap], kind)))
+    filled, *drawn = all_results(X)
+    assert_observed_cells_are_kept(filled, X)
+    for rows in (filled, *drawn):
+        assert dtypes_of(rows) == dtypes_of(X)
+        assert largest in columns_of(rows)[0].to_list()
+
+
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_an_array_of_large_integers_is_filled_without_rounding(has_gap):
+    X = np.array([[2**63 - 1, 4], [-(2**60) - 1, 7], [9, 5]])
+    given = np.ma.masked_equal(X, 5) if has_gap else X
+    for filled in (
+        quick().fit(given).impute(given),
+        quick(RBMImputer).fit_transform(given),
+    ):
+        assert filled[:2].tolist() == X[:2].tolist()
+
+
+ZONES = [
+    timezone(timedelta(hours=-3)),
+    timezone(timedelta(hours=9), "JST"),
+    timezone(timedelta(hours=2), "EET"),  # The zone of that name has summer time.
+    tz.tzoffset("IST", 19_800),
+    tz.tzutc(),
+    tz.tzlocal(),
+    pytest.param(
+        tz.gettz("Asia/Beirut"),
+        marks=pytest.mark.skipif(
+            pd.__version__ < "3", reason="It cannot read the files of dateutil 4."
+        ),
+    ),
+    ZoneInfo("Australia/Sydney"),
+]
+
+
+@pytest.mark.parametrize("zone", ZONES, ids=str)
+@pytest.mark.parametrize("kind", [None, object, "category"])
+def test_dates_come_back_in_their_own_zone(zone, kind):
+    days = pd.Series(pd.date_range("2023-07-01", periods=4, tz=zone)).repeat(9)
+    days = days.reset_index(drop=True).mask(np.arange(36) == 4)
+    X = table_with(days.astype(kind or days.dtype))
+    filled, drawn, synthetic = all_results(X)
+    assert [*map(str, filled["c"].drop(4))] == [*map(str, X["c"].drop(4))]
+    for rows in (filled, drawn, synthetic):
+        assert rows["c"].dtype == X["c"].dtype
+        assert {x.strftime("%z %Z") for x in rows["c"].dropna()} == {
+            days[0].strftime("%z %Z")
+        }
+    assert {x.hour for x in synthetic["c"].dropna()} == {0}
+
+
+@pytest.mark.parametrize("zone", ZONES[:4], ids=str)
+def test_intervals_of_dates_keep_a_fixed_offset(zone):
+    days = pd.Series(pd.date_range("2023-07-01", periods=30, tz=zone))
+    X = table_with(pd.cut(days, 2))
+    for rows in all_results(X):
+        assert rows["c"].dtype == X["c"].dtype
+
+
+@pytest.mark.parametrize("zone", ZONES, ids=str)
+def test_dates_of_any_zone_go_to_polars_as_the_same_instants(zone):
+    days = pd.date_range("2023-07-01", periods=9, tz=zone)
+    imputer = quick(RBMImputer).set_output(transform="polars")
+    assert imputer.fit_transform(table_with(days))["c"].to_list() == list(days)
