@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from pandas.testing import assert_index_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -21,6 +22,7 @@ from skrbm._columns import frames
 from skrbm._estimators import migrations
 from skrbm._estimators.base import FORMAT
 from tests.small_models import (
+    CONDITIONAL,
     FOR_TABLES,
     NAMES,
     NEWER,
@@ -138,6 +140,46 @@ def test_the_state_names_only_numpy_and_public_classes(name):
         model.set_output(transform="pandas")
     answers(model.fit(frame, pd.Series(y).astype(str)), frame)  # This fills the cache.
     assert_plain(pickle.dumps(model))
+
+
+#: Five names of columns each.
+HEADERS = {
+    "dates": pd.date_range("2021-03-26", periods=5, tz="Europe/Paris"),
+    "naive": pd.to_datetime(["2021", "2022", "2023", "2024", None]),
+    "durations": pd.to_timedelta(range(5), unit="h"),
+    "months": pd.period_range("2021-01", periods=5, freq="M"),
+    "bands": pd.interval_range(pd.Timestamp("2021"), periods=5),
+    "pairs": pd.MultiIndex.from_product([["sum"], pd.date_range("2021", periods=5)]),
+    "mixed": pd.Index([True, False, None, 2.5, (7, "a")], dtype=object),
+}
+
+
+def through_skops(model):
+    assert_plain(pickle.dumps(model))
+    stored = skops.io.dumps(model)
+    own = [x for x in skops.io.get_untrusted_types(data=stored) if "skrbm." in x]
+    return skops.io.loads(stored, trusted=own)
+
+
+@every_estimator
+def test_every_estimator_is_stored_with_names_that_are_not_text(name):
+    X, y = rows_for(name)
+    X = pd.DataFrame(X, columns=HEADERS["pairs"]).infer_objects()
+    y = pd.DataFrame({X.columns[0]: y}) if name in CONDITIONAL else y
+    model = small(name).fit(X, y)
+    assert_same(answers(through_skops(model), X), answers(model, X))
+
+
+@pytest.mark.parametrize("names", HEADERS.values(), ids=list(HEADERS))
+def test_names_of_any_type_come_back_from_a_file(names):
+    X = pd.DataFrame(rows_for("GaussianRBM")[0], columns=names)
+    model = small("MixedRBM", visible_types={names[1]: "binned"}).fit(X)
+    loaded = through_skops(model)
+    assert loaded.visible_types == model.visible_types
+    assert loaded.visible_types_ == model.visible_types_
+    assert_index_equal(
+        loaded.sample(n_steps=1).columns, model.sample(n_steps=1).columns
+    )
 
 
 @every_estimator

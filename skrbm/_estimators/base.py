@@ -30,6 +30,7 @@ from skrbm._dask import refuse_dask
 from skrbm._estimators.callbacks import fit_task
 from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.migrations import MIGRATIONS
+from skrbm._estimators.packing import packed, unpacked
 from skrbm._estimators.reading import MATRIX_ATTRIBUTES, read_columns
 from skrbm._inference.ais import LogPartition
 from skrbm._random import RandomStateLike, Stream, draw_seed
@@ -102,12 +103,12 @@ def stored_state(estimator: Any) -> dict[str, Any]:
     for name in _PARTS.keys() & state.keys():
         part = state[name]
         state[name] = {own.name: getattr(part, own.name) for own in fields(part)}
-    return state
+    return packed(state)
 
 
 def restore(estimator: Any, state: dict[str, Any]) -> None:
     """Take a `stored_state` of this format or of an earlier one."""
-    state = dict(state)
+    state = unpacked(state)
     if (stored := state.pop("_format")) > FORMAT:
         raise ValueError(
             f"This {type(estimator).__name__} was stored in format {stored}, and this "
