@@ -121,7 +121,9 @@ def restore(estimator: Any, state: dict[str, Any]) -> None:
     BaseEstimator.__setstate__(estimator, state | {"_cache": {}})
 
 
-class Estimator(CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEstimator):
+class Estimator(
+    CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEstimator
+):
     """Base class of the estimators.
 
     A fitted one has a codec for its columns, the arrays of a model, and a training
@@ -143,7 +145,9 @@ class Estimator(CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEs
     _cache: dict[Any, Any]
 
     @on_a_draft
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Fit the model to the rows of X.
 
         Parameters
@@ -156,6 +160,8 @@ class Estimator(CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEs
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its row. Other weights set
             each row's share of an epoch, which keeps its length.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

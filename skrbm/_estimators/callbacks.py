@@ -14,7 +14,6 @@ from typing import Any
 
 from skrbm._arrays import Array
 from skrbm._compat import has_callbacks, metadata_for_hooks
-from skrbm._compat import without_callbacks as without_callbacks
 from skrbm._training.monitor import History, Watcher
 
 #: Gives the attributes of a fit that had ended with these parameters and this history.

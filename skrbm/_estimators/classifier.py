@@ -147,7 +147,12 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
 
     @on_a_draft
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        **params: Any,
     ) -> Self:
         """Go on training with one pass over X, cut into batches.
 
@@ -162,6 +167,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         sample_weight : array-like of shape (n_samples,), default=None
             As in :meth:`fit`, and on one scale for all the calls: a chunk of lighter
             rows than those before it counts for less.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

@@ -54,7 +54,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         """The kinds of Y's columns, as ``visible_types`` gives those of X's."""
 
     @on_a_draft
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:  # type: ignore[override]
         """Fit the distribution of the targets, given the inputs.
 
         Parameters
@@ -66,6 +66,8 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its row. Other weights set
             each row's share of an epoch, which keeps its length.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

@@ -31,7 +31,9 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
     """Base class of the density RBMs and of the general Boltzmann machine."""
 
     @on_a_draft
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Go on training with one pass over X, cut into batches.
 
         Parameters
@@ -43,6 +45,8 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             As in :meth:`fit`, and on one scale for all the calls: a chunk of lighter
             rows than those before it counts for less.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

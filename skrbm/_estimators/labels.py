@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The user's rows for these codes, and the codes with `UNLABELED` drawn."""
 
     @on_a_draft
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:  # type: ignore[override]
         """Fit the model to rows and their labels.
 
         Parameters
@@ -76,6 +76,8 @@ class Classifier(ClassifierMixin, Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its row. Other weights set
             each row's share of an epoch, which keeps its length.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

@@ -112,7 +112,9 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
     ):
         self._store(locals())
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Fit the model to documents.
 
         Parameters
@@ -123,16 +125,20 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its row.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------
         self : object
             The fitted model. If fitting fails, an earlier model stays as it was.
         """
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, **params)
 
     @on_a_draft
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Go on training with one pass over X, cut into batches.
 
         Parameters
@@ -143,6 +149,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             As in :meth:`fit`, and on one scale for all the calls.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

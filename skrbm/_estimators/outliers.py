@@ -91,7 +91,9 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         self._store(locals())
 
     @on_a_draft
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Learn what the rows of X are like. Some of them may be outliers.
 
         Parameters
@@ -102,6 +104,8 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its row.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

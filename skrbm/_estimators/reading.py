@@ -22,8 +22,8 @@ from skrbm._columns.frames import library_of, names_of
 from skrbm._columns.kinds import BINNED, GAUSSIAN
 from skrbm._columns.reading import Table, as_array, read_numbers, read_table
 from skrbm._columns.table import TableCodec
+from skrbm._compat import without_callbacks
 from skrbm._dask import is_dask, refuse_dask
-from skrbm._estimators.callbacks import without_callbacks
 from skrbm._estimators.checks import host_weights, refuse_single_precision_device
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset, Rows

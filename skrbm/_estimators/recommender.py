@@ -128,7 +128,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     ):
         self._store(locals())
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Fit the model to users' ratings.
 
         Parameters
@@ -139,13 +141,15 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             A whole number counts as that many copies of its user.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------
         self : object
             The fitted model. If fitting fails, an earlier model stays as it was.
         """
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, **params)
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
         self._forget().feedback_ = "both" if self.feedback == "auto" else self.feedback

@@ -135,7 +135,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self._store(locals())
 
     @on_a_draft
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
         """Learn a table's formats, its rules and the distribution of its rows.
 
         Parameters
@@ -146,6 +148,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's share of the population that samples stand for.
+        **params : dict
+            Metadata that is routed to the callbacks, such as ``X_val``.
 
         Returns
         -------

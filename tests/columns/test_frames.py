@@ -26,7 +26,14 @@ from skrbm import (
     RBMImputer,
     RBMSynthesizer,
 )
-from tests.small_models import CLASSIFIERS, NAMES, first_answer, fitted, small
+from tests.small_models import (
+    CLASSIFIERS,
+    CONDITIONAL,
+    NAMES,
+    first_answer,
+    fitted,
+    small,
+)
 from tests.test_storage import assert_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* seems to hold")
@@ -502,7 +509,7 @@ def test_integers_of_128_bits_come_back(kind, cells):
 
 
 @pytest.mark.skipif(not hasattr(pl, "Int128"), reason="This polars has none.")
-@pytest.mark.parametrize("name", [x for x in NAMES if x != "RBMRegressor"])
+@pytest.mark.parametrize("name", NAMES)
 def test_integers_of_128_bits_give_the_model_of_64(name):
     X, y = pl.DataFrame(np.tile(np.eye(3), (9, 1))), pl.Series([0, 1, 1] * 9)
     wide, narrow = (
@@ -516,7 +523,7 @@ def test_integers_of_128_bits_give_the_model_of_64(name):
 def test_a_lazy_frame_is_told_to_collect(name):
     (model, X, y), lazy = fitted(name), pl.LazyFrame(np.eye(5))
     calls = [partial(model.fit, lazy, y), partial(first_answer, model, lazy)]
-    if name in (*CLASSIFIERS, "ConditionalRBM"):
+    if name in (*CLASSIFIERS, *CONDITIONAL):
         calls.append(partial(model.fit, X, pl.LazyFrame({"y": y})))
     for call in calls:
         with pytest.raises(TypeError, match=r"LazyFrame.*collect\(\)"):
