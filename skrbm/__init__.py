@@ -39,6 +39,6 @@ __all__ = [
     "RBMRegressor",
     "RBMSynthesizer",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _claim_exports(__name__)

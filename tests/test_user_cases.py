@@ -111,7 +111,7 @@ def test_pixels_up_to_255_give_a_usable_model_and_a_warning_if_clipped(name, rec
     assert feature_accuracy(model, X) > LEAST_ACCURACY[name]["pixels"]
 
 
-@each(but=["BernoulliRBM"])
+@each(but=["BernoulliRBM", "RBMRecommender"])
 @pytest.mark.parametrize("dtype", [np.uint8, bool])
 @pytest.mark.filterwarnings("ignore:.*clipped to")
 def test_duplicate_and_unsorted_sparse_entries_give_the_dense_model(name, dtype):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import ClassifierTags, Tags
 
-from skrbm._arrays import as_like, float_like
+from skrbm._arrays import HOST, as_like, float_like
 from skrbm._columns.kinds import KINDS
 from skrbm._compat import StrOptions
 from skrbm._estimators.base import on_a_snapshot
@@ -44,6 +44,9 @@ class ConditionalRBM(Conditional):
     ----------
     target_types_ : dict
         The kind of each target, by its name in a frame and its position in an array.
+    classes_ : ndarray of shape (n_classes,)
+        For a one-dimensional ``y``, its two bits, its categories or its bins' means.
+        Otherwise the numbers of the targets, as in scikit-learn's multilabel models.
     {columns training common}
 
     References
@@ -158,6 +161,14 @@ class ConditionalRBM(Conditional):
             In nats a row; higher is better.
         """
         return mean_score(self.log_likelihood(X, y), sample_weight)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        codec = self._targets
+        if not self._is_flat or codec.has_reals:
+            return np.arange(len(codec.names))
+        states = np.eye(2)[:, 1:] if codec.is_all_bits else np.eye(codec.n_units)
+        return self._output(codec.numbers(states), HOST)
 
     def _target_types(self) -> Any:
         kinds = self.target_types
