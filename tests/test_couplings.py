@@ -111,7 +111,7 @@ def test_a_model_without_couplings_scores_zero(n):
 @pytest.mark.parametrize(
     ("model", "scale", "message"),
     [
-        (MixedRBM(2, **QUICK), 2.5, 'real ones.*"binned"'),
+        (MixedRBM(2, numeric_type="gaussian", **QUICK), 2.5, 'real ones.*"binned"'),
         (BernoulliRBM(4, hidden=Softmax(2), **QUICK), 1, r"2\^21.*bernoulli"),
         (BoltzmannMachine(1, n_iter=1), 1, r"2\^22.*n_components=0"),
     ],

@@ -323,7 +323,7 @@ def frame():
 
 def test_instances_of_the_usual_unit_types_are_the_usual_kinds():
     table, common = frame(), {"n_iter": 2, "random_state": 0}
-    named = MixedRBM(3, **common).fit(table)
+    named = MixedRBM(3, numeric_type="gaussian", **common).fit(table)
     types = dict.fromkeys(["size", "vote", "cost"], Gaussian())
     types |= {"word": Softmax(), "flag": Bernoulli()}
     given = MixedRBM(3, visible_types=types, **common).fit(table)
@@ -405,7 +405,8 @@ def test_a_subclass_that_changes_no_formula_is_its_parent():
 
     reals = frame()[["size", "cost"]]
     fits = [
-        MixedRBM(3, visible_types=x, n_iter=2, random_state=0) for x in (Same(), "auto")
+        MixedRBM(3, visible_types=x, n_iter=2, random_state=0)
+        for x in (Same(), "gaussian")
     ]
     assert_array_equal(*(model.fit(reals).score_samples(reals) for model in fits))
 

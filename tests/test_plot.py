@@ -115,8 +115,9 @@ def test_a_tables_filters_name_its_columns_and_ignore_their_units():
     table = pd.DataFrame(
         {AWKWARD: np.arange(30.0), "pet": np.where(X[:, 0] > 0, "cat", "dog")}
     )
+    model = MixedRBM(3, numeric_type="gaussian", n_iter=1, random_state=0)
     displays = [
-        FiltersDisplay.from_estimator(MixedRBM(3, n_iter=1, random_state=0).fit(rows))
+        FiltersDisplay.from_estimator(model.fit(rows))
         for rows in (table, table.assign(**{AWKWARD: table[AWKWARD] * 1024}))
     ]
     assert {AWKWARD, "pet=cat", "pet=dog"} <= set(rendered_text(displays[0]))

@@ -1,7 +1,7 @@
-"""Public names and signatures can be added to, and never taken back.
+"""No public name or signature changes by accident.
 
 After adding one, run ``python -m tests.test_public_api``, which adds its line to
-``public_api.txt`` and removes none.
+``public_api.txt``. Delete a line by hand, with the upgrade step in the changelog.
 """
 
 import inspect

@@ -1,6 +1,7 @@
 """Ordinary inputs that could be read in two ways get the right one, or a message."""
 
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -36,14 +37,14 @@ def quick(model):
         (AMOUNTS, "gaussian"),
         (normalize(INK, "l1"), "gaussian"),
         (DIGITS / 16, "gaussian"),
-        (np.c_[INK, AMOUNTS[:, 0]], "gaussian"),
+        (np.c_[INK, RNG.beta(4, 4, 300)], "gaussian"),
     ],
     ids=["ink", "amounts", "rows that sum to 1", "soft greys", "ink beside an amount"],
 )
 def test_grey_values_are_bits_only_where_draws_would_keep_them(X, kind):
     model = skrbm.RBMClassifier(4, n_iter=1, objective="discriminative")
     kinds = np.array([*model.fit(X, LABELS).visible_types_.values()])
-    assert set(kinds[((X > 0) & (X < 1)).any(axis=0)]) == {kind}
+    assert set(kinds[[len({*x}) > 2 for x in X.T]]) == {kind}
 
 
 def test_a_default_table_model_draws_within_each_range():
@@ -214,6 +215,38 @@ def test_a_general_machine_reads_whole_numbers_as_categories(held):
     model = skrbm.BoltzmannMachine(0, random_state=0).fit(held(codes))
     assert model.visible_couplings_.shape == (8, 8)
     assert model.score(held(codes)) == pytest.approx(-np.log(4), abs=0.5)
+
+
+def test_a_general_machine_asks_whether_many_numbers_are_codes():
+    model, grey = skrbm.BoltzmannMachine(0, n_iter=0), np.arange(256)[:, None]
+    with pytest.raises(ValueError, match=r"256 different.*categorical.*X / 255"):
+        model.fit(grey)
+    model.set_params(visible_types="categorical").fit(grey)
+    assert len(model.categories_[0]) == 256
+
+
+@pytest.mark.parametrize(
+    "model", [skrbm.RBMClassifier(4), skrbm.DBNClassifier((4, 3))], ids=name_of
+)
+@pytest.mark.parametrize("others", [AMOUNTS, AMOUNTS[:, :0]], ids=["mixed", "alone"])
+def test_a_flag_is_a_bit_whichever_two_numbers_it_holds(model, others):
+    flags, y = INK[:, 18:22].round(), LABELS % 2
+    ends = np.array([[1, -0.3, 0, -1], [2, 3.1, 255, 1]])
+    X = np.c_[np.where(flags, ends[1], ends[0]), others]
+    plain = np.c_[flags, others]
+    expected = quick(model).fit(plain, y).predict_proba(plain)
+    model = pickle.loads(pickle.dumps(quick(model).fit(X, y)))
+    assert np.allclose(model.predict_proba(X), expected, atol=1e-5)
+    drawn = model.sample(100, n_steps=2)[0][:, :4]
+    assert np.array_equal([np.unique(x) for x in drawn.T], ends.T)
+    with pytest.warns(UserWarning, match="Column 0 .* clipped"):
+        model.predict(plain)
+
+
+def test_a_streams_first_two_numbers_are_no_flag():
+    years, y = np.repeat([[2019], [2020]], 10, axis=0), np.arange(20) % 2
+    model = skrbm.RBMClassifier(2).partial_fit(years, y, classes=[0, 1])
+    assert model.visible_types_ == {0: "gaussian"}
 
 
 def test_a_conditional_model_gives_cross_validated_probabilities():

@@ -107,7 +107,8 @@ def test_pixels_up_to_255_give_a_usable_model_and_a_warning_if_clipped(name, rec
     X = (PIXELS // 8 * 127.5).astype(np.uint8)
     model = for_digits(name, n_iter=10).fit(X[TRAIN], DIGITS[TRAIN])
     said = [str(warning.message) for warning in recwarn]
-    assert any("0 to 255" in x and "X / 255" in x for x in said) == (name in FOR_BITS)
+    is_clipped = name in FOR_BITS and name != "BoltzmannMachine"  # It has categories.
+    assert any("0 to 255" in x and "X / 255" in x for x in said) == is_clipped
     assert feature_accuracy(model, X) > LEAST_ACCURACY[name]["pixels"]
 
 

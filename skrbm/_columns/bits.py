@@ -19,7 +19,7 @@ from skrbm._arrays import (
     tunable,
 )
 from skrbm._columns import spins
-from skrbm._columns.base import Codec, Columns
+from skrbm._columns.base import MAX_BEYOND, Codec, Columns
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
 
@@ -97,16 +97,25 @@ class Bits(Columns):
     """The same as some columns of a table."""
 
     is_bool: np.ndarray
+    #: The numbers that stand for 0 and for 1, as two rows.
+    ends: np.ndarray
 
     def check(self, table: Table) -> None:
         super().check(table)
-        if table.matrix is not None and not is_outside(*value_range(table.matrix)):
+        are_plain = (self.ends == [[0], [1]]).all(axis=0)
+        is_quick = table.matrix is not None and are_plain.all()
+        if is_quick and not is_outside(*value_range(table.matrix)):
             return
-        if found := table.find(self.positions.tolist(), lambda x: is_outside(x, x)):
+
+        def is_clipped(x: np.ndarray) -> np.ndarray:
+            beyond = is_outside(*[self.codes(x)] * 2)
+            return beyond & (are_plain | (beyond.mean(axis=0) > MAX_BEYOND))
+
+        if found := table.find(self.positions.tolist(), is_clipped):
             name, cell = found
             warnings.warn(
                 f"Column {name!r} is modelled as bits or probabilities, but holds "
-                f"{cell:g} and is clipped to [0, 1]. Scale it first, or fit "
+                f"{cell:g} and is clipped to their range. Scale it as in fit, or fit "
                 f"with visible_types={{{name!r}: 'gaussian'}}, or with "
                 "visible_types='gaussian' if every column is a count or a measure. "
                 "For codes, and in a BoltzmannMachine, the kind is 'categorical'.",
@@ -114,9 +123,26 @@ class Bits(Columns):
                 stacklevel=2,
             )
 
+    def codes(self, x: Array) -> Array:
+        low, high = (as_like(end, x) for end in self.ends)
+        return (x - low) / (high - low)
+
     def states(self, x: Array, like: Array) -> Array:
-        return as_like(namespace(x).clip(x, 0.0, 1.0), like)
+        return as_like(namespace(x).clip(self.codes(x), 0.0, 1.0), like)
+
+    def numbers(self, states: Array, stream: Stream | None = None) -> Array:
+        bits = super().numbers(states)
+        low, high = (as_like(end, bits) for end in self.ends)
+        return low * (1 - bits) + high * bits
 
     def cells(self, x: np.ndarray) -> list[np.ndarray]:
         pairs = zip(x.T, self.is_bool, strict=True)
         return [own > 0.5 if is_bool else own for own, is_bool in pairs]
+
+
+class Spins(Bits):
+    """Columns of −1 and +1, which are often mixed up with those of 0 and 1."""
+
+    def check(self, table: Table) -> None:
+        Columns.check(self, table)
+        spins.check(table, self.positions.tolist())

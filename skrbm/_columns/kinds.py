@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._columns.column import TEXT, Column, is_missing, label_of
-from skrbm._columns.numbers import are_bits, are_codes, are_pixels
+from skrbm._columns.numbers import are_bits, are_codes, are_pixels, ends_of
 from skrbm._columns.reading import Table
 from skrbm._columns.text import check_text, refuse_unsplit
 from skrbm._parts import resolve
@@ -20,6 +20,10 @@ CUSTOM = "custom"
 #: The order of the kinds in the visible layer.
 ORDER = (*KINDS, CUSTOM)
 MAX_CATEGORIES = 10_000
+#: So many whole numbers pass for codes unasked. It is the number of codons.
+MAX_CODES = 64
+#: By position, the two numbers of each column of bits where they are not 0 and 1.
+Pairs = dict[int, np.ndarray]
 
 
 def learn_kinds(
@@ -29,8 +33,10 @@ def learn_kinds(
     numeric_type: str,
     weights: np.ndarray,
     finds_pixels: bool = False,
-) -> tuple[list[str], list[Units | None], list[list[Any] | None]]:
+    finds_pairs: bool = False,
+) -> tuple[list[str], list[Units | None], list[list[Any] | None], Pairs]:
     """Each column's kind, given unit type and categories; weightless rows aside."""
+    pairs: Pairs = {}
     n_columns, rows = table.shape[1], np.flatnonzero(weights)
     kinds, units, categories = _asked(table, visible_types, categories)
     if not kinds:
@@ -42,11 +48,15 @@ def learn_kinds(
     if numeric := [j for j in range(n_columns) if j not in kinds]:
         if numeric_type == CATEGORICAL:  # The model has nothing but bits and codes.
             bits = ~are_codes(table, numeric, rows)
+        elif finds_pixels and are_pixels(table, numeric, weights):
+            bits = np.ones(len(numeric), dtype=bool)
         else:
-            bits = are_bits(table, numeric, rows)
-            bits |= finds_pixels and are_pixels(table, numeric, weights)
-        pairs = zip(numeric, bits, strict=True)
-        kinds |= {j: BERNOULLI if is_bit else numeric_type for j, is_bit in pairs}
+            ends = ends_of(table, numeric, rows)
+            bits = are_bits(table, numeric, ends, finds_pairs)
+            others = np.flatnonzero(bits & ((ends != 0) & (ends != 1)).any(axis=0))
+            pairs = {numeric[k]: ends[:, k] for k in others if ends[0, k] < ends[1, k]}
+        kinds |= dict.fromkeys(numeric, numeric_type)
+        kinds |= {numeric[k]: BERNOULLI for k in np.flatnonzero(bits)}
 
     found: list[list[Any] | None] = [None] * n_columns
     which = [j for j in range(n_columns) if kinds[j] == CATEGORICAL]
@@ -54,8 +64,10 @@ def learn_kinds(
     for j in which:
         found[j] = given[j] if j in given else seen_labels(table.column(j).take(rows))
         refuse_too_many(found[j] or [], table.names[j])
+        if j in numeric:
+            _refuse_quantity(found[j] or [], table.names[j])
     every = range(n_columns)
-    return [kinds[j] for j in every], [units.get(j) for j in every], found
+    return [kinds[j] for j in every], [units.get(j) for j in every], found, pairs
 
 
 def changed_columns(
@@ -180,4 +192,13 @@ def refuse_too_many(labels: list[Any], name: Any) -> None:
         raise ValueError(
             f"Column {name!r} has {len(labels):,} categories, above the limit of "
             f"{MAX_CATEGORIES:,}. Drop it, or group its values first."
+        )
+
+
+def _refuse_quantity(codes: list[Any], name: Any) -> None:
+    if len(codes) > MAX_CODES:
+        raise ValueError(
+            f"Column {name!r} holds {len(codes):,} different whole numbers. If they "
+            'are codes, pass visible_types="categorical". If they are pixels, scale '
+            "them to [0, 1], as in X / 255. For other quantities, use MixedRBM."
         )

@@ -14,13 +14,24 @@ MIN_SIGNAL = 2 / 3
 OFTEN_GREY = 0.1
 
 
-def are_bits(table: Table, which: list[int], rows: np.ndarray) -> np.ndarray:
-    """Which of these columns are booleans, or hold zeros and ones and nothing else."""
-    zeros, ones, others = found = np.zeros((3, len(which)), dtype=bool)
-    for _, x in table.blocks(rows, which):
-        found |= np.any([x == 0, x == 1, (x != 0) & (x != 1) & ~np.isnan(x)], axis=1)
+def ends_of(table: Table, which: list[int], rows: np.ndarray) -> np.ndarray:
+    """These columns' least and greatest cells, or infinities if any lie between."""
+    ends = np.full((2, len(which)), np.nan)
+    for _, block in table.blocks(rows, which):
+        x = np.vstack([block, ends])
+        ends = np.array([np.fmin.reduce(x), np.fmax.reduce(x)])
+        ends[:, ((x > ends[0]) & (x < ends[1])).any(axis=0)] = [[-np.inf], [np.inf]]
+    return ends
+
+
+def are_bits(
+    table: Table, which: list[int], ends: np.ndarray, any_two: bool
+) -> np.ndarray:
+    """Which of these columns are booleans, or hold just 0 and 1, or `any_two`."""
+    is_plain = (np.isin(ends, [0, 1]) | np.isnan(ends)).all(axis=0)
+    bits = (ends[0] < ends[1]) & (is_plain | (any_two & np.isfinite(ends[0])))
     # A column that is constant so far is a bit only if no other is a quantity.
-    bits = ~others & ((zeros & ones) | ~others.any())
+    bits |= (bits | is_plain).all()
     if table.columns is not None:
         bits |= [table.columns[j].is_bool for j in which]
     return bits

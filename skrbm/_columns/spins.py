@@ -4,10 +4,8 @@ import warnings
 
 import numpy as np
 
-from skrbm._arrays import Array, as_like, namespace
-from skrbm._columns.base import Columns
+from skrbm._arrays import Array, namespace
 from skrbm._columns.reading import Table
-from skrbm._random import Stream
 
 
 def to_bits(x: Array) -> Array:
@@ -38,20 +36,3 @@ def check(table: Table, which: list[int]) -> None:
             UserWarning,
             stacklevel=2,
         )
-
-
-class Spins(Columns):
-    """As some columns of a table."""
-
-    def check(self, table: Table) -> None:
-        super().check(table)
-        check(table, self.positions.tolist())
-
-    def codes(self, x: np.ndarray) -> np.ndarray:
-        return to_bits(x)
-
-    def states(self, x: Array, like: Array) -> Array:
-        return as_like(to_bits(x), like)
-
-    def numbers(self, states: Array, stream: Stream | None = None) -> Array:
-        return from_bits(super().numbers(states))

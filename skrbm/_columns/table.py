@@ -23,9 +23,9 @@ from skrbm._arrays import (
     zeros,
 )
 from skrbm._columns import frames
-from skrbm._columns.base import Codec, Columns
+from skrbm._columns.base import MAX_BEYOND, Codec, Columns
 from skrbm._columns.binned import Binned
-from skrbm._columns.bits import Bits, gather_probabilities
+from skrbm._columns.bits import Bits, Spins, gather_probabilities
 from skrbm._columns.categories import Categories, need_codes
 from skrbm._columns.custom import Custom
 from skrbm._columns.histogram import Histogram
@@ -35,20 +35,21 @@ from skrbm._columns.kinds import (
     CATEGORICAL,
     GAUSSIAN,
     ORDER,
+    Pairs,
     given_types,
     learn_kinds,
 )
 from skrbm._columns.reading import Table, read_table
 from skrbm._columns.reals import Reals, pooled_moments, refuse_huge, survey
-from skrbm._columns.spins import Spins, are_spins
+from skrbm._columns.spins import are_spins
 from skrbm._models.layer import slices
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm._rows import Data, Rows, States, row_counts
 from skrbm.units import Bernoulli, Gaussian, Softmax, Units
 
-#: A warning comes if, of so many later rows, this share is beyond a column's bins.
-MAX_CHECKED, MAX_BEYOND = 200, 0.15
+#: So many later rows are checked against a column's bins.
+MAX_CHECKED = 200
 
 
 @dataclass
@@ -70,12 +71,13 @@ class TableCodec(Codec):
     bins: dict[int, dict[str, Any]] = field(default_factory=dict)
     #: Whether the columns of bits hold −1 and +1.
     has_spins: bool = False
+    pairs: Pairs = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.reals = np.flatnonzero(np.array(self.kinds) == GAUSSIAN)
         self.has_reals, self.has_bins = len(self.reals) > 0, bool(self.bins)
         self.has_codes = any(need_codes(labels or []) for labels in self.categories)
-        self.is_all_bits = set(self.kinds) == {BERNOULLI}
+        self.is_all_bits = set(self.kinds) == {BERNOULLI} and not self.pairs
         # Columns with equal unit types share a block of the visible layer.
         groups: list[list[int]] = []
         for j in sorted(
@@ -104,10 +106,10 @@ class TableCodec(Codec):
             self.units[which[0]],
             np.array(which),
         )
-        if kind == BERNOULLI and self.has_spins:
-            return Spins(positions, Bernoulli())
         if kind == BERNOULLI:
-            return Bits(positions, Bernoulli(), np.isin(positions, self.booleans))
+            part, usual = (Spins, (-1.0, 1.0)) if self.has_spins else (Bits, (0.0, 1.0))
+            ends = np.transpose([self.pairs.get(j, usual) for j in which])
+            return part(positions, Bernoulli(), np.isin(positions, self.booleans), ends)
         if kind == GAUSSIAN:
             moments = self.moments[:, np.searchsorted(self.reals, positions)]
             return Reals(positions, own or Gaussian(), moments)
@@ -128,10 +130,12 @@ class TableCodec(Codec):
         weights: np.ndarray,
         finds_spins: bool = False,
         finds_pixels: bool = False,
+        finds_pairs: bool = False,
     ) -> Self:
         """The columns' kinds, categories and bins, with no scales yet."""
-        kinds, units, found = learn_kinds(
-            table, visible_types, categories, numeric_type, weights, finds_pixels
+        choices = visible_types, categories, numeric_type
+        kinds, units, found, pairs = learn_kinds(
+            table, *choices, weights, finds_pixels, finds_pairs
         )
         has_spins = finds_spins and _make_spins(table, visible_types, kinds)
         library = frames.library_of(table.X)
@@ -146,6 +150,7 @@ class TableCodec(Codec):
             [j for j, column in enumerate(table.columns or []) if column.is_bool],
             {j: _bins(table, j, weights) for j, x in enumerate(kinds) if x == BINNED},
             has_spins,
+            {} if has_spins else pairs,
         )
 
     def survey(self, values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -264,7 +269,7 @@ class TableCodec(Codec):
         return parts[0] if len(parts) == 1 else namespace(like).concat(parts, axis=1)
 
     def coarsen(self, x: Array) -> Array:
-        if not (self.has_bins or self.has_spins):
+        if not (self.has_bins or self.has_spins or self.pairs):
             return x
         cells = np.array(to_numpy(x))
         for part in self.parts:

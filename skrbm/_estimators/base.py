@@ -135,8 +135,8 @@ class Estimator(
     _takes_dask: ClassVar[bool] = False
     #: Whether a table of −1 and +1 is taken for spins, and not for real numbers.
     _finds_spins: ClassVar[bool] = False
-    #: Whether an image's grey values are taken for the probabilities of bits.
-    _finds_pixels: ClassVar[bool] = False
+    #: Whether any two numbers are taken for bits, and so are an image's grey values.
+    _finds_bits: ClassVar[bool] = False
 
     _codec: Any
     _arrays: dict[str, Array]

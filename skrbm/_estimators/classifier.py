@@ -18,7 +18,7 @@ from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.labels import Classifier, label_states, with_labels
 from skrbm._estimators.parameters import LABELS, RESTRICTED, TABLE, Constraints
-from skrbm._estimators.reading import local_data
+from skrbm._estimators.reading import local_data, method_of
 from skrbm._inference import labels
 from skrbm._models.labeled import LabeledView
 from skrbm._models.layer import UnitTypes
@@ -108,7 +108,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         "generative_weight": [Interval(Real, 0, None, closed="left")],
     }
     _auto_rule = staticmethod(auto.labels)
-    _finds_pixels = True
+    _finds_bits = True
 
     def __init__(
         self,
@@ -186,7 +186,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         streaming: bool = False,
     ) -> Self:
         resuming = begin(self, streaming)
-        values = self._read(X, not resuming, sample_weight)
+        method = method_of(resuming, streaming)
+        values = self._read(X, not resuming, sample_weight, method)
         codes = self._learn_classes(y, values, resuming, streaming, classes)
         inputs = local_data(self, values, sample_weight, resuming, streaming, codes)
         inputs = replace(

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import ClassifierTags, Tags
 
-from skrbm._arrays import HOST, as_like, float_like
+from skrbm._arrays import HOST, Array, as_like, float_like
 from skrbm._columns.kinds import KINDS
 from skrbm._compat import StrOptions
 from skrbm._estimators.base import on_a_snapshot
@@ -14,6 +14,7 @@ from skrbm._estimators.checks import mean_score
 from skrbm._estimators.conditional_base import Conditional
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import Constraints
+from skrbm._objectives.conditional import ConditionalLikelihood
 from skrbm._random import RandomStateLike
 from skrbm.optimizers import Optimizer
 
@@ -162,13 +163,14 @@ class ConditionalRBM(Conditional):
         """
         return mean_score(self.log_likelihood(X, y), sample_weight)
 
-    @property
-    def classes_(self) -> np.ndarray:
+    def _publish(self, objective: ConditionalLikelihood, like: Array) -> None:
+        super()._publish(objective, like)
         codec = self._targets
         if not self._is_flat or codec.has_reals:
-            return np.arange(len(codec.names))
-        states = np.eye(2)[:, 1:] if codec.is_all_bits else np.eye(codec.n_units)
-        return self._output(codec.numbers(states), HOST)
+            self.classes_ = np.arange(len(codec.names))
+        else:
+            states = np.eye(2)[:, 1:] if codec.is_all_bits else np.eye(codec.n_units)
+            self.classes_ = self._output(codec.numbers(states), HOST)
 
     def _target_types(self) -> Any:
         kinds = self.target_types

@@ -223,7 +223,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
     def _output(self, numbers: np.ndarray, values: Array) -> Any:
         result = self._targets.table(numbers, HOST)
         if self._is_flat and self._targets.library:
-            return frames.wrapped(result)[:, 0].to_numpy()
+            return frames.wrapped(frames.narrowed(result))[:, 0].to_numpy()
         return result[:, 0] if self._is_flat else result
 
     def _answers(self, values: Array, answer: Callable[[given.Way], Array]) -> Array:

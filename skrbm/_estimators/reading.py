@@ -86,11 +86,11 @@ def read_columns(
     choices: tuple[Any, Any, str] = estimator._column_choices()
     weights = host_weights(sample_weight, table.shape[0])
     if reset:
-        if (
-            choices[2] == "auto"
-        ):  # Bins could not follow a stream beyond its first rows.
-            choices = *choices[:2], GAUSSIAN if method == "partial_fit" else BINNED
-        finds = estimator._finds_spins, estimator._finds_pixels
+        # Neither bins nor a pair of numbers could follow a stream past its first rows.
+        is_whole, finds_bits = method != "partial_fit", estimator._finds_bits
+        if choices[2] == "auto":
+            choices = *choices[:2], BINNED if is_whole else GAUSSIAN
+        finds = estimator._finds_spins, finds_bits, finds_bits and is_whole
         codec = TableCodec.learn(table, *choices, weights, *finds)
         estimator._codec, estimator.visible_types_ = codec, codec.visible_types()
         estimator.categories_ = [
@@ -182,12 +182,12 @@ def read_data(
     if is_dask(X) and estimator._takes_dask:
         return _on_cluster(estimator, X, sample_weight, resuming, streaming)
     values = estimator._read(
-        X, not resuming, sample_weight, _method(resuming, streaming)
+        X, not resuming, sample_weight, method_of(resuming, streaming)
     )
     return local_data(estimator, values, sample_weight, resuming, streaming, warns=True)
 
 
-def _method(resuming: bool, streaming: bool) -> str:
+def method_of(resuming: bool, streaming: bool) -> str:
     """Once the columns are learnt, both ways to go on read their rows alike."""
     return "partial_fit" if streaming and not resuming else "fit"
 
@@ -251,7 +251,7 @@ def _on_cluster(
         return [client.submit(function, one, *args, pure=False) for one in loaded]
 
     # Tasks get copies, so that one that runs again sees what it saw the first time.
-    method = _method(resuming, streaming)
+    method = method_of(resuming, streaming)
     load = partial(_load, without_callbacks(estimator), not resuming, method)
     most, stream = math.inf if size == "auto" else size, Stream(estimator._seed).spawn()
     loaded = shards.distribute(client, X, sample_weight, most, stream, load)

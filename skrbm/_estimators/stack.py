@@ -44,7 +44,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         "rbm": [DensityRBM, RBMClassifier, None],
     }
     _fitted_attribute = "layers_"
-    _finds_spins = _finds_pixels = True
+    _finds_spins = _finds_bits = True
 
     layers_: list[Any]
 

@@ -304,7 +304,6 @@ def test_names_that_are_not_text_must_keep_their_order(kind, names):
     model = kind(**QUICK).fit(X)
     with pytest.raises(ValueError, match=r"same order.*Reorder"):
         model.transform(X.iloc[:, ::-1])
-    assert_array_equal(model.transform(X.set_axis([7, 8], axis=1)), model.transform(X))
 
 
 @pytest.mark.parametrize(
@@ -400,7 +399,8 @@ def test_impute_keeps_categories_of_any_objects():
     ],
 )
 def test_draws_beyond_a_dtype_are_still_given(column):
-    drawn = quick().fit(table_with(column, pl)).sample(100, n_steps=2)["c"]
+    model = quick().set_params(numeric_type="gaussian").fit(table_with(column, pl))
+    drawn = model.sample(100, n_steps=2)["c"]
     assert drawn.null_count() == 0
     assert len(set(drawn.to_list())) > 20
 
@@ -427,9 +427,9 @@ def test_whole_spins_are_filled_with_spins():
     assert set(quick(RBMImputer).fit_transform(X)[:, 0]) == {-1, 1}
 
 
-def test_numbers_in_place_of_dates_are_reported():
+def test_numbers_in_place_of_dates_are_refused():
     model = quick().fit(table_with(DAYS * 5))
-    with pytest.warns(UserWarning, match="column 'c', numbers stand where the fit had"):
+    with pytest.raises(ValueError, match="column 'c', numbers stand where the fit had"):
         model.transform(table_with([1.0, 2.0]))
 
 

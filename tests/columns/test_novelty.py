@@ -59,7 +59,7 @@ def test_a_new_category_in_later_training_gets_a_warning(name):
     ],
 )
 def test_a_fit_that_goes_on_says_which_choices_it_ignores(name, change, column):
-    model = small(name).fit(X, Y).set_params(**change)
+    model = small(name, numeric_type="gaussian").fit(X, Y).set_params(**change)
     with pytest.warns(UserWarning, match=f"changed for column '{column}'.*warm_start"):
         train_on(model, X, Y)
 
@@ -67,7 +67,7 @@ def test_a_fit_that_goes_on_says_which_choices_it_ignores(name, change, column):
 @pytest.mark.parametrize("name", RESUMING)
 @pytest.mark.parametrize(("factor", "shift"), [(100, 0), (0.01, 0), (1, 100)])
 def test_a_warm_start_in_other_units_gets_a_warning(name, factor, shift):
-    model = small(name).set_params(warm_start=True).fit(X, Y)
+    model = small(name, numeric_type="gaussian", warm_start=True).fit(X, Y)
     with pytest.warns(UserWarning, match="column 'x'.*earlier units"):
         model.fit(X.assign(x=factor * X["x"] + shift), Y)
 

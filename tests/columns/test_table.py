@@ -107,7 +107,7 @@ def test_an_integer_column_becomes_float_when_its_values_are_not_whole(make):
 @pytest.mark.parametrize(
     ("X", "kinds"),
     [
-        (DIGITS / 16, {"bernoulli"}),
+        (DIGITS / 16, {"gaussian"}),
         (DIGITS > 7, {"bernoulli"}),
         (DIGITS[:, :8], {"gaussian"}),
         (np.random.default_rng(0).random((20, 3)), {"gaussian"}),

@@ -199,9 +199,7 @@ def test_bad_arrays_are_refused(couplings, intercepts, categories, message):
         BoltzmannMachine.from_parameters(couplings, intercepts, categories=categories)
 
 
-def test_codes_are_not_taken_for_bits_in_silence():
-    with pytest.warns(UserWarning, match='visible_types="categorical"'):
-        BoltzmannMachine(0, n_iter=1).fit([[0, 2], [1, 3]])
+def test_real_columns_are_refused():
     with pytest.raises(ValueError, match="MixedRBM"):
         BoltzmannMachine(visible_types={0: "gaussian"}).fit([[0.5, 1]])
 

@@ -46,7 +46,7 @@ def test_a_chunk_whose_classes_have_no_weight_names_class_weight():
 @pytest.mark.parametrize("optimizer", [Adam(), Adam(averaging=1e-9)], ids=repr)
 def test_new_scales_alone_leave_the_density_as_it_was(optimizer):
     rbm = MixedRBM(4, optimizer=optimizer, learning_rate=0.05, dtype="float64")
-    rbm.set_params(random_state=0, n_iter=20).fit(TABLE)
+    rbm.set_params(numeric_type="gaussian", random_state=0, n_iter=20).fit(TABLE)
     before, rows = copy.copy(rbm), np.vstack([TABLE[::10], [[np.nan, 1, 2.0]]])
     rbm.set_params(**FROZEN).partial_fit(WIDER)
     assert rbm._codec.moments[2, 0] > 4 * before._codec.moments[2, 0]

@@ -50,7 +50,7 @@ each_estimator = pytest.mark.parametrize(
 
 @pytest.fixture(scope="module")
 def mixed():
-    return MixedRBM(6, random_state=0).fit(animals())
+    return MixedRBM(6, numeric_type="gaussian", random_state=0).fit(animals())
 
 
 def grid():
@@ -61,7 +61,8 @@ def grid():
 
 @pytest.mark.parametrize("hidden", ["bernoulli", "softmax", "truncated_gaussian"])
 def test_the_density_integrates_to_one_in_the_users_units(hidden):
-    rbm = MixedRBM(3, hidden=hidden, n_iter=10, random_state=0).fit(animals())
+    rbm = MixedRBM(3, numeric_type="gaussian", hidden=hidden, n_iter=10, random_state=0)
+    rbm.fit(animals())
     log_z = rbm.log_partition(n_steps=200, n_chains=400)
     total = 5 * np.exp(rbm.log_likelihood(grid(), log_partition=log_z)).sum()
     assert log_z.stderr < 0.03

@@ -20,5 +20,5 @@ def test_only_a_few_rows_are_completed_ahead(n_holes, is_ahead, monkeypatch):
         seen.append(np.isnan(states).sum())
 
     monkeypatch.setattr(RBMLikelihood, "anticipate", watch)
-    MixedRBM(4, n_iter=1, batch_size=32, random_state=0).fit(X)
+    MixedRBM(4, numeric_type="gaussian", n_iter=1, batch_size=32, random_state=0).fit(X)
     assert seen == [0 if is_ahead else n_holes]

@@ -41,7 +41,11 @@ def test_chance_correlations_are_shrunk_away():
 def test_an_untrained_model_draws_rows_with_that_covariance():
     table = pd.DataFrame(5 + X * [1, 10, 100], columns=list("abc"))
     table.insert(1, "kind", np.resize(["p", "q", "r"], len(X)))
-    rows = MixedRBM(**UNTRAINED).fit(table).sample(4000, n_steps=200)
+    rows = (
+        MixedRBM(numeric_type="gaussian", **UNTRAINED)
+        .fit(table)
+        .sample(4000, n_steps=200)
+    )
     drawn = (rows[list("abc")] - 5) / [1, 10, 100]
     assert_allclose(drawn.mean(), 0, atol=0.2)
     assert_allclose(drawn.cov(), COVARIANCE, atol=0.2)
