@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from pandas.testing import assert_index_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import skrbm
 from skrbm._columns import frames
 from skrbm._estimators import migrations
 from skrbm._estimators.base import FORMAT
@@ -180,6 +182,15 @@ def test_names_of_any_type_come_back_from_a_file(names):
     assert_index_equal(
         loaded.sample(n_steps=1).columns, model.sample(n_steps=1).columns
     )
+
+
+def test_the_version_moves_with_the_changelog_and_the_format():
+    changes = (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")
+    sections = changes.split("\n## ")[1:]
+    assert sections[0].split()[0] == skrbm.__version__
+    formats = [re.findall(r"stored in format (\d+)", text) for text in sections]
+    assert all(len(own) <= 1 for own in formats)
+    assert [int(x) for own in formats for x in own] == [*range(FORMAT, 2, -1)]
 
 
 @every_estimator

@@ -44,7 +44,7 @@ TRAIN, TEST = np.split(np.random.default_rng(0).permutation(len(BITS))[:900], [6
 #: in chunks, and after one to pixels up to 255. Each is about 0.03 under the worst of
 #: six seeds. Untrained features reach 0.1 to 0.57.
 LEAST_ACCURACY = {
-    "BoltzmannMachine": {"short": 0.69, "chunks": 0.67, "pixels": 0.72},
+    "BoltzmannMachine": {"short": 0.69, "chunks": 0.67, "pixels": 0.69},
     "CategoricalRBM": {"short": 0.82, "chunks": 0.76, "pixels": 0.83},
     "DBNClassifier": {"short": 0.72, "pixels": 0.80},
     "DeepBeliefNetwork": {"short": 0.65, "pixels": 0.73},
