@@ -56,7 +56,9 @@ def bits(n_hidden, batch_size, folder, seed):
 
 def table_model(folder, seed):
     model = MixedRBM(256, batch_size=128, n_iter=10, n_gibbs_steps=3, random_state=seed)
-    return model.fit(census(folder)[0][:12_800])
+    table = census(folder)[0][:12_800]
+    kinds = dict.fromkeys(table.select_dtypes("number"), "gaussian")
+    return model.set_params(visible_types=kinds).fit(table)
 
 
 def table_fit(folder, seed):
