@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_multilabel_classification
 from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import minmax_scale, normalize
+from sklearn.preprocessing import minmax_scale, normalize, scale
 
 import skrbm
 from tests.test_no_cliffs import IN_ANY_UNITS, OF_BITS_OR_COUNTS, name_of
@@ -22,6 +22,7 @@ DIGITS, LABELS = (x[:300] for x in load_digits(return_X_y=True))
 #: Like scanned writing: black or white, but for the strokes' edges.
 INK = ((DIGITS - 6) / 4).clip(0, 1)
 AMOUNTS = minmax_scale(RNG.lognormal(size=(300, 4)) * (RNG.random((300, 4)) < 0.5))
+TERMS = RNG.lognormal(size=(300, 100)) * (RNG.random((300, 100)) < 0.06)
 
 
 def quick(model):
@@ -37,9 +38,19 @@ def quick(model):
         (AMOUNTS, "gaussian"),
         (normalize(INK, "l1"), "gaussian"),
         (DIGITS / 16, "gaussian"),
+        (normalize(TERMS), "bernoulli"),
+        (minmax_scale(TERMS), "gaussian"),
         (np.c_[INK, RNG.beta(4, 4, 300)], "gaussian"),
     ],
-    ids=["ink", "amounts", "rows that sum to 1", "soft greys", "ink beside an amount"],
+    ids=[
+        "ink",
+        "amounts",
+        "rows that sum to 1",
+        "soft greys",
+        "tf-idf",
+        "rare amounts",
+        "ink beside an amount",
+    ],
 )
 def test_grey_values_are_bits_only_where_draws_would_keep_them(X, kind):
     model = skrbm.RBMClassifier(4, n_iter=1, objective="discriminative")
@@ -95,11 +106,17 @@ def test_rare_large_values_count_in_fills_and_draws():
     assert np.mean(drawn > 1000) == pytest.approx(7 / 1600, rel=0.7)
 
 
-def test_far_cells_that_are_left_out_are_named():
-    X, y = claims([9999] * 3)
+@pytest.mark.parametrize(
+    "codes", [[9999] * 3, [9999, 19999, 29999] * 2, [9999, 10000, 10001, 10002]]
+)
+def test_far_cells_that_are_left_out_are_named(codes):
+    X, y = claims(codes)
+    y = y.round()
+    with pytest.warns(UserWarning, match="Column 0 holds 9999"):
+        quick(skrbm.MixedRBM(2)).fit(y[:, None]).impute([[np.nan]])
     with pytest.warns(UserWarning, match="Column 2 holds 9999.*left out of means"):
         imputer = skrbm.RBMImputer(8, n_iter=5).fit(np.c_[X, y])
-    assert imputer.transform(np.c_[X, y * np.nan]).max() < y[3:].max()
+    assert imputer.transform(np.c_[X, y * np.nan]).max() < y[6:].max()
     with pytest.warns(UserWarning, match="holds 9999"):
         skrbm.RBMRegressor(4, n_iter=1).fit(X[:, 1:], y)
     with pytest.warns(UserWarning, match="of column 0 lie too far.*binned"):
@@ -127,6 +144,15 @@ def test_a_missing_target_is_refused_as_nan_is(y):
     for method in model.fit, model.score, model.log_likelihood:
         with pytest.raises(ValueError, match="Input y contains NaN"):
             method(AMOUNTS, y)
+
+
+@pytest.mark.parametrize("held", [np.asarray, pd.Series, pd.DataFrame, pl.Series])
+def test_a_target_of_times_is_scored_in_the_unit_of_fit(held):
+    waits = np.arange(300).astype("m8[h]")
+    fine, coarse = held(waits.astype("m8[ns]")), held(waits.astype("m8[ms]"))
+    model = quick(skrbm.RBMRegressor(2)).fit(AMOUNTS, fine)
+    for method in model.score, model.log_likelihood:
+        assert np.allclose(method(AMOUNTS, coarse), method(AMOUNTS, fine))
 
 
 def test_a_missing_label_or_weight_is_refused_as_nan_is():
@@ -217,6 +243,13 @@ def test_a_general_machine_reads_whole_numbers_as_categories(held):
     assert model.score(held(codes)) == pytest.approx(-np.log(4), abs=0.5)
 
 
+def test_a_general_machine_names_a_third_number_among_spins():
+    spins = 2 * INK[:, 18:22].round() - 1
+    spins[0, 1] = 0
+    with pytest.warns(UserWarning, match=r"but 1 holds \[-1.0, 0.0, 1.0\].*NaN"):
+        quick(skrbm.BoltzmannMachine(0)).fit(spins)
+
+
 def test_a_general_machine_asks_whether_many_numbers_are_codes():
     model, grey = skrbm.BoltzmannMachine(0, n_iter=0), np.arange(256)[:, None]
     with pytest.raises(ValueError, match=r"256 different.*categorical.*X / 255"):
@@ -243,6 +276,13 @@ def test_a_flag_is_a_bit_whichever_two_numbers_it_holds(model, others):
     assert np.array_equal([np.unique(x) for x in drawn.T], ends.T)
     with pytest.warns(UserWarning, match="Column 0 .* clipped"):
         model.predict(plain)
+
+
+def test_rare_dummies_are_bits_after_standardising():
+    codes = np.r_[np.arange(297) % 3, 3, 4, 4]
+    X = scale(np.c_[np.eye(5)[codes], AMOUNTS[:, 0]])
+    kinds = quick(skrbm.RBMClassifier(2)).fit(X, LABELS).visible_types_
+    assert [*kinds.values()] == ["bernoulli"] * 5 + ["gaussian"]
 
 
 def test_a_streams_first_two_numbers_are_no_flag():

@@ -50,13 +50,13 @@ def test_a_new_fit_forgets_the_spins_and_a_stream_keeps_them():
         model.transform(SPINS)
 
 
-def test_a_deep_network_finds_spins_beside_text_and_other_numbers():
+def test_a_deep_network_finds_spins_beside_text_but_not_a_few_beside_other_numbers():
     X = pd.DataFrame({"s": [-1, 1, 1, -1], "pet": list("abab")})
     model = DeepBeliefNetwork((2,), rbm=MixedRBM(n_iter=1))
     drawn = model.fit(X).sample(40, n_steps=1)
     assert_array_equal(np.unique(drawn["s"]), [-1, 1])
     assert drawn.dtypes.equals(X.dtypes)
-    assert model.fit(X.assign(x=[-1, 1, 2, 3])).visible_types_["s"] == "bernoulli"
+    assert model.fit(X.assign(x=[-1, 1, 2, 3])).visible_types_["s"] == "gaussian"
 
 
 @pytest.mark.parametrize("name", ["BernoulliRBM", "BoltzmannMachine"])

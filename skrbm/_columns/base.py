@@ -24,9 +24,6 @@ from skrbm._columns.reading import Table
 from skrbm._random import Stream
 from skrbm.units import Units
 
-#: A warning comes if this share of later rows is beyond what a column has learnt.
-MAX_BEYOND = 0.15
-
 
 class Codec(ABC):
     """From the user's X to the visible units' states, and back."""

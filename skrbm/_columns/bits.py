@@ -19,7 +19,7 @@ from skrbm._arrays import (
     tunable,
 )
 from skrbm._columns import spins
-from skrbm._columns.base import MAX_BEYOND, Codec, Columns
+from skrbm._columns.base import Codec, Columns
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
 
@@ -102,14 +102,12 @@ class Bits(Columns):
 
     def check(self, table: Table) -> None:
         super().check(table)
-        are_plain = (self.ends == [[0], [1]]).all(axis=0)
-        is_quick = table.matrix is not None and are_plain.all()
+        is_quick = table.matrix is not None and np.all(self.ends.T == [0, 1])
         if is_quick and not is_outside(*value_range(table.matrix)):
             return
 
         def is_clipped(x: np.ndarray) -> np.ndarray:
-            beyond = is_outside(*[self.codes(x)] * 2)
-            return beyond & (are_plain | (beyond.mean(axis=0) > MAX_BEYOND))
+            return is_outside(bits := self.codes(x), bits)
 
         if found := table.find(self.positions.tolist(), is_clipped):
             name, cell = found

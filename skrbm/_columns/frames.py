@@ -400,5 +400,20 @@ def converted(X: Any, library: Any) -> Any:
     return frame([*map(column, wrapped(X).iter_columns())], names_of(X))
 
 
+def ticks(y: Any) -> Any:
+    """The seconds in the unit of each column of times, and NaN for other columns."""
+    y = series_as_frame(y)
+    if library_of(y):
+        kinds = wrapped(y).schema.dtypes()
+        units = ["D" if x == nw.Date else getattr(x, "time_unit", None) for x in kinds]
+    else:
+        dtype = np.asarray(y).dtype
+        units = [np.datetime_data(dtype)[0] if dtype.kind in "mM" else None]
+    each = [np.array(1, f"m8[{x}]") if x else "NaT" for x in units]
+    return np.array([np.array(x).astype("m8[ns]") for x in each]) / np.timedelta64(
+        1, "s"
+    )
+
+
 def holds_times(dtype: Dtype) -> bool:
     return dtype["cell"] in _TIMES

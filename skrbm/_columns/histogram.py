@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skrbm._columns.grid import Grid
-from skrbm._columns.strays import fences
+from skrbm._columns.strays import fences, is_tail
 
 #: A column gets about the square root of its number of cells in bins, up to this.
 MAX_BINS = 48
@@ -34,6 +34,8 @@ class Histogram(NamedTuple):
     quantiles: np.ndarray
     #: The fields of its `Grid`.
     grid: tuple[Any, ...]
+    #: The nearest stray at each end where the strays are taken for codes.
+    left_out: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, cells: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> Self:
@@ -53,10 +55,12 @@ class Histogram(NamedTuple):
         offsets = weights * (x - np.repeat(x[firsts], sizes))
         means = x[firsts] + np.add.reduceat(offsets, firsts) / totals
         edges, starts = _edges(x, firsts, grid), firsts + np.argmax(kept)
-        # Strays move no other edge. Several far values are a tail and get a bin, in
-        # whose mean the farthest counts as the next. So one alone, which is likelier a
-        # code, is in no mean, and only the outer bin's draws have it.
-        if len(far := every[every < low]) > 1:
+        # Strays move no other edge. A tail of them gets a bin, in whose mean the
+        # farthest counts as the next. Codes are only in the outer bin's draws.
+        below, above, step = every[every < low], every[every > high], np.diff(every)
+        codes = [far for far in (below[::-1], above) if not is_tail(far, step)]
+        left_out = tuple(float(far[0]) for far in codes if len(far))
+        if is_tail(far := below, step):
             own = masses[: len(far)]
             mean = np.average(far.clip(min=far[1]), weights=own)
             edges = np.r_[_edges(far, np.zeros(1, int), grid)[0], edges]
@@ -65,7 +69,7 @@ class Histogram(NamedTuple):
                 np.r_[mean, means],
                 np.r_[0, starts],
             )
-        if len(far := every[every > high]) > 1:
+        if is_tail(far := above, step):
             own = masses[-len(far) :]
             mean = np.average(far.clip(max=far[-2]), weights=own)
             edges = np.r_[edges, _edges(far, np.zeros(1, int), grid)[-1]]
@@ -73,7 +77,7 @@ class Histogram(NamedTuple):
             starts = np.r_[starts, len(every) - len(far)]
         parts = (np.split(y, starts[1:]) for y in (every, counts, masses))
         quantiles = np.stack([*map(_quantiles, *parts)], axis=1)
-        return cls(edges, totals, means, quantiles, tuple(grid))
+        return cls(edges, totals, means, quantiles, tuple(grid), left_out)
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """The number of each cell's bin."""

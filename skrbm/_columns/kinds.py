@@ -1,5 +1,6 @@
 """Which kind of unit each column gets, and which categories it has."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._columns.column import TEXT, Column, is_missing, label_of
-from skrbm._columns.numbers import are_bits, are_codes, are_pixels, ends_of
+from skrbm._columns.numbers import are_bits, are_codes, are_pairs, are_pixels, ends_of
 from skrbm._columns.reading import Table
 from skrbm._columns.text import check_text, refuse_unsplit
 from skrbm._parts import resolve
@@ -52,9 +53,9 @@ def learn_kinds(
             bits = np.ones(len(numeric), dtype=bool)
         else:
             ends = ends_of(table, numeric, rows)
-            bits = are_bits(table, numeric, ends, finds_pairs)
-            others = np.flatnonzero(bits & ((ends != 0) & (ends != 1)).any(axis=0))
-            pairs = {numeric[k]: ends[:, k] for k in others if ends[0, k] < ends[1, k]}
+            paired = finds_pairs and are_pairs(table, numeric, ends, weights)
+            bits = are_bits(table, numeric, ends, paired)
+            pairs = {numeric[k]: ends[:, k] for k in np.flatnonzero(paired)}
         kinds |= dict.fromkeys(numeric, numeric_type)
         kinds |= {numeric[k]: BERNOULLI for k in np.flatnonzero(bits)}
 
@@ -64,8 +65,8 @@ def learn_kinds(
     for j in which:
         found[j] = given[j] if j in given else seen_labels(table.column(j).take(rows))
         refuse_too_many(found[j] or [], table.names[j])
-        if j in numeric:
-            _refuse_quantity(found[j] or [], table.names[j])
+    if numeric and numeric_type == CATEGORICAL:
+        _check_codes({table.names[j]: found[j] or [0, 1] for j in numeric})
     every = range(n_columns)
     return [kinds[j] for j in every], [units.get(j) for j in every], found, pairs
 
@@ -195,10 +196,20 @@ def refuse_too_many(labels: list[Any], name: Any) -> None:
         )
 
 
-def _refuse_quantity(codes: list[Any], name: Any) -> None:
-    if len(codes) > MAX_CODES:
+def _check_codes(codes: dict[Any, list[Any]]) -> None:
+    """Of numbers, by their column's name, that were taken for codes unasked."""
+    name, most = max(codes.items(), key=lambda pair: len(pair[1]))
+    if len(most) > MAX_CODES:
         raise ValueError(
-            f"Column {name!r} holds {len(codes):,} different whole numbers. If they "
+            f"Column {name!r} holds {len(most):,} different whole numbers. If they "
             'are codes, pass visible_types="categorical". If they are pixels, scale '
             "them to [0, 1], as in X / 255. For other quantities, use MixedRBM."
+        )
+    if np.median([*map(len, codes.values())]) <= 2 < len(most):
+        warnings.warn(
+            f"Most columns hold two numbers, but {name!r} holds {most}, which are read "
+            "as categories. Make a typo or an unknown cell NaN. If they are codes, "
+            f"pass visible_types={{{name!r}: 'categorical'}}.",
+            UserWarning,
+            stacklevel=2,
         )

@@ -8,12 +8,10 @@ import numpy as np
 from skrbm._arrays import HOST, Array, gather_rows, row_blocks
 from skrbm._columns.categories import Categories
 from skrbm._columns.frames import holds_times
-from skrbm._columns.kinds import BINNED, changed_columns
+from skrbm._columns.kinds import changed_columns
 from skrbm._columns.reading import Table
 from skrbm._columns.reals import MAX_WIDENING, MIN_SETTLED_CELLS
-from skrbm._columns.strays import fences
 from skrbm._columns.table import TableCodec
-from skrbm._rows import row_counts
 
 #: So many evenly spaced rows show whether a column is mostly unseen.
 N_CHECKED = 1000
@@ -118,19 +116,14 @@ def warn_of_clipping(codec: TableCodec, limits: np.ndarray) -> None:
         )
 
 
-def warn_of_codes(table: Table, kinds: list[str], weights: np.ndarray) -> None:
-    """Of binned columns with a far value that is all alone, and so is in no mean."""
-    counts = row_counts(weights)
-    for j in (j for j, kind in enumerate(kinds) if kind == BINNED):
-        cells = table.column(j).numbers().astype(float)
-        if not (kept := (weights > 0) & ~np.isnan(cells)).any():
-            continue
-        x, (low, high) = np.unique(cells[kept]), fences(cells[kept], counts[kept])
-        for far in (side for side in (x[x < low], x[x > high]) if len(side) == 1):
+def warn_of_codes(codec: TableCodec) -> None:
+    """Of binned columns whose few far values are in no mean."""
+    for j, bins in codec.bins.items():
+        for value in bins.get("left_out", ()):
             _warn(
-                f"Column {table.names[j]!r} holds {far[0]:g}, far from all its other "
-                "values. It is taken for a code or a typo, and left out of means. Make "
-                "it NaN if so. If it is real, use the column's logarithm."
+                f"Column {codec.names[j]!r} holds {value:g}, far from the rest. "
+                "Such cells are taken for codes or typos, and left out of means. Make "
+                "them NaN if so. If they are real, use the column's logarithm."
             )
 
 

@@ -8,6 +8,8 @@ MAX_SHARE = 0.005
 MIN_GAP = 5.0
 #: Among fewer cells than this, such a gap is no surprise.
 MIN_CELLS = 20
+#: Surveys have up to three codes such as 777, 888 and 999. A tail has more values.
+MIN_TAIL_VALUES = 4
 
 
 def least_deviations(n_cells: np.ndarray) -> np.ndarray:
@@ -34,3 +36,11 @@ def fences(cells: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
         first -= int(np.argmax(np.append(below[::-1], True)))
     # Beside a constant, any other value is the column's only news.
     return (x[first], x[last]) if before else (x[0], x[-1])
+
+
+def is_tail(far: np.ndarray, gaps: np.ndarray) -> bool:
+    """Whether these distinct strays are amounts, and not codes such as 996 to 999.
+
+    `gaps` lie between the column's distinct values, so the least is its resolution.
+    """
+    return len(far) >= MIN_TAIL_VALUES and np.ptp(far) > 2 * len(far) * gaps.min()

@@ -23,7 +23,7 @@ from skrbm._arrays import (
     zeros,
 )
 from skrbm._columns import frames
-from skrbm._columns.base import MAX_BEYOND, Codec, Columns
+from skrbm._columns.base import Codec, Columns
 from skrbm._columns.binned import Binned
 from skrbm._columns.bits import Bits, Spins, gather_probabilities
 from skrbm._columns.categories import Categories, need_codes
@@ -48,8 +48,8 @@ from skrbm._random import Stream
 from skrbm._rows import Data, Rows, States, row_counts
 from skrbm.units import Bernoulli, Gaussian, Softmax, Units
 
-#: So many later rows are checked against a column's bins.
-MAX_CHECKED = 200
+#: A warning comes if, of so many later rows, this share is beyond a column's bins.
+MAX_CHECKED, MAX_BEYOND = 200, 0.15
 
 
 @dataclass

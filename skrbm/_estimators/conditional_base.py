@@ -93,7 +93,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         self._inputs = vars(scaler)
         table = self._residuals(table, values, inputs.rows)
         targets = (codec := learn(table)).values(table)
-        novelty.warn_of_codes(table, codec.kinds, weights)
+        novelty.warn_of_codes(codec)
         moments, limits = codec.survey(targets, inputs.rows)
         novelty.warn_of_clipping(codec, limits)
         self._targets = codec = codec.scaled(moments)

@@ -6,6 +6,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, namespace
+from skrbm._columns.novelty import warn_of_codes
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators import partition
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
@@ -293,6 +294,8 @@ class Density(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
             The rows, with the observed cells untouched.
         """
         values = self._values(X, "impute")
+        if self._codec.has_bins:
+            warn_of_codes(self._codec)
         return self._codec.fill(X, values, self._means(values), float_like(values))
 
     def _means(self, values: Array) -> Array:

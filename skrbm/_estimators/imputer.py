@@ -192,7 +192,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             weights = weights * generator.gamma(counts) / np.maximum(counts, 1)
         rbm = copy.copy(self.rbm_) if resuming else MixedRBM()
         self.rbm_: MixedRBM = rbm.set_params(**settings).fit(table, None, weights)
-        warn_of_codes(table, rbm._codec.kinds, weights)
+        warn_of_codes(rbm._codec)
 
         ranges = observed_ranges(table, kept, rbm._codec.kinds)
         if resuming:

@@ -11,14 +11,16 @@ from scipy import sparse
 from skrbm._arrays import float_like
 from skrbm._columns.column import Column, has_text
 from skrbm._columns.frames import library_of, names_of
-from skrbm._columns.reading import read_table
+from skrbm._columns.reading import Table, read_table
 from skrbm._estimators.reading import read_entries
 
-#: A log has columns of users, items, ratings and times.
-MAX_LOG_COLUMNS = 4
+#: A log has columns of users, items, ratings, times and a few more.
+MAX_LOG_COLUMNS = 8
 #: A column of so many different whole numbers, few of them 0, may hold ids.
 MIN_IDS = 20
-_ID_NAME = re.compile(r"(?i:(user|item)( ?id)?|\w*_id)|[a-z]+I[dD]")
+_ID_NAME = re.compile(
+    r"(?i:(user|item)(id)?|(\w+[_ ])?id|index|unnamed: 0)|\w*[a-z]I[dD]"
+)
 
 
 def read_ratings(estimator: Any, X: Any, reset: bool) -> sparse.csr_array:
@@ -86,7 +88,7 @@ def _refuse_log(X: Any) -> None:
     if not ids and len(shape) == 2 and shape[1] <= MAX_LOG_COLUMNS:
         table = read_table(X)
         found = [x for j, x in enumerate(table.names) if _holds_ids(table.column(j))]
-        ids = found if len(found) > 1 else []
+        ids = found if len(found) > 1 and not _share_a_scale(table) else []
     if ids:
         raise ValueError(
             f"X seems to hold ids in the columns {ids}, but must have a row for each "
@@ -95,6 +97,15 @@ def _refuse_log(X: Any) -> None:
             'columns="item", values="rating"). If every column is an item, pass X as '
             "a sparse matrix."
         )
+
+
+def _share_a_scale(table: Table) -> bool:
+    """Whether three or more columns reach about equally high, as scores of items do."""
+    columns = [table.column(j) for j in range(table.shape[1])]
+    if len(columns) < 3 or any(has_text(x.labels) for x in columns):
+        return False
+    tops = [np.fmax.reduce(x.numbers().astype(float), initial=0) for x in columns]
+    return max(tops) <= 2 * min(tops)
 
 
 def _holds_ids(column: Column) -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from skrbm._arrays import Array, map_rows
 from skrbm._columns.binned import Binned
-from skrbm._columns.frames import library_of, names_of
+from skrbm._columns.frames import library_of, names_of, ticks
 from skrbm._columns.kinds import BINNED
 from skrbm._columns.lines import close_lines
 from skrbm._columns.reading import Table, as_array, read_table
@@ -193,16 +193,23 @@ class RBMRegressor(RegressorMixin, Conditional):
     def _output(self, numbers: np.ndarray, values: Array) -> Any:
         return super()._output(numbers + self._lines(values), values)
 
+    #: The `ticks` of the targets in ``fit``, which are also those of every answer.
+    _ticks: Any = np.nan
+
     def _target_types(self) -> Any:
         return BINNED
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
         numbers = None if y is None else self._numbers(y)
+        if numbers is not None and not hasattr(self, "target_types_"):
+            self._ticks = ticks(y)
+        elif numbers is not None:
+            numbers = numbers * np.nan_to_num(ticks(y) / self._ticks, nan=1)
         table, is_flat = super()._target_table(numbers, n_rows)
         return replace(table, names=names_of(y)) if library_of(y) else table, is_flat
 
     def _numbers(self, y: Any) -> np.ndarray:
-        """`y` as floats, none of which is missing. Times are in their own unit."""
+        """`y` as floats, none of which is missing. Times are counts of ticks."""
         check = partial(check_array, ensure_2d=False, input_name="y", estimator=self)
         numbers = check(as_array(y), dtype=float)
         return check(np.where(numbers == NAT, np.nan, numbers))

@@ -30,6 +30,8 @@ PERSON = re.compile(rf"(?i:({ROLES})?[ _]?id)")
 HINT = re.compile(
     rf"(?i:(({ROLES}|respondent)(s|[ _]?(name|no|number))?|(full.?)?name) ?)"
 )
+#: Many people share one of these, so it raises a doubt and decides nothing.
+NAME_PART = re.compile(r"(?i:(first|last|sur|family|given)[ _]?name)")
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
 #: Under such a name, a column with fewer values than both of these is a code: a share

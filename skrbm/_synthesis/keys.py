@@ -24,6 +24,7 @@ from skrbm._synthesis.agreement import (
 from skrbm._synthesis.identifiers import (
     HINT,
     MAX_USUAL_ROWS,
+    NAME_PART,
     holds_digits,
     holds_measures,
     is_code,
@@ -113,7 +114,12 @@ def find_keys(
     rest = (j for j in order if j not in keys and j not in towns and repeats[j])
     signs = {j: _n_signs(columns, codes, j, j in hinted) for j in rest}
     likely = [j for j, n in signs.items() if n > 1]
-    doubts = [j for j in order if j in towns or signs.get(j)]
+    # A few subjects that are crossed with many pupils are taught, and are no people.
+    least = min(n_values[[*keys, *likely]].max(initial=0), MANY_VALUES)
+    subjects = [j for j in hinted if "subject" in str(names[j]).lower()]
+    likely = [j for j in likely if j not in subjects or n_values[j] >= least]
+    named = [j for j in signs if NAME_PART.fullmatch(str(names[j]))]
+    doubts = [j for j in order if j in towns or j in named or signs.get(j)]
     if not keys:
         sure = [j for j in likely if j in hinted] or likely[:1]
         return Guess(sure, [j for j in doubts if not sure or columns[j].labels])

@@ -266,12 +266,20 @@ LOG = np.random.default_rng(0).integers([0, 0, 1], [60, 40, 6], size=(300, 3))
         .rename(columns=str),
         pd.DataFrame(LOG[:5], columns=["userId", "movieId", "rating"]),
         pd.DataFrame(ratings()[0]).rename_axis("user").reset_index(),
+        pd.DataFrame(ratings()[0]).rename_axis("CustomerID").reset_index(),
+        pd.DataFrame(ratings()[0]).reset_index(),
+        np.c_[LOG, LOG[:, 2:], LOG[:, 2:]],
     ],
-    ids=["array", "pairs", "text", "times", "names", "ids among the items"],
+    ids=["array", "pairs", "text", "times", "names", "user", "ID", "index", "wide"],
 )
 def test_ids_are_not_taken_for_ratings(X):
     with pytest.raises(ValueError, match="pivot_table"):
         RBMRecommender().fit(X)
+
+
+def test_a_few_items_with_fine_scores_are_no_log():
+    scores = np.random.default_rng(0).integers(1, 101, (200, 4))
+    assert RBMRecommender(2, n_iter=1).fit(scores).predict_ratings(scores).max() <= 100
 
 
 def test_plays_of_a_few_items_are_not_taken_for_ids():

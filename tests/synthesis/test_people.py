@@ -248,3 +248,21 @@ def test_one_clock_time_among_dates_makes_no_people():
     days[0] += 7
     X = pd.DataFrame({"day": days, "x": rng.normal(size=1000)})
     assert quick().fit(X).entity_ is None
+
+
+@pytest.mark.parametrize("key", ["student_id", "pupil"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_subjects_that_many_pupils_take_are_no_people(key):
+    rng, subjects = np.random.default_rng(0), [f"course {x}" for x in "abcdefgh"]
+    marks = np.repeat(rng.normal(60, 10, 100), 8) + rng.normal(0, 5, 800)
+    X = pd.DataFrame({key: np.arange(800) // 8, "subject": subjects * 100})
+    model = quick().fit(X.assign(mark=marks.round()))
+    assert model.entity_ == key
+    assert {*model.sample(400)["subject"]} == {*subjects}
+
+
+def test_a_few_surnames_raise_a_doubt():
+    rng = np.random.default_rng(0)
+    names = rng.choice([f"Mc{x}" for x in "ABCDEFGHIJKLMNO"], 450)
+    with pytest.warns(UserWarning, match="'surname'"):
+        quick().fit(pd.DataFrame({"surname": names, "x": rng.normal(size=450)}))
