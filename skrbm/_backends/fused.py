@@ -34,7 +34,7 @@ def _beats_blas(objective: RBMLikelihood, batch_size: int) -> bool:
 
 
 def _is_plain_gibbs(objective: RBMLikelihood) -> bool:
-    algorithm = objective.algorithm
+    algorithm = objective.algorithm._updates()
     if type(algorithm) is PersistentContrastiveDivergence:
         return not algorithm._offers_jumps(objective.n_gibbs_steps)
     return type(algorithm) is ContrastiveDivergence
@@ -74,7 +74,7 @@ class FusedLearner(Learner):
             and type(learner.optimizer) is SGD
             and not (learner.momentum or objective.l1_penalty)
             and objective.whitening is None
-            and not objective.restarts
+            and not objective.algorithm._restart_share()
             and not objective.has_missing
             and _beats_blas(objective, len(batch))
             and _step_work(objective, len(batch)) <= 4 * CALL_WORK
@@ -91,7 +91,7 @@ class FusedLearner(Learner):
         model, state, dtype = objective.model, objective.state, states.dtype
         n_visible, n_hidden = model.coupling.weights.shape
         size = states.shape[0] // len(rates)
-        persistent = type(objective.algorithm) is PersistentContrastiveDivergence
+        persistent = objective.algorithm._has_chains
         target = objective.sparsity_target
         rule = fused.Rule(
             n_hidden,

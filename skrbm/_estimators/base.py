@@ -138,6 +138,9 @@ class Estimator(
     #: Whether any two numbers are taken for bits, and so are an image's grey values.
     _finds_bits: ClassVar[bool] = False
 
+    #: An RBM's `Model.weighs_modes`, which a fit sets.
+    _weighs_modes = True
+
     _codec: Any
     _arrays: dict[str, Array]
     _state: TrainingState

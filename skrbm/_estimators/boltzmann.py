@@ -337,15 +337,16 @@ class BoltzmannMachine(Density):
         if is_exact := self.algorithm_ == "exact":
             cure = 'Use algorithm="pcd", or fewer columns and hidden units.'
             enumeration.check_enumerable(n_bits, cure, posterior.MAX_UNKNOWN)
+        algorithm = settings.algorithm
+        if is_exact or name != "auto":
+            algorithm = resolve(self.algorithm_, _BY_NAME)._without_last_stage()
         return GeneralLikelihood(
             model,
-            resolve(self.algorithm_, _BY_NAME),
+            algorithm,
             settings.n_gibbs_steps,
             self.centering,
             is_new=not resuming,
             n_clamped_steps=max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
-            effort=settings.effort if name == "auto" and not is_exact else 0.0,
-            restarts=0.0 if is_exact else settings.restarts,
             n_hidden=n_hidden,
             is_exact=is_exact,
         )

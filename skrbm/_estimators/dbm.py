@@ -21,13 +21,12 @@ from skrbm._inference.variational import lower_bound, mean_field
 from skrbm._models.deep import Levels
 from skrbm._models.restricted import RBM
 from skrbm._objectives.deep import DeepLikelihood
-from skrbm._parts import resolve
 from skrbm._random import RandomStateLike
 from skrbm._rows import Data, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
-from skrbm.algorithms import _BY_NAME, Algorithm
+from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.units import Bernoulli
 
@@ -231,17 +230,12 @@ class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estima
         arrays = self._model_arrays() if resuming else {}
         even, odd = ([(Bernoulli(), n)] for n in levels.shape)
         model = RBM.of(even, odd, arrays, like, copy=True)
-        algorithm = resolve(self.algorithm, _BY_NAME)
-        auto.decide_jumps(algorithm, model.visible, settings)
         return DeepLikelihood(
             model,
-            algorithm,
+            settings.algorithm._decided(model, settings.optimizer),
             settings.n_gibbs_steps,
             self.centering,
             is_new=not resuming,
-            effort=settings.effort,
-            restarts=settings.restarts,
-            is_thrifty=settings.is_thrifty,
             whitening=settings.whitening,
             levels=levels,
             n_updates=settings.n_iter * len(data.rows) // settings.batch_size,

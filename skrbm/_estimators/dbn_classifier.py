@@ -15,7 +15,7 @@ from skrbm._arrays import Array, as_like, float_like, map_rows, namespace, padde
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.classifier import RBMClassifier
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.fitting import begin, choose_settings, train_and_record
+from skrbm._estimators.fitting import begin, choose_settings, record, run
 from skrbm._estimators.labels import UNLABELED, Classifier, with_labels
 from skrbm._estimators.parameters import LABELS, TRAINING, Constraints
 from skrbm._estimators.reading import local_data
@@ -254,7 +254,7 @@ class DBNClassifier(Classifier, Stack):
         }
         models = with_parameters(self._model(working, copy=True), tuned)
         objective = Backprop(models, self.dropout)
-        train_and_record(self, objective, data, settings, working, resuming=bool(tuned))
+        record(self, run(self, objective, data, settings, working, bool(tuned)))
         self._tuned = objective.parameters
 
 

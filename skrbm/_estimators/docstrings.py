@@ -34,8 +34,8 @@ hidden : str or units instance, default="bernoulli"
 algorithm : str or algorithm instance, default="auto"
     Where the model's side of the gradient comes from: ``"cd"`` (contrastive
     divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),
-    ``"exact"``, or an instance from :mod:`skrbm.algorithms`. ``"auto"`` is persistent
-    chains (``"cd"`` for a density with bins), and then annealed ones that give
+    ``"exact"``, or an instance from :mod:`skrbm.algorithms`. ``"auto"`` is
+    :class:`~skrbm.algorithms.ModeBalancing`: persistent chains, and steps that give
     far-apart modes the data's shares.
 n_gibbs_steps : int or "auto", default="auto"
     The number of Gibbs steps an update, the k of CD-k.

@@ -3,14 +3,13 @@
 import copy
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, float_like
 from skrbm._estimators.callbacks import training_task
 from skrbm._estimators.parameters import RESTRICTED
-from skrbm._inference.balance import Outcome
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training import auto
@@ -24,6 +23,7 @@ from skrbm.optimizers import _BY_NAME
 _OWN = "objective", "classes_", "hidden_layer_sizes"
 #: What holds for an estimator that does not have these parameters.
 _ABSENT = {
+    "algorithm": "cd",
     "early_stopping": False,
     "n_iter_no_change": 1,
     "tol": 0,
@@ -45,6 +45,18 @@ def begin(estimator: Any, streaming: bool) -> bool:
     return True
 
 
+class Attempt(NamedTuple):
+    """A training, of which the estimator knows nothing yet."""
+
+    objective: Any
+    state: TrainingState
+    history: History
+    #: With the learning rate that it ended on.
+    settings: Settings
+    #: Whether a callback ended it.
+    was_stopped: bool
+
+
 def fit_model(
     estimator: Any, data: Dataset, resuming: bool, streaming: bool, is_top: bool = True
 ) -> None:
@@ -52,41 +64,35 @@ def fit_model(
     working = float_like(data.like, estimator.dtype)
     settings, data = choose_settings(estimator, data, streaming)
     if not is_top:  # In a stack, the layers above give the modes their weights.
-        settings = replace(settings, effort=0.0)
+        settings = replace(settings, algorithm=settings.algorithm._without_last_stage())
 
-    def attempt(settings: Settings) -> tuple[Any, dict[str, Any], bool]:
+    def attempt(settings: Settings) -> Attempt:
         objective = estimator._objective(data, settings, working, resuming)
-        stop = train_and_record(estimator, objective, data, settings, working, resuming)
-        return objective, dict(vars(estimator)), stop
+        return run(estimator, objective, data, settings, working, resuming)
 
-    best, attributes, stop = attempt(settings)
-    may_blunt = estimator.weight_decay == "auto"
-    for remedy in () if resuming or stop else auto.remedies(settings, best, may_blunt):
-        del estimator.history_
-        other, own, stop = attempt(remedy)
-        if other.merit(data) > best.merit(data):
-            best, attributes = other, own
-        vars(estimator).update(attributes)
-        if stop or best.is_settled():
+    best = last = attempt(settings)
+    for other in () if resuming else _retries(estimator, settings, best.objective):
+        if last.was_stopped or not best.objective.failure:
             break
-    if not best.is_settled():
-        warnings.warn(_complaint(best.outcome), ConvergenceWarning, stacklevel=2)
-    estimator._publish(best, data.like)
+        last = attempt(other)
+        if last.objective.merit(data) > best.objective.merit(data):
+            best = last
+    if failure := best.objective.failure:
+        warnings.warn(failure.complaint(), ConvergenceWarning, stacklevel=2)
+    record(estimator, best)
+    estimator._publish(best.objective, data.like)
 
 
-def _complaint(outcome: Outcome) -> str:
-    if not outcome.is_reliable():
-        return (
-            "The fit could not settle the weights of the model's far-apart modes, so "
-            "their shares in samples may be wrong, and likelihoods low. Raise "
-            "weight_decay or lower learning_rate, to make the modes less sharp."
-        )
-    return (
-        f"About {outcome.starved:.0%} of the rows are in clusters that the model "
-        f"seldom draws, and {outcome.astray:.0%} of its samples are far from all the "
-        "rows. Raise n_components if it is small. With dozens of tight clusters, fit a "
-        "model to each group of them."
-    )
+def _retries(estimator: Any, settings: Settings, objective: Any) -> list[Settings]:
+    """What the algorithm would try next. A weight decay that the user gave stays."""
+    if not objective.failure:
+        return []
+    retries = settings.algorithm._retries(objective.model, objective.failure)
+    return [
+        replace(settings, algorithm=own, weight_decay=factor * settings.weight_decay)
+        for own, factor in retries
+        if factor == 1 or estimator.weight_decay == "auto"
+    ]
 
 
 def choose_settings(
@@ -112,18 +118,15 @@ def choose_settings(
     )
 
 
-def train_and_record(
+def run(
     estimator: Any,
     objective: Any,
     data: Dataset,
     settings: Settings,
     working: Array,
     resuming: bool,
-) -> bool:
-    """Train in arrays like `working`, and keep the state, history and settings.
-
-    Returns whether a callback ended the training.
-    """
+) -> Attempt:
+    """Train in arrays like `working`, and tell the estimator's callbacks of it."""
     state = (
         estimator._state.copy(working) if resuming else TrainingState(estimator._seed)
     )
@@ -131,7 +134,7 @@ def train_and_record(
     def pause(parameters: dict[str, Array], history: History) -> dict[str, Any]:
         view, own = copy.copy(estimator), objective.paused(parameters, data)
         so_far = replace(state, algorithm=objective.state, iterate={}).copy(working)
-        _record(view, so_far, history, settings)
+        record(view, Attempt(own, so_far, history, settings, was_stopped=False))
         view._publish(own, data.like)
         return vars(view)
 
@@ -139,16 +142,14 @@ def train_and_record(
     title, can_pause = type(estimator).__name__, hasattr(estimator, "_publish")
     with training_task(estimator, settings.n_iter, pause if can_pause else None) as own:
         result = train(objective, data, settings, state, title, verbose, own)
-    _record(estimator, state, *result)
-    return own.has_stopped
+    return Attempt(objective, state, *result, was_stopped=own.has_stopped)
 
 
-def _record(
-    estimator: Any, state: TrainingState, history: History, settings: Settings
-) -> None:
-    estimator._state = state
+def record(estimator: Any, attempt: Attempt) -> None:
+    """Keep a training's state, history and settings."""
+    estimator._state, history = attempt.state, attempt.history
     estimator.history_ = joined(vars(estimator).get("history_", {}), history)
     for name in auto.NAMES:
         if hasattr(estimator, name):
-            setattr(estimator, f"{name}_", getattr(settings, name))
+            setattr(estimator, f"{name}_", getattr(attempt.settings, name))
     estimator.n_iter_ = len(history.get("learning_rate", []))

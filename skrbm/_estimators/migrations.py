@@ -95,7 +95,10 @@ def _from_format_1(old: State) -> State:
 
 
 def _from_format_2(old: State) -> State:
-    """A synthesizer had no people, no pools and no curves."""
+    """Most of this is for the synthesizer, which had no people, pools or curves."""
+    if "unweighed" in old.get("_arrays", ()):  # An empty array stood for this flag.
+        arrays = {k: x for k, x in old["_arrays"].items() if k != "unweighed"}
+        return old | {"_arrays": arrays, "_weighs_modes": False}
     if "feedback_" in old:  # A recommender had one machine.
         return old | {"_constants": [old["_constants"]]}
     if "_is_sparse" in old:  # A topic model took 1 for a word.

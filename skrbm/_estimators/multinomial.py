@@ -27,7 +27,6 @@ from skrbm._rows import Data, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse, refuse_oversized
 from skrbm._training.settings import Settings
-from skrbm.algorithms import ContrastiveDivergence
 from skrbm.optimizers import Optimizer
 from skrbm.units import Bernoulli, Softmax
 
@@ -339,7 +338,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         arrays = self._model_arrays() if resuming else {}
         return CountLikelihood(
             self._model_of(arrays, self.n_components, like, copy=True),
-            ContrastiveDivergence(),
+            settings.algorithm,
             settings.n_gibbs_steps,
             is_new=not resuming,
         )

@@ -11,10 +11,8 @@ from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
-from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
-from skrbm.algorithms import _BY_NAME
 from skrbm.units import _HIDDEN_BY_NAME
 
 #: The rows of ``h_samples_`` if there are no chains to show.
@@ -25,7 +23,9 @@ def fitted(estimator: Any, like: Array, copy: bool | None = None) -> RBM:
     """The estimator's model, in arrays like `like`."""
     arrays = estimator._model_arrays()
     hidden = [(estimator._hidden, arrays["hidden_bias"].shape[0])]
-    return RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
+    model = RBM.of(estimator._unit_types(), hidden, arrays, like, copy)
+    model.weighs_modes = estimator._weighs_modes
+    return model
 
 
 def structure(estimator: Any) -> Iterator[tuple[str, str]]:
@@ -49,9 +49,8 @@ def objective_fields(
         hidden = resolve(estimator.hidden, _HIDDEN_BY_NAME), estimator.n_components
         model = RBM.of(estimator._unit_types(), [hidden], {}, like)
     _refuse_unknown_tails(model)
-    algorithm = resolve(settings.algorithm or estimator.algorithm, _BY_NAME)
-    model.weighs_modes = bool(settings.effort) or type(algorithm) is not _BY_NAME["cd"]
-    auto.decide_jumps(algorithm, model.visible, settings)
+    algorithm = settings.algorithm._decided(model, settings.optimizer)
+    model.weighs_modes = algorithm._weighs_modes()
     return {
         "model": model,
         "algorithm": algorithm,
@@ -60,9 +59,6 @@ def objective_fields(
         "is_new": not resuming,
         "whitening": settings.whitening,
         "moments": settings.moments,
-        "effort": settings.effort,
-        "restarts": settings.restarts,
-        "is_thrifty": settings.is_thrifty,
         "sparsity_target": estimator.sparsity_target,
         "weight_decay": settings.weight_decay,
     }
@@ -84,6 +80,7 @@ def _refuse_unknown_tails(model: RBM) -> None:
 def keep(estimator: Any, model: RBM, chains: Array, like: Array) -> None:
     """Store a trained model, and show its hidden layer."""
     estimator._arrays, estimator._dtype = model.arrays(), estimator.dtype
+    estimator._weighs_modes = model.weighs_modes
     if chains is None:
         chains = model.data_states[: min(model.data_states.shape[0], N_SHOWN), :]
     estimator.h_samples_ = as_like(chains, like, copy=True)

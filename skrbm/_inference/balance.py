@@ -29,6 +29,7 @@ from skrbm._arrays import (
     to_numpy,
 )
 from skrbm._inference import annealing, coverage, relaxation
+from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.annealing import effective_sample_size
 from skrbm._inference.path import path_to
 from skrbm._inference.relaxation import MIN_VARIANCE, features
@@ -39,6 +40,8 @@ from skrbm._random import Stream
 N_CHAINS, FIRST_STEPS, MIN_STEPS, MAX_STEPS = 1024, 32, 8, 1000
 #: What a round costs besides its run, in sweeps of one chain.
 ROUND_SWEEPS = 16 * N_CHAINS
+#: The multiplications that the stage may always spend.
+MIN_WORK = 1e9
 #: A plain Gibbs step is so many times as fast as a sweep of annealing.
 GIBBS_SPEED = 2
 #: A run is trusted if its steps add no more than this variance to the log weights.
@@ -78,6 +81,25 @@ CAUTION = 4
 RIDGE = 0.02
 
 
+class LastStage(NamedTuple):
+    """What an algorithm asks of this stage."""
+
+    #: Its work, over that of the updates.
+    effort: float
+    #: Whether it also moves hidden biases, and a fit is judged by its outcome.
+    is_full: bool = False
+    #: Whether it is left out unless the chains are stuck.
+    only_if_stuck: bool = False
+
+    def n_sweeps(self, model: Model, n_rows: int, n_gibbs_steps: int) -> float:
+        """The sweeps of one chain that it may take, after updates on `n_rows`."""
+        sizes = model.layers[0].size, model.layers[-1].size
+        least = MIN_WORK / (2 * math.prod(sizes) + UNIT_WORK * sum(sizes))
+        # The data's phase and the step cost about two sweeps.
+        n_sweeps = max(self.effort * n_rows * (n_gibbs_steps + 2), least)
+        return n_sweeps if n_sweeps >= ROUND_SWEEPS else 0
+
+
 class Outcome(NamedTuple):
     """What a round found."""
 
@@ -94,6 +116,21 @@ class Outcome(NamedTuple):
     def is_settled(self) -> bool:
         return self.is_reliable() and self.starved + self.astray <= MAX_MISPLACED
 
+    def complaint(self) -> str:
+        """What to tell the user, if it is not settled."""
+        if not self.is_reliable():
+            return (
+                "The fit could not settle the weights of the model's far-apart modes, "
+                "so their shares in samples may be wrong, and likelihoods low. Raise "
+                "weight_decay or lower learning_rate, to make the modes less sharp."
+            )
+        return (
+            f"About {self.starved:.0%} of the rows are in clusters that the model "
+            f"seldom draws, and {self.astray:.0%} of its samples are far from all the "
+            "rows. Raise n_components if it is small. With dozens of tight clusters, "
+            "fit a model to each group of them."
+        )
+
 
 def balance(
     model: Model,
@@ -101,15 +138,15 @@ def balance(
     movable: np.ndarray,
     n_sweeps: float,
     stream: Stream,
-    is_thrifty: bool = False,
+    only_if_stuck: bool = False,
 ) -> Outcome | None:
     """Move the biases that are `movable`, in place, to fit the complete `rows`.
 
     Rounds go on until one finds nothing to mend, or `n_sweeps` are spent, which must be
     at least `ROUND_SWEEPS`. Returns the last one's outcome, or None if there was no
-    need for any. A thrifty stage sees a need only where chains are stuck.
+    need for any: if no direction is slow, or with `only_if_stuck` if none is stuck.
     """
-    kept = STUCK if is_thrifty else SLOW
+    kept = STUCK if only_if_stuck else SLOW
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if not _slow_directions(model, few, movable, stream, kept)[0].size:
         return None

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Self, TypeVar
 
-from skrbm._arrays import Array, namespace, zeros
+from skrbm._arrays import Array, namespace
 from skrbm._models.coupling import Coupling
 from skrbm._models.layer import Layer
 from skrbm._models.phase import Phase
@@ -49,8 +49,6 @@ class Model(ABC):
         arrays = self.weights() | {name: x for items in own for name, x in items}
         if self.data_states is not None:
             arrays["data_states"] = self.data_states
-        if not self.weighs_modes:
-            arrays["unweighed"] = zeros(0, self.visible.bias)  # Only its name counts.
         return arrays
 
     @abstractmethod

@@ -53,15 +53,15 @@ class RBM(Model):
             return cls(lower, upper, aligned_zeros((lower.size, upper.size), like))
         states = arrays.get("data_states")
         states = None if states is None else as_like(states, like)
-        model = cls(lower, upper, as_like(arrays["weights"], like, copy), states)
-        model.weighs_modes = "unweighed" not in arrays
-        return model
+        return cls(lower, upper, as_like(arrays["weights"], like, copy), states)
 
     def with_arrays(self, arrays: Mapping[str, Array], like: Array = None) -> Self:
         """This model with some other `arrays`, like `like` or in its own dtype."""
         lower, upper = ([(b, b._size) for b in x.blocks] for x in self.layers)
         like = self.visible.bias if like is None else like
-        return self.of(lower, upper, {**self.arrays(), **arrays}, like)
+        model = self.of(lower, upper, {**self.arrays(), **arrays}, like)
+        model.weighs_modes = self.weighs_modes
+        return model
 
     def astype(self, dtype: str) -> Self:
         return self.with_arrays({}, float_like(self.visible.bias, dtype))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skrbm._arrays import Array
+from skrbm._inference.balance import Outcome
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 
@@ -28,6 +29,8 @@ class Objective(ABC):
     state: dict[str, Array]
     #: The penalty on the weights' absolute values, once the loop has turned it on.
     l1_penalty: float = 0.0
+    #: What `finish` found, if it could not give far-apart modes their shares.
+    failure: Outcome | None = None
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:  # noqa: B027
         """Take in what needs all the rows; earlier fits have seen `n_seen`."""
@@ -68,10 +71,6 @@ class Objective(ABC):
     def statistics(self) -> dict[str, object]:
         """Entries for ``history_`` about the updates since the last call."""
         return {}
-
-    def is_settled(self) -> bool:
-        """False if `finish` could not give far-apart modes their weights."""
-        return True
 
     def finish(self, data: Dataset, n_rows: int) -> None:  # noqa: B027
         """Complete the model, after updates on `n_rows`; 0 if more are to come."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrbm._arrays import Array, namespace, padded
+from skrbm._inference.balance import LastStage
 from skrbm._models.labeled import LabeledView
 from skrbm._models.phase import Phase
 from skrbm._objectives import measures
@@ -89,12 +90,12 @@ class Labeled(RBMLikelihood):
         """Not for p(y | v): they bend the boundary, which hurts on a weak signal."""
         return super()._spreads() and not self.discriminative
 
-    def _balancing_sweeps(self, n_rows: int) -> float:
-        return super()._balancing_sweeps(n_rows) if self.generative_weight else 0
+    def _last_stage(self) -> LastStage | None:
+        return super()._last_stage() if self.generative_weight else None
 
-    def _movable(self) -> np.ndarray:
+    def _movable(self, stage: LastStage) -> np.ndarray:
         """After training for p(y | v), the fewest biases that change it."""
-        movable, layer = super()._movable(), self.model.visible
+        movable, layer = super()._movable(stage), self.model.visible
         if self.discriminative:
             end = None if layer.cardinalities().all() else layer.size
             movable[self.view.n_inputs : end] = False

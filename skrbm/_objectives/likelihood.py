@@ -10,8 +10,7 @@ from typing import Self
 import numpy as np
 
 from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
-from skrbm._inference.ais import UNIT_WORK
-from skrbm._inference.balance import ROUND_SWEEPS, Outcome, balance
+from skrbm._inference.balance import LastStage, balance
 from skrbm._inference.blending import blended_states
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
@@ -21,12 +20,12 @@ from skrbm._models.restricted import RBM
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure, Objective
 from skrbm._objectives.linear_start import Moments
-from skrbm._objectives.peaks import Restarts
 from skrbm._objectives.smoothing import Smoothing
 from skrbm._objectives.whitening import Whitener, Whitening
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 from skrbm.algorithms import Algorithm
+from skrbm.algorithms._restarts import Restarts
 
 #: The weight of the sparsity target: above the likelihood's, yet stable at a rate of 1.
 SPARSITY_PULL = 5.0
@@ -37,8 +36,6 @@ MEMORY = 4096
 #: The most training rows that are looked at together, and the most of their cells.
 MAX_SURVEYED_ROWS = 4096
 MAX_SURVEYED_CELLS = 2**22
-#: The multiplications that the last stage may always spend.
-MIN_BALANCING_WORK = 1e9
 #: Annealing may miss a heavy mode of an unsettled model, and flatter it by this share.
 DOUBT = 0.1
 
@@ -60,14 +57,6 @@ class Likelihood(Objective):
     has_missing: bool = False
     #: Gibbs steps that draw a batch's missing values, with the rest clamped.
     n_clamped_steps: int = 4
-    #: The work of the last stage over that of the updates; None asks the algorithm.
-    effort: float | None = None
-    #: The share of the lasting chains that restart on the model's peaks.
-    restarts: float = 0.0
-    #: Whether the last stage is left out unless chains are stuck.
-    is_thrifty: bool = False
-    #: What the last stage found, if it was to give far-apart modes their weights.
-    outcome: Outcome | None = field(default=None, init=False)
     _restarts: Restarts | None = field(default=None, init=False)
     _n_seen: int = field(default=0, init=False)
     state: dict[str, Array] = field(default_factory=dict)
@@ -149,25 +138,25 @@ class Likelihood(Objective):
             )
         else:
             kept = self._gather(data, self._blended_states, N_DATA_STATES)
-        if n_sweeps := self._balancing_sweeps(n_rows):
+        stage = self._last_stage() if n_rows else None
+        if stage and (n_sweeps := stage.n_sweeps(model, n_rows, self.n_gibbs_steps)):
             # The last stage may know the rows' own states, since they are not stored.
             states = self._gather(data, self._states_of, _n_surveyed(data))
             model.data_states = states[:N_DATA_STATES, :]
             # One sweep moves no row along a slow direction.
             rows = model.run_chains(states, 1, self.stream)
+            movable = self._movable(stage)
             outcome = balance(
-                model, rows, self._movable(), n_sweeps, self.stream, self.is_thrifty
+                model, rows, movable, n_sweeps, self.stream, stage.only_if_stuck
             )
-            self.outcome = outcome if self.effort else None
+            if stage.is_full and outcome and not outcome.is_settled():
+                self.failure = outcome
         model.data_states = kept
-
-    def is_settled(self) -> bool:
-        return self.outcome is None or self.outcome.is_settled()
 
     def merit(self, data: Dataset) -> float:
         """For choosing between fits: the rows' likelihood, less if it is in doubt."""
         score = data.first(self._mean_score)
-        return score if self.is_settled() else score - DOUBT * abs(score)
+        return score - DOUBT * abs(score) if self.failure else score
 
     def _mean_score(self, data: Data) -> float:
         return measures.log_likelihood_at_modes(self.model, data)
@@ -184,8 +173,9 @@ class Likelihood(Objective):
     def _begin_with(self, state: dict[str, Array]) -> None:
         """Take the algorithm's first `state`."""
         self.state = state
-        if self.restarts and Restarts.suits(self.model, state["chains"], self.restarts):
-            self._restarts = Restarts(self.model, state["chains"], self.restarts)
+        share = self.algorithm._restart_share()
+        if share and Restarts.suits(self.model, state["chains"], share):
+            self._restarts = Restarts(self.model, state["chains"], share)
 
     def _first_rows(self, data: Data, n_rows: int) -> Array:
         """Where chains start. At training rows, a short fit would store those."""
@@ -213,22 +203,13 @@ class Likelihood(Objective):
         pool = self.complete(data.states(others), self.stream)
         return blended_states(self.model, self._draw(data, n_rows), pool, self.stream)
 
-    def _balancing_sweeps(self, n_rows: int) -> float:
-        """How many sweeps of one chain the last stage may take."""
-        model = self.model
-        effort = self.algorithm._effort(model) if self.effort is None else self.effort
-        if not (effort and n_rows):
-            return 0
-        shape = model.couplings[0].weights.shape
-        least = MIN_BALANCING_WORK / (2 * math.prod(shape) + UNIT_WORK * sum(shape))
-        # The data's phase and the step cost about two sweeps.
-        n_sweeps = max(effort * n_rows * (self.n_gibbs_steps + 2), least)
-        return n_sweeps if n_sweeps >= ROUND_SWEEPS else 0
+    def _last_stage(self) -> LastStage | None:
+        return self.algorithm._last_stage(self.model)
 
-    def _movable(self) -> np.ndarray:
+    def _movable(self, stage: LastStage) -> np.ndarray:
         """Which biases the last stage may move. A real unit's would move its modes."""
         visible, *others = self.model.layers
-        hidden = (np.full(layer.size, bool(self.effort)) for layer in others)
+        hidden = (np.full(layer.size, stage.is_full) for layer in others)
         return np.concat([~visible.real(), *hidden])
 
     def _draw(self, data: Data, n_rows: int) -> Array:
@@ -379,8 +360,8 @@ class RBMLikelihood(Likelihood):
             rows = self.model.mean_visible(self.state["chains"])
             self._whitener.follow(self.model.mean_hidden(rows))
 
-    def _movable(self) -> np.ndarray:
-        movable = super()._movable()
+    def _movable(self, stage: LastStage) -> np.ndarray:
+        movable = super()._movable(stage)
         if self.sparsity_target is not None:  # The hidden biases answer to that.
             movable[self.model.visible.size :] = False
         return movable

@@ -6,6 +6,7 @@ import numpy as np
 
 from skrbm._objectives.linear_start import Moments
 from skrbm._objectives.whitening import Whitening
+from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
 
@@ -22,6 +23,7 @@ class Settings:
     n_iter: int
     n_gibbs_steps: int
     weight_decay: float
+    algorithm: Algorithm
     optimizer: Optimizer
     momentum: float
     schedule: str
@@ -33,18 +35,10 @@ class Settings:
     #: One pass of `partial_fit`, which cannot know how many more will come.
     streaming: bool
     l1_penalty: float = 0.0
-    #: The name of the algorithm that was chosen in place of the estimator's, if any.
-    algorithm: str | None = None
     #: What multiplies the steps, if anything.
     whitening: Whitening | None = None
     #: What a new model's real units start with, if anything.
     moments: Moments | None = None
-    #: The share of the chains that restart on the model's peaks.
-    restarts: float = 0.0
-    #: Whether the last stage is left out unless chains are stuck.
-    is_thrifty: bool = False
-    #: The work of the last stage over that of the updates; None asks the algorithm.
-    effort: float | None = None
     #: A validation score is as good as the best if it is under it by no more than this
     #: `noise`, plus this share of the best one's gain over the first.
     noise: float = 0.0

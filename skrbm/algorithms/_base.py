@@ -1,12 +1,15 @@
 """What a way to get the negative phase is."""
 
 from abc import ABCMeta, abstractmethod
+from typing import Any, Self
 
 from skrbm._arrays import Array
+from skrbm._inference.balance import LastStage, Outcome
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._parts import Part
 from skrbm._random import Stream
+from skrbm.optimizers import Optimizer
 
 State = dict[str, Array]
 
@@ -35,6 +38,8 @@ class Algorithm(Part, metaclass=ABCMeta):
 
     # Whether ``state["chains"]`` is what ``model.to_chains`` gives.
     _has_chains = False
+    # Whether a fit by it gets whitened steps, a linear start and the full budget.
+    _is_automatic = False
 
     def start(self, model: Model, rows: Array, stream: Stream) -> State:
         """Make the first state, which is empty unless this is overridden.
@@ -74,9 +79,38 @@ class Algorithm(Part, metaclass=ABCMeta):
             ``model.phase(rows)``.
         """
 
-    def _effort(self, model: Model) -> float:
-        """The work of the fit's last stage, as a share of that of its updates."""
+    def _advised(self, **advice: Any) -> Self:
+        """This algorithm, with what an estimator's rule suggests for the data."""
+        return self
+
+    def _decided(self, model: Model, optimizer: Optimizer) -> Self:
+        """This algorithm, with each "auto" that depends on these decided."""
+        return self
+
+    def _updates(self) -> "Algorithm":
+        """The algorithm whose negative phase this one has."""
+        return self
+
+    def _restart_share(self) -> float:
+        """The share of the chains that start each update on the model's peaks."""
         return 0.0
+
+    def _last_stage(self, model: Model) -> LastStage | None:
+        """How a fit ends, if it gives far-apart modes their shares then."""
+        return None
+
+    def _without_last_stage(self) -> Self:
+        return self
+
+    def _weighs_modes(self) -> bool:
+        """False if training leaves the weights of far-apart modes to chance."""
+        return True
+
+    def _retries(
+        self, model: Model, failure: Outcome
+    ) -> list[tuple["Algorithm", float]]:
+        """What to try in turn after a last stage fails, with factors on the decay."""
+        return []
 
     def _measures(self, state: State) -> dict[str, object]:
         """Entries for ``history_`` about the updates since the last call."""

@@ -31,3 +31,6 @@ class ContrastiveDivergence(Algorithm):
     ) -> Phase:
         chains = model.to_chains(positive, stream)
         return model.phase(model.run_chains(chains, n_steps, stream))
+
+    def _weighs_modes(self) -> bool:
+        return False

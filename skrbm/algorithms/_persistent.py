@@ -1,18 +1,28 @@
 """PCD-k: the negative phase comes from chains that last from update to update."""
 
+import copy
 from numbers import Integral
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
 from skrbm._arrays import Array, take
 from skrbm._compat import Interval, StrOptions
+from skrbm._inference.balance import LastStage
 from skrbm._inference.jumps import steps_with_jump
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.algorithms._base import Algorithm, State
+from skrbm.optimizers import Optimizer
+
+#: The work of the short last stage, over that of the updates.
+REBALANCING_EFFORT = 0.1
+#: A jump that redraws more units than this is hardly ever accepted.
+MAX_REDRAWN = 512
+
+Jumping = TypeVar("Jumping", bound=Algorithm)
 
 
 class PersistentContrastiveDivergence(Algorithm):
@@ -33,7 +43,7 @@ class PersistentContrastiveDivergence(Algorithm):
         as Adam if there are at most 512 visible units.
     rebalance : bool, default=True
         Whether a fit to bits or categories ends with a short form of the last stage of
-        ``algorithm="auto"``, in about a tenth of the time of its updates. That moves
+        :class:`ModeBalancing`, in about a tenth of the time of its updates. That moves
         the visible biases so that far-apart modes have the data's shares, which chains
         that cannot cross between them do not learn. The features stay as they are.
 
@@ -73,8 +83,17 @@ class PersistentContrastiveDivergence(Algorithm):
     def _offers_jumps(self, n_steps: int) -> bool:
         return n_steps > 1 and self.jumps != "auto" and bool(self.jumps)
 
-    def _effort(self, model: Model) -> float:
-        return 0.1 if self.rebalance and model.visible.cardinalities().all() else 0.0
+    def _decided(self, model: Model, optimizer: Optimizer) -> Self:
+        return decide_jumps(self, model, optimizer)
+
+    def _last_stage(self, model: Model) -> LastStage | None:
+        is_discrete = model.visible.cardinalities().all()
+        return LastStage(REBALANCING_EFFORT) if self.rebalance and is_discrete else None
+
+    def _without_last_stage(self) -> Self:
+        own = copy.copy(self)
+        own.rebalance = False
+        return own
 
     def start(self, model: Model, rows: Array, stream: Stream) -> State:
         starts = take(rows, np.arange(self.n_chains or rows.shape[0]) % rows.shape[0])
@@ -91,3 +110,21 @@ class PersistentContrastiveDivergence(Algorithm):
         negative = model.phase(v)
         state["chains"][...] = model.to_chains(negative, stream)
         return negative
+
+
+def decide_jumps(algorithm: Jumping, model: Model, optimizer: Optimizer) -> Jumping:
+    """`algorithm`, with ``jumps="auto"`` turned on or off."""
+    if algorithm.get_params(deep=False).get("jumps") != "auto":
+        return algorithm
+    visible = model.visible
+    wanted = visible.has_real_units() or bits_need_jumps(optimizer, visible.size)
+    return copy.copy(algorithm).set_params(jumps=wanted)
+
+
+def bits_need_jumps(optimizer: Optimizer, n_visible: int) -> bool:
+    """Whether discrete units need jumps, which come with a second Gibbs step.
+
+    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
+    modes hundreds of nats apart, which is more than the last stage can mend.
+    """
+    return optimizer.adaptive and n_visible <= MAX_REDRAWN

@@ -9,8 +9,8 @@ from skrbm._arrays import to_numpy
 from skrbm._inference import enumeration
 from skrbm._inference.peaks import Landscape
 from skrbm._models.general import GeneralMachine
-from skrbm._objectives.peaks import TEMPERATURE, Restarts
 from skrbm._random import Stream
+from skrbm.algorithms._restarts import TEMPERATURE, Restarts
 from skrbm.units import Bernoulli
 from tests.brute_force import layer_of, rbm_of
 

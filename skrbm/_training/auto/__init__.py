@@ -18,10 +18,8 @@ from skrbm._training.auto.for_tables import synthesis, tables
 from skrbm._training.auto.planning import (
     NAMES,
     Columns,
-    decide_jumps,
     named_optimizer,
     plan,
-    remedies,
 )
 
 __all__ = [
@@ -31,7 +29,6 @@ __all__ = [
     "bits",
     "conditional",
     "counts",
-    "decide_jumps",
     "deep",
     "general",
     "general_algorithm",
@@ -39,7 +36,6 @@ __all__ = [
     "named_optimizer",
     "plan",
     "ratings",
-    "remedies",
     "synthesis",
     "tables",
 ]

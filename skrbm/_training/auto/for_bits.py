@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from skrbm._objectives.whitening import BIT_VARIANCE, Spectrum, Whitening
-from skrbm._training.auto.planning import RESTARTS, STREAMING_BATCH, Problem, drifts
+from skrbm._training.auto.planning import STREAMING_BATCH, Problem
+from skrbm.algorithms._balancing import RESTART_SHARE
+from skrbm.algorithms._persistent import bits_need_jumps
 from skrbm.optimizers import SGD
 
 #: The rate times the variance of the rows, in the direction where that is greatest.
@@ -53,7 +55,7 @@ def bits(problem: Problem) -> dict[str, Any]:
     n_iter = int(np.clip(min(n_sweeps / 4, wanted) / n_rows, 1, MAX_EPOCHS))
     n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
     # Far-apart modes double the cost, which a small budget pays only if it must.
-    is_thrifty = n_steps == 2 and spectrum.top <= FAR_APART
+    skips_balancing = n_steps == 2 and spectrum.top <= FAR_APART
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     # Chains freeze as the weights grow. So a fit with more rows takes shorter steps,
@@ -75,7 +77,11 @@ def bits(problem: Problem) -> dict[str, Any]:
     # An epoch should cost less than in scikit-learn, but a long fit needs its chains.
     is_long = problem.is_automatic and given.get("n_iter", 0) > 2 * n_iter
     if "n_iter" in given and not is_long:
-        n_steps = 2 if whitens or drifts(problem.optimizer, problem.data.width) else 1
+        n_steps = (
+            2
+            if whitens or bits_need_jumps(problem.optimizer, problem.data.width)
+            else 1
+        )
 
     step = STEP * room**0.5 * problem.rate / SGD.typical_learning_rate
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
@@ -91,8 +97,8 @@ def bits(problem: Problem) -> dict[str, Any]:
         "n_gibbs_steps": n_steps,
         "weight_decay": precision / n_rows,
         "whitening": Whitening(spectrum, ceiling, top / ceiling) if whitens else None,
-        "restarts": 0.0 if is_thrifty else RESTARTS,
-        "is_thrifty": is_thrifty,
+        "restarts": 0.0 if skips_balancing else RESTART_SHARE,
+        "only_if_stuck": skips_balancing,
     }
 
 

@@ -9,7 +9,8 @@ from skrbm._objectives.whitening import BIT_VARIANCE
 from skrbm._rows import Data
 from skrbm._training.auto.for_bits import N_UPDATES
 from skrbm._training.auto.for_tables import ROWS_PRESENTED
-from skrbm._training.auto.planning import EFFORT, RESTARTS, Problem
+from skrbm._training.auto.planning import Problem
+from skrbm.algorithms._balancing import EFFORT, RESTART_SHARE
 
 #: A class is rare under this share of the mean class, and should have so many of them.
 RARE, RARE_ROWS_PRESENTED = 0.1, 5000
@@ -89,7 +90,7 @@ def general(problem: Problem) -> dict[str, Any]:
         "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
         "n_gibbs_steps": 5,
         "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
-        "restarts": RESTARTS,
+        "restarts": RESTART_SHARE,
     }
 
 

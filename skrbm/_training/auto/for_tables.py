@@ -7,7 +7,8 @@ import numpy as np
 
 from skrbm._objectives.linear_start import ROWS_A_COLUMN
 from skrbm._training.auto.for_bits import MAX_ROOM, N_UPDATES, against_chance
-from skrbm._training.auto.planning import MAX_REDRAWN, WIDE, Problem
+from skrbm._training.auto.planning import WIDE, Problem
+from skrbm.algorithms._persistent import MAX_REDRAWN
 
 #: About this many rows are presented in a table's fit, within the bounds on the epochs.
 ROWS_PRESENTED = 250_000

@@ -1,20 +1,18 @@
-"""What all fits share: the settings around a rule, and the remedies after a fit."""
+"""What all fits share: the settings around an estimator's own rule."""
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from skrbm._inference.peaks import has_peaks
-from skrbm._models.layer import Layer
-from skrbm._objectives.likelihood import Likelihood
 from skrbm._objectives.linear_start import BITS_A_FACTOR, Moments
 from skrbm._objectives.whitening import Spectrum
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training.settings import Settings
-from skrbm.algorithms import Algorithm
+from skrbm.algorithms import _BY_NAME, Algorithm
+from skrbm.algorithms._balancing import Advice
 from skrbm.optimizers import Optimizer
 from skrbm.units import _HIDDEN_BY_NAME
 
@@ -26,21 +24,12 @@ MIN_ROWS_TO_HOLD_OUT = 2000
 STREAMING_ROWS, STREAMING_BATCH = 10_000, 32
 #: An automatic batch is made large enough to give each Dask worker this many rows.
 MIN_WORKER_BATCH = 8
-#: The work of the last stage under ``algorithm="auto"``, over that of the updates.
-EFFORT = 1.1
 #: "auto" early stopping goes back to an epoch only if the held-out rows favour it by so
 #: many nats in all. On less, it would pick an early one by chance.
 EVIDENCE = 2.0
 #: The modes' drift, which the last stage undoes, moves a density's validation score by
 #: up to this share of all that it has gained.
 SLACK = 0.25
-#: The share of the chains that restart on peaks: at first, and after a fit that has
-#: left some of many clusters without samples. The second costs other data 1 or 2 nats.
-RESTARTS, MORE_RESTARTS = 0.15, 0.6
-#: A fit whose modes could not be weighed is done again with so many times the decay.
-BLUNTING = 10
-#: A jump that redraws more units than this is hardly ever accepted.
-MAX_REDRAWN = 512
 #: Past this many columns, the matrix products dominate the cost of an update.
 WIDE = 64
 
@@ -71,10 +60,16 @@ class Problem:
     given: Mapping[str, Any]  # those of `NAMES` that are decided already
     streaming: bool
 
+    @cached_property
+    def algorithm(self) -> Algorithm:
+        """The estimator's. A stream has no end, and so gets only its updates."""
+        algorithm = resolve(self.parameters["algorithm"], _BY_NAME)
+        return algorithm._updates() if self.streaming else algorithm
+
     @property
     def is_automatic(self) -> bool:
-        """Whether this is a whole fit whose algorithm was left to be chosen."""
-        return self.parameters.get("algorithm") == "auto" and not self.streaming
+        """Whether this is a whole fit by the default method."""
+        return self.algorithm._is_automatic
 
     @property
     def is_density(self) -> bool:
@@ -148,6 +143,7 @@ def plan(
         n_iter=int(chosen["n_iter"]),
         n_gibbs_steps=int(chosen["n_gibbs_steps"]),
         weight_decay=float(chosen["weight_decay"]),
+        algorithm=_algorithm(problem, chosen),
         optimizer=optimizer,
         momentum=float(parameters["momentum"]),
         schedule=parameters["schedule"],
@@ -157,13 +153,8 @@ def plan(
         averaging=averaging,
         streaming=streaming,
         l1_penalty=float(parameters.get("l1_penalty", 0)),
-        # Lasting chains hardly move between sharp bins, and so add noise and no news.
-        algorithm="cd" if problem.is_density and columns.has_bins else None,
         whitening=chosen.get("whitening"),
         moments=problem.moments if problem.starts_linear else None,
-        restarts=chosen.get("restarts", 0.0) if problem.is_automatic else 0.0,
-        is_thrifty=problem.is_automatic and chosen.get("is_thrifty", False),
-        effort=chosen.get("effort", EFFORT) if problem.is_automatic else None,
         noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and problem.is_density else 0.0,
         may_slow_down="learning_rate" not in given,
@@ -171,16 +162,12 @@ def plan(
     return settings, training
 
 
-def remedies(settings: Settings, fit: Likelihood, may_blunt: bool) -> list[Settings]:
-    """The settings to try in turn, if a `fit` has not given its modes their shares."""
-    if fit.is_settled() or fit.outcome is None:
-        return []
-    found, settings = [], replace(settings, is_thrifty=False)
-    if has_peaks(fit.model) and fit.algorithm._has_chains:
-        found.append(replace(settings, restarts=MORE_RESTARTS))
-    if may_blunt and not fit.outcome.is_reliable():
-        found.append(replace(settings, weight_decay=BLUNTING * settings.weight_decay))
-    return found
+def _algorithm(problem: Problem, chosen: Mapping[str, Any]) -> Algorithm:
+    """The estimator's algorithm, with the advice that a rule has `chosen` for it."""
+    # Lasting chains hardly move between sharp bins, and so would add only noise.
+    is_persistent = not (problem.is_density and problem.columns.has_bins)
+    advice = {name: chosen[name] for name in Advice._fields if name in chosen}
+    return problem.algorithm._advised(is_persistent=is_persistent, **advice)
 
 
 def named_optimizer(estimator: Any) -> str | Optimizer:
@@ -188,19 +175,3 @@ def named_optimizer(estimator: Any) -> str | Optimizer:
     if estimator.optimizer != "auto":
         return estimator.optimizer
     return inspect.signature(type(estimator)).parameters["optimizer"].default
-
-
-def decide_jumps(algorithm: Algorithm, visible: Layer, settings: Settings) -> None:
-    """Turn ``jumps="auto"`` on or off, if `algorithm` has that."""
-    if algorithm.get_params(deep=False).get("jumps") == "auto":
-        wanted = visible.has_real_units() or drifts(settings.optimizer, visible.size)
-        algorithm.set_params(jumps=wanted)
-
-
-def drifts(optimizer: Optimizer, n_visible: int) -> bool:
-    """Whether discrete units need jumps, which come with a second Gibbs step.
-
-    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
-    modes hundreds of nats apart, which is more than the last stage can mend.
-    """
-    return optimizer.adaptive and n_visible <= MAX_REDRAWN
