@@ -1,5 +1,6 @@
 """A density whose model is an RBM, over a table unless a subclass says otherwise."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from skrbm._dask import lazy_on_dask
 from skrbm._estimators import rbm
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import refuse_result
-from skrbm._estimators.density import Density
-from skrbm._inference import pseudo
+from skrbm._estimators.density import CONDITIONAL_STEPS, Density
+from skrbm._inference import posterior, pseudo
 from skrbm._models.layer import UnitTypes
+from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
+from skrbm._random import RandomStateLike
 from skrbm._training import auto
 
 
@@ -38,13 +41,73 @@ class DensityRBM(Density):
         """
         H = self._hidden_states(X, "inverse_transform")
         model, codec = self._model(H), self._codec
-        refuse_result((H.shape[0], self.n_features_in_), H)
-        numbers = map_rows(
-            lambda rows: codec.numbers(model.mean_visible(take(H, rows))),
-            H.shape[0],
-            self._width(),
+        return self._rows_of(H, lambda h: codec.numbers(model.mean_visible(h)))
+
+    @on_a_snapshot
+    def sample_hidden(self, X: Any, *, random_state: RandomStateLike = None) -> Array:
+        """Draw the hidden units given each row, from p(h | v).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Missing values are drawn first.
+        random_state : int, RandomState, Generator or None, default=None
+            With None, each call gives new draws.
+
+        Returns
+        -------
+        H : array of shape (n_samples, n_components)
+            Hidden states, whose mean is :meth:`transform`.
+
+        Examples
+        --------
+        >>> from skrbm import BernoulliRBM
+        >>> rbm = BernoulliRBM.from_parameters([[40, 0]], [0, 0], [-20])
+        >>> rbm.sample_hidden([[1, 0], [0, 1]], random_state=0).tolist()
+        [[1.0], [0.0]]
+        """
+        values, stream = self._values(X, "sample_hidden"), self._stream(random_state)
+
+        def draw(model: RBM, v: Array) -> Array:
+            v = posterior.sample(model, v, CONDITIONAL_STEPS, stream)
+            return model.sample_hidden(v, stream)
+
+        return self._map(values, draw)
+
+    @on_a_snapshot
+    def sample_visible(self, H: Any, *, random_state: RandomStateLike = None) -> Any:
+        """Draw a row given each hidden state, from p(v | h).
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, n_components)
+            Hidden states.
+        random_state : int, RandomState, Generator or None, default=None
+            With None, each call gives new draws.
+
+        Returns
+        -------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of :meth:`sample`.
+
+        Examples
+        --------
+        >>> from skrbm import BernoulliRBM
+        >>> rbm = BernoulliRBM.from_parameters([[40, -40]], [-20, 20], [0])
+        >>> rbm.sample_visible([[1], [0]], random_state=0).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
+        H, stream = self._hidden_states(H, "sample_visible"), self._stream(random_state)
+        model, codec = self._model(H), self._codec
+        return self._rows_of(
+            H, lambda h: codec.numbers(model.sample_visible(h, stream), stream)
         )
-        return codec.table(numbers, H)
+
+    def _rows_of(self, H: Array, numbers_of: Callable[[Array], Array]) -> Any:
+        """The user's table of the `numbers_of` each block of hidden states."""
+        refuse_result((H.shape[0], self.n_features_in_), H)
+        numbers = map_rows(lambda i: numbers_of(take(H, i)), H.shape[0], self._width())
+        return self._codec.table(numbers, H)
 
     @on_a_snapshot
     def reconstruct(self, X: Any) -> Any:

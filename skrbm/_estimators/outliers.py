@@ -126,7 +126,8 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
                     UserWarning,
                     stacklevel=2,
                 )
-        if self.numeric_type == "binned":  # In other units, a bit is no bit.
+        # Zeros and ones are binned too, so that a flag scores the same in any units.
+        if self.numeric_type == "binned":
             types = dict.fromkeys(numbers, "binned") | types
         named = {table.names[j]: kind for j, kind in types.items()}
         self.rbm_ = self._new_rbm(named).fit(table, None, weights)

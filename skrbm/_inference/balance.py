@@ -36,48 +36,63 @@ from skrbm._inference.relaxation import MIN_VARIANCE, features
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
-#: The chains and steps of the first run, and the bounds on the steps of any.
-N_CHAINS, FIRST_STEPS, MIN_STEPS, MAX_STEPS = 1024, 32, 8, 1000
-#: What a round costs besides its run, in sweeps of one chain.
+#: The fewest chains in a run of annealing.
+N_CHAINS = 1024
+#: The steps of the first run. Later runs double them until the weights are precise.
+FIRST_STEPS = 32
+#: The bounds on the steps of any run.
+MIN_STEPS, MAX_STEPS = 8, 1000
+#: A round is a run and the move that follows it. This is the cost of the move, in
+#: sweeps of one chain.
 ROUND_SWEEPS = 16 * N_CHAINS
-#: The multiplications that the stage may always spend.
+#: The multiplications that the stage may spend, however short the training was.
 MIN_WORK = 1e9
-#: A plain Gibbs step is so many times as fast as a sweep of annealing.
+#: How many plain Gibbs steps take the time of one sweep of annealing.
 GIBBS_SPEED = 2
 #: A run is trusted if its steps add no more than this variance to the log weights.
 MAX_VARIANCE = 1.0
-#: The effective sample size at which a run has weighed the modes well enough.
-ENOUGH = 300
-#: After a smaller gain, a later round has moved too little to need another look.
+#: The effective sample size (ESS) at which a run has weighed the modes precisely.
+PRECISE_ESS = 300
+#: A later round that gains fewer nats a row than this ends the stage.
 SMALL_GAIN = 0.1
-#: A last round with fewer effective chains, or with more gain, has settled nothing.
-MIN_ESS, MAX_GAIN = 10, 10.0
-#: Nor has one with this gain after earlier rounds, which should have left it little.
+#: The stage has failed if its last rounds had a smaller effective sample size.
+MIN_ESS = 10
+#: It has also failed if its only round gained more nats a row, since no other round
+#: has checked so long a move.
+MAX_GAIN = 10.0
+#: It has also failed if its later rounds still gained more nats a row than this.
 MAX_LATE_GAIN = 2.5
-#: Nor one that leaves this share of rows starved or chains astray; see `coverage`.
+#: The most that two shares may add up to: of the rows in clusters that get too few
+#: chains, and of the chains that are far from all rows. See `coverage`.
 MAX_MISPLACED = 0.25
-#: The stage is undone if it doubles the rows' reconstruction error, and adds this too.
-MAX_DAMAGE = 0.005
-#: A direction is slow if it keeps this correlation over so many Gibbs steps.
-SLOW, LAG = 0.5, 8
-#: Where no direction keeps this much, the training chains get the shares roughly right.
-STUCK = 0.95
-#: Slow directions are looked for among so many principal ones, of so many rows.
-N_PRINCIPAL, N_ROWS = 64, 512
-#: The most that are moved along. With more, θ follows the chains' chance.
+#: The stage is undone if the reconstruction error exceeds twice the old plus this.
+MAX_ADDED_ERROR = 0.005
+#: The Gibbs steps over which a chain's correlation with its start is measured.
+LAG = 8
+#: A direction is slow if chains keep this correlation along it.
+SLOW_CORRELATION = 0.5
+#: With this correlation it separates clusters, whose shares only this stage can set.
+FROZEN_CORRELATION = 0.8
+#: With this correlation the training chains do not get even rough shares along it.
+STUCK_CORRELATION = 0.95
+#: Slow directions are looked for among this many principal directions.
+N_PRINCIPAL = 64
+#: The rows from which they are found.
+N_ROWS = 512
+#: The most directions in a move. With more, θ would fit the chains' sampling noise.
 MAX_DIRECTIONS = 24
-#: But one that keeps this much parts clusters, whose shares nothing else sets. All
-#: such are moved along after a run with so many effective chains.
-FROZEN, AMPLE = 0.8, 100
-#: Where the chains have less than this share of the variance, they missed some mode.
-COVERED = 0.25
-#: The steps towards θ, each from a new linear model, along so many of the widest
-#: directions. Among many, the noise of the rest would hide an error in the widest.
-MOVES = (None, None, 8, 3, 1)
-#: A step raises the modes that chance gave few chains, the more so the more directions
-#: it has. So for each so many, it must gain once more what noise would.
-CAUTION = 4
-#: The penalty on the size of θ.
+#: From this effective sample size on, a move also takes every frozen direction.
+ESS_FOR_ALL_DIRECTIONS = 100
+#: If the chains' variance along a direction is under this share of the rows', they have
+#: missed a mode there, and the direction is left out.
+MIN_COVERED_VARIANCE = 0.25
+#: A round makes five moves, along all directions and then ever fewer of the widest.
+#: Among many directions, the noise of the rest would hide an error in the widest.
+DIRECTIONS_A_MOVE = (None, None, 8, 3, 1)
+#: A move must gain more than sampling noise would, times 1 plus its directions over
+#: this number. Otherwise it would raise modes that got few chains by chance.
+DIRECTIONS_A_MARGIN = 4
+#: The weight of the penalty on θ's squared length.
 RIDGE = 0.02
 
 
@@ -146,15 +161,15 @@ def balance(
     at least `ROUND_SWEEPS`. Returns the last one's outcome, or None if there was no
     need for any: if no direction is slow, or with `only_if_stuck` if none is stuck.
     """
-    kept = STUCK if only_if_stuck else SLOW
+    kept = STUCK_CORRELATION if only_if_stuck else SLOW_CORRELATION
     few = rows[: min(rows.shape[0], N_ROWS), :]
     if not _slow_directions(model, few, movable, stream, kept)[0].size:
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
-    allowed = 2 * _local_error(model, few) + MAX_DAMAGE
+    allowed = 2 * _local_error(model, few) + MAX_ADDED_ERROR
     outcome = _rounds(model, rows, movable, n_sweeps, stream)
-    is_rash = outcome.is_first and outcome.gain > MAX_GAIN
-    if not is_rash and _local_error(model, few) <= allowed:
+    is_unchecked_leap = outcome.is_first and outcome.gain > MAX_GAIN
+    if not is_unchecked_leap and _local_error(model, few) <= allowed:
         return outcome
     # Modes that are very far out of balance may be bent by evening them out.
     assign(model.parameters(), biases)
@@ -192,7 +207,7 @@ def _rounds(
             model, rows, run.states, run.log_weights, movable, stream
         )
         outcomes.append(found._replace(is_first=not outcomes))
-        if found.n_effective >= ENOUGH:
+        if found.n_effective >= PRECISE_ESS:
             if found.gain <= (SMALL_GAIN if outcomes[1:] else 0):
                 return outcomes[-1]
             continue
@@ -241,9 +256,9 @@ def _tilt(
     # The model's own rows show the directions of the modes that the data lacks.
     own = annealing.resample(v, log_weights, half := N_ROWS // 2, stream)
     pool = namespace(v).concat([rows[: min(rows.shape[0], half), :], own])
-    is_ample = effective_sample_size(log_weights) >= AMPLE
+    has_many_chains = effective_sample_size(log_weights) >= ESS_FOR_ALL_DIRECTIONS
     directions, n_frozen = _slow_directions(model, pool, movable, stream)
-    directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * is_ample)]
+    directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * has_many_chains)]
 
     data, chains = features(model, rows), features(model, v)
 
@@ -252,7 +267,7 @@ def _tilt(
 
     # A mode without chains would be raised without end.
     spreads, axes = np.linalg.eigh((z := places()).T @ z / len(z))
-    wanted = COVERED * np.var(data @ directions @ axes, axis=0)
+    wanted = MIN_COVERED_VARIANCE * np.var(data @ directions @ axes, axis=0)
     directions = directions @ axes[:, spreads > wanted]
     # Each has the variance 1, so the shortest are those in which the rows spread most.
     directions = directions @ np.linalg.eigh(directions.T @ directions)[1]
@@ -260,12 +275,12 @@ def _tilt(
     gain = 0.0
     log_proposals = -to_numpy(model.free_energy(v)) - log_weights
     z = places()
-    for n_used in MOVES if directions.size else ():
+    for n_used in DIRECTIONS_A_MOVE if directions.size else ():
         theta = _best_tilt(z[:, :n_used], log_weights)
         tilted = log_weights + z[:, :n_used] @ theta
         found = logsumexp(log_weights) - logsumexp(tilted)
         noise = len(theta) / (2 * effective_sample_size(tilted))
-        if found <= noise * (1 + len(theta) / CAUTION):
+        if found <= noise * (1 + len(theta) / DIRECTIONS_A_MARGIN):
             continue
         gain += found - noise
         theta *= 1 - noise / found  # As James and Stein do.
@@ -300,7 +315,7 @@ def _slow_directions(
     v: Array,
     movable: np.ndarray,
     stream: Stream,
-    kept: float = SLOW,
+    kept: float = SLOW_CORRELATION,
 ) -> tuple[np.ndarray, int]:
     """The directions of φ that chains from `v` keep to, and how many are frozen.
 
@@ -313,7 +328,9 @@ def _slow_directions(
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
-    return axes @ slow[:, losses < 1 - kept], int(np.sum(losses < 1 - FROZEN))
+    return axes @ slow[:, losses < 1 - kept], int(
+        np.sum(losses < 1 - FROZEN_CORRELATION)
+    )
 
 
 def _move(model: Model, change: np.ndarray) -> None:

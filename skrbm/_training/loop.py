@@ -16,8 +16,8 @@ from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 from skrbm._training.updates import Updates
 
-#: How often a fit whose rate was chosen for it may go back and slow down.
-MAX_RETREATS = 8
+#: How often a fit with an automatic rate may redo a diverged epoch at half the rate.
+MAX_RATE_HALVINGS = 8
 
 
 def train(
@@ -49,27 +49,27 @@ def train(
     if settings.averaging and settings.streaming:
         assign(parameters, state.iterate)
 
-    n_retreats = MAX_RETREATS if first_error and settings.may_slow_down else 0
+    n_halvings = MAX_RATE_HALVINGS if first_error and settings.may_slow_down else 0
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
             watcher.begin_epoch()
             before, n_before = (
-                copy_arrays(result) if n_retreats else {},
+                copy_arrays(result) if n_halvings else {},
                 state.n_updates,
             )
             while True:
                 rate = {"learning_rate": float(settings.rates(n_before, 1)[0])}
                 _epoch(updates, parameters, result)
-                if not n_retreats:
+                if not n_halvings:
                     monitor.refuse_overflow(result)
-                entries = {} if n_retreats and overflowed(result) else measure(result)
+                entries = {} if n_halvings and overflowed(result) else measure(result)
                 statistics = objective.statistics()
-                if not n_retreats or (entries and not monitor.has_diverged(entries)):
+                if not n_halvings or (entries and not monitor.has_diverged(entries)):
                     break
                 # Once more from where it began, with new chains and half the rate.
                 settings = replace(settings, learning_rate=settings.learning_rate / 2)
                 state.n_updates = state.optimizer_start = n_before
-                state.algorithm, state.optimizer, n_retreats = {}, {}, n_retreats - 1
+                state.algorithm, state.optimizer, n_halvings = {}, {}, n_halvings - 1
                 assign(parameters, before)
                 assign(result, before)
                 updates = _start(objective, data, settings, state)

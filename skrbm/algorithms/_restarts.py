@@ -17,11 +17,13 @@ from skrbm.units._bernoulli import draw_bits
 N_PEAKS = 32
 #: Heights are divided by this, since they are right only to within a few nats.
 TEMPERATURE = 2.0
-#: New peaks are looked for after so many training rows, from this share of them.
-PERIOD, SEARCHED = 1024, 0.125
-#: The sweeps of a stage of that search.
+#: The training rows between two searches for new peaks.
+SEARCH_PERIOD = 1024
+#: The share of those rows from which a search climbs.
+SEARCHED_SHARE = 0.125
+#: The mean-field sweeps in each stage of a search.
 N_SWEEPS = 2
-#: For so many rows, a search also starts from one chain.
+#: A search also climbs from the chains: from one for this many of its rows.
 ROWS_A_CHAIN = 8
 
 
@@ -40,7 +42,7 @@ class Restarts:
         #: Zero for each of the `peaks`, and −∞ for a row that is spare.
         self.log_counts = zeros(N_PEAKS, chains)
         self.ranks = as_like(np.arange(_n_restarted(chains, share))[:, None], chains)
-        self.n_unseen = PERIOD
+        self.n_unseen = SEARCH_PERIOD
 
     @staticmethod
     def suits(model: Model, chains: Array, share: float) -> bool:
@@ -50,9 +52,12 @@ class Restarts:
     def wanted(self, n_rows: int) -> int:
         """How many of the next `n_rows` to `search` from, if it is time to."""
         self.n_unseen += n_rows
-        if self.n_unseen < PERIOD:
+        if self.n_unseen < SEARCH_PERIOD:
             return 0
-        n_wanted, self.n_unseen = int(SEARCHED * min(self.n_unseen, 2 * PERIOD)), 0
+        n_wanted, self.n_unseen = (
+            int(SEARCHED_SHARE * min(self.n_unseen, 2 * SEARCH_PERIOD)),
+            0,
+        )
         return min(n_wanted, n_rows)
 
     def search(self, v: Array, stream: Stream) -> None:

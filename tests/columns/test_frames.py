@@ -26,6 +26,7 @@ from skrbm import (
     RBMImputer,
     RBMSynthesizer,
 )
+from tests.estimators.test_storage import assert_plain
 from tests.small_models import (
     CLASSIFIERS,
     CONDITIONAL,
@@ -34,7 +35,6 @@ from tests.small_models import (
     fitted,
     small,
 )
-from tests.test_storage import assert_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* seems to hold")
 

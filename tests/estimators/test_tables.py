@@ -132,7 +132,8 @@ def test_frames_come_back_as_frames(library):
     X = X.set_axis(range(300, 0, -1)) if library is pd else pl.from_arrow(pa.table(X))
     rbm = MixedRBM(**QUICK).fit(X)
     drawn = rbm.sample_conditional(X)
-    for result in (rbm.sample(5, n_steps=5), rbm.gibbs(X), rbm.impute(X), drawn):
+    back = rbm.sample_visible(rbm.sample_hidden(X))
+    for result in (rbm.sample(5, n_steps=5), rbm.gibbs(X), rbm.impute(X), drawn, back):
         assert isinstance(result, library.DataFrame)
         assert list(result.columns) == list(X.columns)
         assert list(result.dtypes) == list(X.dtypes)

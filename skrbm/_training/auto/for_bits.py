@@ -11,61 +11,73 @@ from skrbm.algorithms._balancing import RESTART_SHARE
 from skrbm.algorithms._persistent import bits_need_jumps
 from skrbm.optimizers import SGD
 
-#: The rate times the variance of the rows, in the direction where that is greatest.
+#: The learning rate is this over the rows' greatest variance in any direction.
 STEP = 0.3
-#: The longest that a short fit's steps may be, in such steps: where some direction has
-#: a variance far above `WIDE_SPREAD`, and where none comes near it.
-HASTE, WIDE_SPREAD = (0.6, 1.5), 2.3
-#: The batch that such a step needs. A smaller one is noisier, and gets a lower rate.
+#: A short fit may multiply the rate by this over that variance, within these bounds.
+REFERENCE_VARIANCE = 2.3
+RATE_FACTOR_BOUNDS = 0.6, 1.5
+#: The batch size that the rate is set for. A smaller one is noisier, and gets less.
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
 MIN_WHITENED_BATCH = 32
-#: Without whitening, the top direction may take a step so many times as long.
+#: Without whitening, the rate may be this many times as high.
 PLAIN_EXCESS = 3
 #: The updates that a fit should have.
 N_UPDATES = 2000
-#: Beyond so many rows there is room for a longer and hotter fit, up to so many times.
-MANY_ROWS, MAX_ROOM = 16_000, 3
-#: So there is beyond so many rows for each pair of columns, if those are fewer than so.
-ROWS_A_PAIR, FEW_COLUMNS = 80, 40
+#: Noisy rows beyond this number get more updates, at a higher rate.
+MANY_ROWS = 16_000
+#: Rows are noisy if their principal directions leave this much variance unexplained.
+NOISY_RESIDUAL = 3.0
+#: A narrow table gets more updates too, once it has this many rows a pair of columns.
+ROWS_A_PAIR = 80
+#: A table is narrow if it has fewer columns than this.
+FEW_COLUMNS = 40
+#: For many rows, the updates grow by the square of a factor, which is at most this.
+MAX_SCALE = 3
 #: Drawing a unit costs about as much as this many multiplications.
 UNIT_COST = 60
-#: The multiplications of all the updates: up to a limit so many for each pair of a
-#: column and a row, and beyond it so many sweeps a row.
-WORK_A_CELL, WORK_LIMIT, SWEEPS_A_ROW = 1e5, 2.8e11, 160
-#: Modes are often far apart if some direction has this variance.
-FAR_APART = 1.2
-#: Rows are little more than patterns if the principal directions leave less than this.
-SIMPLE = 3.0
+#: The multiplications that all the updates may take, for each cell of the table.
+WORK_A_CELL = 1e5
+#: The most multiplications that a table's size earns it.
+WORK_LIMIT = 2.8e11
+#: The Gibbs sweeps that each row gets, even if that exceeds the limit.
+SWEEPS_A_ROW = 160
+#: Rows often form far-apart clusters if some direction has more than this variance.
+CLUSTERED_VARIANCE = 1.2
 #: The variance of a hidden unit's field, under the prior on the weights.
 FIELD_VARIANCE = 12
 #: In a deep machine, the scale of a hidden unit's steps beside that of a fair column.
 DEEP_SCALE = 0.5
-#: The most Gibbs steps an update, and the bounds on the epochs.
-MAX_STEPS, MIN_EPOCHS, MAX_EPOCHS = 6, 20, 200
+#: The most Gibbs steps in an update.
+MAX_STEPS = 6
+#: The bounds on the epochs that a fit should have.
+MIN_EPOCHS, MAX_EPOCHS = 20, 200
 
 
 def bits(problem: Problem) -> dict[str, Any]:
     """Spend a budget, bound the step by the curvature, and the weights by a prior."""
     n_rows, spectrum, given = problem.n_rows, problem.spectrum, problem.given
-    n_sweeps, room = _budget(problem), _room(problem)
-    enough = N_UPDATES * BATCH * room**2
+    n_sweeps, scale = _budget(problem), _scale_for_many_rows(problem)
+    enough = N_UPDATES * BATCH * scale**2
     wanted = max(enough, MIN_EPOCHS * n_rows)
     # An update costs its Gibbs steps and two more, for each row of the batch.
     n_iter = int(np.clip(min(n_sweeps / 4, wanted) / n_rows, 1, MAX_EPOCHS))
     n_steps = int(np.clip(n_sweeps / max(n_iter * n_rows, wanted) - 2, 2, MAX_STEPS))
-    # Far-apart modes double the cost, which a small budget pays only if it must.
-    skips_balancing = n_steps == 2 and spectrum.top <= FAR_APART
+    # Restarts and the last stage double the cost, so a small budget saves them for
+    # rows that seem clustered.
+    skips_balancing = n_steps == 2 and spectrum.top <= CLUSTERED_VARIANCE
     n_presented = given.get("n_iter", n_iter) * n_rows
     batch_size = int(np.clip(2 * n_presented // N_UPDATES, 8, BATCH))
     # Chains freeze as the weights grow. So a fit with more rows takes shorter steps,
     # and so does one whose rows spread widely, since its chains lag more.
-    most = float(np.clip(WIDE_SPREAD * room / max(spectrum.top, 1), *HASTE))
+    most = float(
+        np.clip(REFERENCE_VARIANCE * scale / max(spectrum.top, 1), *RATE_FACTOR_BOUNDS)
+    )
     n_due = np.clip(n_presented, 1, max(enough, n_iter * n_rows))
     # More epochs than are due go no further, and only average more noise out.
-    haste = min((enough / n_due) ** 0.75, most) * n_due / max(n_presented, n_due)
+    rate_factor = min((enough / n_due) ** 0.75, most) * n_due / max(n_presented, n_due)
     if problem.streaming:  # Its length is unknown, and its first rows may mislead.
-        batch_size, haste = STREAMING_BATCH, min(most, 1)
+        batch_size, rate_factor = STREAMING_BATCH, min(most, 1)
     batch_size = given.get("batch_size", batch_size)
     whitens = (
         problem.is_automatic
@@ -83,9 +95,9 @@ def bits(problem: Problem) -> dict[str, Any]:
             else 1
         )
 
-    step = STEP * room**0.5 * problem.rate / SGD.typical_learning_rate
+    step = STEP * scale**0.5 * problem.rate / SGD.typical_learning_rate
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
-    step *= min(batch_size / BATCH, 1) ** 0.5 * haste
+    step *= min(batch_size / BATCH, 1) ** 0.5 * rate_factor
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
     precision = max(against_chance(spectrum), spectrum.total / FIELD_VARIANCE, 1)
     # The decay adds to the curvature in every direction.
@@ -114,12 +126,12 @@ def deep(problem: Problem) -> dict[str, Any]:
     return chosen
 
 
-def _room(problem: Problem) -> float:
-    """Many rows can teach more, if chains keep moving: by noise, or in few columns."""
+def _scale_for_many_rows(problem: Problem) -> float:
+    """Many rows can teach more, if chains keep mixing: in noisy or narrow tables."""
     n_rows, width = problem.n_rows, problem.data.width
-    if_noisy = min(n_rows / MANY_ROWS, problem.spectrum.residual / SIMPLE)
+    if_noisy = min(n_rows / MANY_ROWS, problem.spectrum.residual / NOISY_RESIDUAL)
     if_narrow = min(n_rows / (ROWS_A_PAIR * width**2 / 2), FEW_COLUMNS / width)
-    return float(np.clip(max(if_noisy, if_narrow), 1, MAX_ROOM))
+    return float(np.clip(max(if_noisy, if_narrow), 1, MAX_SCALE))
 
 
 def against_chance(spectrum: Spectrum) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skrbm._objectives.linear_start import ROWS_A_COLUMN
-from skrbm._training.auto.for_bits import MAX_ROOM, N_UPDATES, against_chance
+from skrbm._training.auto.for_bits import MAX_SCALE, N_UPDATES, against_chance
 from skrbm._training.auto.planning import WIDE, Problem
 from skrbm.algorithms._persistent import MAX_REDRAWN
 
@@ -14,13 +14,21 @@ from skrbm.algorithms._persistent import MAX_REDRAWN
 ROWS_PRESENTED = 250_000
 #: The units that a table needs for its hidden units to take the whole rate.
 NARROW = 12
-#: With bins: the epochs, the fewest updates, and the most rows that are presented.
-BINNED_EPOCHS, MIN_BINNED_UPDATES, BINNED_ROWS_PRESENTED = 50, 400, 400_000
-#: Beyond so many rows, their rate grows with the rows.
+#: The epochs of a table with bins, unless one of the next two limits changes them.
+BINNED_EPOCHS = 50
+#: The fewest updates that it gets.
+MIN_BINNED_UPDATES = 400
+#: The most rows that it is shown over all epochs.
+BINNED_ROWS_PRESENTED = 400_000
+#: Beyond this many rows, its learning rate grows with the rows.
 BINNED_ROWS = 3500
-#: The prior's precision is this times the units a row, since chance correlations grow
-#: with that ratio. It has these bounds with Gaussian columns, and a floor with bins.
-CHANCE, MIN_PRIOR, MAX_PRIOR, BINNED_PRIOR = 8.0, 0.2, 2.0, 1.0
+#: The precision of the prior on the weights is this times the units over the rows,
+#: since chance correlations grow with that ratio.
+PRECISION_FOR_WIDTH = 8.0
+#: The bounds on that precision with Gaussian columns.
+MIN_PRIOR, MAX_PRIOR = 0.2, 2.0
+#: The least precision with bins.
+BINNED_PRIOR = 1.0
 #: A synthesizer's prior gains this precision times its columns to the power 1.5, over
 #: its rows. It trades the draws' fidelity for distance from the training rows.
 PRIVACY_PRIOR = 30.0
@@ -28,9 +36,10 @@ PRIVACY_PRIOR = 30.0
 MAX_EPOCH_GAIN = 2.0
 #: More decay than this would leave a tiny table with no weights.
 MAX_DECAY = 0.01
-#: Gaps that move a column's mean by so many standard deviations halve the rate, and
-#: larger shifts divide it by at most the second number.
-SHIFT, MAX_CALM = 0.3, 4.0
+#: The rate is halved if missing cells shift a column's mean by this many deviations.
+HALVING_SHIFT = 0.3
+#: Larger shifts divide it by at most this.
+MAX_SLOWDOWN = 4.0
 
 
 def tables(problem: Problem) -> dict[str, Any]:
@@ -104,17 +113,17 @@ def _with_reals(
         n_iter, rate = longer, rate * max(n_iter / longer, 0.5)
     if problem.starts_linear:
         # Where gaps crowd, no cell holds the weights, and the steps' noise blurs them.
-        calm = min(1 + (problem.moments.shift / SHIFT) ** 2, MAX_CALM)
+        slowdown = min(1 + (problem.moments.shift / HALVING_SHIFT) ** 2, MAX_SLOWDOWN)
         # And rows that hardly outnumber the columns teach little but their covariance.
-        rate *= min(n_rows / (ROWS_A_COLUMN * len(problem.moments.mean)), 1) / calm
+        rate *= min(n_rows / (ROWS_A_COLUMN * len(problem.moments.mean)), 1) / slowdown
         if not given.keys() & {"n_iter", "batch_size"}:
-            larger = min(int(batch_size * calm), 128)
+            larger = min(int(batch_size * slowdown), 128)
             n_iter, batch_size = n_iter * larger // batch_size, larger
     precision = MAX_PRIOR
     if not problem.streaming:  # The column with the fewest cells needs the most prior.
         share = 1 - problem.data.column_sums()[1].max() / len(problem.data.rows)
         n_cells = max(share * n_rows, 1)
-        precision = np.clip(CHANCE * width / n_cells, MIN_PRIOR, MAX_PRIOR)
+        precision = np.clip(PRECISION_FOR_WIDTH * width / n_cells, MIN_PRIOR, MAX_PRIOR)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,
@@ -132,8 +141,8 @@ def _binned(problem: Problem, rate: float) -> dict[str, Any]:
     n_iter = max(BINNED_EPOCHS, MIN_BINNED_UPDATES // math.ceil(n_rows / batch_size))
     # More rows support larger weights, which the same updates must reach.
     if problem.optimizer.adaptive and not problem.streaming:
-        rate *= float(np.clip(n_rows / BINNED_ROWS, 1, MAX_ROOM))
-    precision = max(BINNED_PRIOR, CHANCE * problem.data.width / n_rows)
+        rate *= float(np.clip(n_rows / BINNED_ROWS, 1, MAX_SCALE))
+    precision = max(BINNED_PRIOR, PRECISION_FOR_WIDTH * problem.data.width / n_rows)
     return {
         "batch_size": batch_size,
         "learning_rate": rate,

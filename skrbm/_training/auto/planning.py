@@ -20,13 +20,15 @@ from skrbm.units import _HIDDEN_BY_NAME
 NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
 #: With fewer rows than this, holding some out costs more than stopping early gains.
 MIN_ROWS_TO_HOLD_OUT = 2000
-#: The rows and the batch that `partial_fit` plans for, since it cannot know what comes.
-STREAMING_ROWS, STREAMING_BATCH = 10_000, 32
+#: The rows that `partial_fit` plans for, since it cannot know how many will come.
+STREAMING_ROWS = 10_000
+#: The batch size that it chooses.
+STREAMING_BATCH = 32
 #: An automatic batch is made large enough to give each Dask worker this many rows.
 MIN_WORKER_BATCH = 8
 #: "auto" early stopping goes back to an epoch only if the held-out rows favour it by so
 #: many nats in all. On less, it would pick an early one by chance.
-EVIDENCE = 2.0
+MIN_TOTAL_NATS = 2.0
 #: The modes' drift, which the last stage undoes, moves a density's validation score by
 #: up to this share of all that it has gained.
 SLACK = 0.25
@@ -155,7 +157,7 @@ def plan(
         l1_penalty=float(parameters.get("l1_penalty", 0)),
         whitening=chosen.get("whitening"),
         moments=problem.moments if problem.starts_linear else None,
-        noise=EVIDENCE / n_held if is_lenient and n_held else 0.0,
+        noise=MIN_TOTAL_NATS / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and problem.is_density else 0.0,
         may_slow_down="learning_rate" not in given,
     )

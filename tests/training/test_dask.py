@@ -271,7 +271,7 @@ def test_spins_are_found_on_the_workers(client):
 
 def test_callbacks_stay_on_the_client(client):
     pytest.importorskip("sklearn.callback")
-    log = import_module("tests.test_callbacks").Answers()  # It holds a lock.
+    log = import_module("tests.estimators.test_callbacks").Answers()  # It holds a lock.
     with config_context(enable_metadata_routing=True):
         model = small().set_callbacks(log).set_fit_request(sample_weight=True)
     log.on_fit_task_end = lambda estimator, context, *, fitted_estimator: (

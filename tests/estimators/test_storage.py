@@ -90,8 +90,10 @@ def lives(tmp_path_factory):
         for way, (dump, _) in WAYS.items():
             dump(model, folder / f"{name}.{way}")
         here[name] = later_life(model)
-    code = f"from tests.test_storage import live_on; live_on({str(folder)!r})"
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=FOLDER.parents[1])
+    code = (
+        f"from tests.estimators.test_storage import live_on; live_on({str(folder)!r})"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=FOLDER.parents[2])
     return here, pickle.loads((folder / "lives").read_bytes())
 
 
@@ -185,7 +187,7 @@ def test_names_of_any_type_come_back_from_a_file(names):
 
 
 def test_the_version_moves_with_the_changelog_and_the_format():
-    changes = (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")
+    changes = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
     sections = changes.split("\n## ")[1:]
     assert sections[0].split()[0] == skrbm.__version__
     formats = [re.findall(r"stored in format (\d+)", text) for text in sections]

@@ -102,8 +102,8 @@ def start_cold():
 
 
 def test_threads_can_be_the_first_to_use_the_kernels():
-    code = "from tests.test_concurrency import start_cold; start_cold()"
-    root = Path(__file__).parents[1]
+    code = "from tests.estimators.test_concurrency import start_cold; start_cold()"
+    root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", code], check=True, cwd=root, timeout=600)
 
 

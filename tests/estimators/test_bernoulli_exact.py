@@ -53,6 +53,21 @@ def test_score_samples_is_the_sum_of_each_bits_conditional(rbm):
     assert_allclose(rbm.score_samples(V), np.log(conditionals).sum(axis=1))
 
 
+@pytest.mark.parametrize(
+    ("method", "given", "chances"),
+    [
+        ("sample_hidden", V[5], UP[5]),
+        ("sample_hidden", [0, 1, 0, np.nan], JOINT[4:6].sum(0) / JOINT[4:6].sum()),
+        ("sample_visible", H[6], DOWN[6]),
+    ],
+)
+def test_a_layer_is_drawn_from_its_conditional(rbm, method, given, chances):
+    drawn = getattr(rbm, method)(np.tile(given, (50_000, 1)), random_state=0)
+    states = (drawn @ 2 ** np.arange(drawn.shape[1])[::-1]).astype(int)
+    counts = np.bincount(states, minlength=len(chances))
+    assert stats.chisquare(counts, 50_000 * chances).pvalue > 1e-3
+
+
 def test_gibbs_obeys_detailed_balance(rbm):
     starts = np.random.default_rng(1).choice(16, size=400_000, p=MARGINAL)
     ends = numbers(rbm.gibbs(V[starts], random_state=0))

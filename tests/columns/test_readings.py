@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 import skrbm
-from tests.test_no_cliffs import IN_ANY_UNITS, OF_BITS_OR_COUNTS, name_of
+from tests.columns.test_no_cliffs import IN_ANY_UNITS, OF_BITS_OR_COUNTS, name_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)
