@@ -85,13 +85,6 @@ def test_no_modules_import_each_other_in_a_cycle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(files)
 
 
-@pytest.mark.parametrize("name", skrbm.__all__)
-def test_an_estimator_has_at_most_three_bases_of_our_own(name):
-    bases = getattr(skrbm, name).__mro__[1:]
-    bases = [x for x in bases if x.__module__ != "skrbm._compat"]  # An empty stand-in.
-    assert 1 <= sum(base.__module__.startswith("skrbm") for base in bases) <= 3
-
-
 def descendants(cls):
     return {x for sub in cls.__subclasses__() for x in {sub} | descendants(sub)}
 

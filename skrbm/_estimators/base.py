@@ -93,38 +93,58 @@ def fingerprint(x: Array) -> int:
     return zlib.crc32(np.ascontiguousarray(cells, cells.dtype.newbyteorder("<")).data)
 
 
-def stored_state(estimator: Any) -> dict[str, Any]:
-    """Nothing but arrays, numbers, strings, lists, dicts and public classes.
+class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
+    """Base class of all the estimators: their parameters, seeds and stored state."""
 
-    That is what lets private modules move.
-    """
-    state = {**BaseEstimator.__getstate__(estimator), "_format": FORMAT}
-    state.pop("_cache", None)
-    for name in _PARTS.keys() & state.keys():
-        part = state[name]
-        state[name] = {own.name: getattr(part, own.name) for own in fields(part)}
-    return packed(state)
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep each of a constructor's ``locals()`` as it is, under its own name."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _forget(self) -> Self:
+        """Drop what an earlier fit left, and seed a new one."""
+        for name in list(vars(self)):
+            if name.endswith("_") or name in (*_PARTS, "_arrays", *MATRIX_ATTRIBUTES):
+                delattr(self, name)
+        self._seed = draw_seed(self.random_state)
+        self.random_state_ = np.random.RandomState(self._seed % 2**32)
+        return self
+
+    def _stream(self, random_state: RandomStateLike) -> Stream:
+        """Numbers for a method that draws: new ones each call, unless it is seeded."""
+        source = self.random_state_ if random_state is None else random_state
+        return Stream(draw_seed(source))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nothing but arrays, numbers, strings, lists, dicts and public classes.
+
+        That is what lets private modules move.
+        """
+        state = {**super().__getstate__(), "_format": FORMAT}
+        state.pop("_cache", None)
+        for name in _PARTS.keys() & state.keys():
+            part = state[name]
+            state[name] = {own.name: getattr(part, own.name) for own in fields(part)}
+        return packed(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take a state of this format or of an earlier one."""
+        state = unpacked(state)
+        if (stored := state.pop("_format")) > FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {stored}, and this "
+                f"release of skrbm reads formats up to {FORMAT}. Upgrade skrbm."
+            )
+        for version in range(stored, FORMAT):
+            state = MIGRATIONS[version](state)
+        for name in _PARTS.keys() & state.keys():
+            state[name] = _PARTS[name](**state[name])
+        super().__setstate__(state | {"_cache": {}})
 
 
-def restore(estimator: Any, state: dict[str, Any]) -> None:
-    """Take a `stored_state` of this format or of an earlier one."""
-    state = unpacked(state)
-    if (stored := state.pop("_format")) > FORMAT:
-        raise ValueError(
-            f"This {type(estimator).__name__} was stored in format {stored}, and this "
-            f"release of skrbm reads formats up to {FORMAT}. Upgrade skrbm."
-        )
-    for version in range(stored, FORMAT):
-        state = MIGRATIONS[version](state)
-    for name in _PARTS.keys() & state.keys():
-        state[name] = _PARTS[name](**state[name])
-    BaseEstimator.__setstate__(estimator, state | {"_cache": {}})
-
-
-class Estimator(
-    CallbackSupportMixin, AutoRequestMixin, TransformerMixin, BaseEstimator
-):
-    """Base class of the estimators.
+class Estimator(TransformerMixin, Storable):
+    """Base class of the estimators that read rows themselves, and transform them.
 
     A fitted one has a codec for its columns, the arrays of a model, and a training
     state. `_model` puts the model together, on the device and in the dtype of a call.
@@ -137,9 +157,6 @@ class Estimator(
     _finds_spins: ClassVar[bool] = False
     #: Whether any two numbers are taken for bits, and so are an image's grey values.
     _finds_bits: ClassVar[bool] = False
-
-    #: An RBM's `Model.weighs_modes`, which a fit sets.
-    _weighs_modes = True
 
     _codec: Any
     _arrays: dict[str, Array]
@@ -172,26 +189,6 @@ class Estimator(
             The fitted model. If fitting fails, an earlier model stays as it was.
         """
         return self._fit(X, sample_weight)
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep each of a constructor's ``locals()`` as it is, under its own name."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
-
-    def _forget(self) -> Self:
-        """Drop what an earlier fit left, and seed a new one."""
-        for name in list(vars(self)):
-            if name.endswith("_") or name in (*_PARTS, "_arrays", *MATRIX_ATTRIBUTES):
-                delattr(self, name)
-        self._seed = draw_seed(self.random_state)
-        self.random_state_ = np.random.RandomState(self._seed % 2**32)
-        return self
-
-    def _stream(self, random_state: RandomStateLike) -> Stream:
-        """Numbers for a method that draws: new ones each call, unless it is seeded."""
-        source = self.random_state_ if random_state is None else random_state
-        return Stream(draw_seed(source))
 
     # Reading rows
 
@@ -301,5 +298,3 @@ class Estimator(
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    __getstate__, __setstate__ = stored_state, restore

@@ -10,7 +10,6 @@ from skrbm._arrays import Array, as_like, float_like, row_blocks, zeros
 from skrbm._columns.bits import BitCodec, are_states
 from skrbm._columns.reading import as_array
 from skrbm._dask import lazy_on_dask
-from skrbm._estimators import rbm
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.density_rbm import DensityRBM
@@ -199,7 +198,7 @@ class BernoulliRBM(DensityRBM):
         return [(Bernoulli(), self.n_features_in_)]
 
     def _objective(self, *fit: Any) -> RBMLikelihood:
-        fields = rbm.objective_fields(self, *fit)
+        fields = self._objective_fields(*fit)
         return RBMLikelihood(**fields, measures_pseudo_likelihood=True)
 
     def _publish(self, objective: RBMLikelihood, like: Array) -> None:
@@ -207,7 +206,7 @@ class BernoulliRBM(DensityRBM):
 
     def _keep(self, model: RBM, chains: Array, like: Array) -> None:
         # The public arrays are the model's, as in scikit-learn, where people set them.
-        rbm.keep(self, model, chains, like)
+        self._keep_rbm(model, chains, like)
         self.components_ = as_like(self._arrays.pop("weights"), like).T
         self.intercept_visible_ = as_like(self._arrays.pop("visible_bias"), like)
         self.intercept_hidden_ = as_like(self._arrays.pop("hidden_bias"), like)

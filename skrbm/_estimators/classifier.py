@@ -11,13 +11,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from skrbm._arrays import Array, as_like, float_like, logsumexp, namespace
 from skrbm._compat import Interval, StrOptions
-from skrbm._estimators import partition, rbm
+from skrbm._estimators import partition
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.labels import Classifier, label_states, with_labels
 from skrbm._estimators.parameters import LABELS, RESTRICTED, TABLE, Constraints
+from skrbm._estimators.rbm import OneRBM
 from skrbm._estimators.reading import local_data, method_of
 from skrbm._inference import labels
 from skrbm._models.labeled import LabeledView
@@ -37,7 +38,7 @@ MIN_VARIANCE = 0.1
 
 
 @shared_docstring
-class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
+class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
     """Classifier that is one RBM over the inputs and a softmax label unit.
 
     The hidden units sum out, so ``p(y | x)`` is exact. The same model learns from
@@ -309,8 +310,6 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
 
     # What `fit` asks for
 
-    _structure, _model_arrays, _model = rbm.structure, rbm.table_arrays, rbm.fitted
-
     def _unit_types(self) -> UnitTypes:
         inputs = self._codec.unit_types(Gaussian(min_variance=MIN_VARIANCE))
         return [*inputs, (Softmax(self.classes_.shape[0]), self.classes_.shape[0])]
@@ -321,7 +320,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
 
     def _objective(self, *fit: Any) -> Labeled:
         return Labeled(
-            **rbm.objective_fields(self, *fit),
+            **self._objective_fields(*fit),
             discriminative=self.objective != "generative",
             generative_weight=self._generative_weight(),
         )
@@ -331,6 +330,6 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, Classifier):
         weights, bias = (
             as_like(x, like, True) for x in (view.label_weights, view.label_bias)
         )
-        rbm.publish_table(
-            self, objective, like, label_components_=weights.T, intercept_label_=bias
+        self._publish_table(
+            objective, like, label_components_=weights.T, intercept_label_=bias
         )

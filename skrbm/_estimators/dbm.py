@@ -6,15 +6,14 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin
 from sklearn.utils import Tags
 
 from skrbm._arrays import Array, as_like, padded
 from skrbm._columns.bits import BitCodec
-from skrbm._estimators.base import Estimator, on_a_snapshot
+from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import check_layer_sizes, mean_score
-from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
+from skrbm._estimators.generative import Generative
 from skrbm._estimators.parameters import CHAINS, RESTRICTED, TRAINING, Constraints
 from skrbm._estimators.reading import read_bits
 from skrbm._inference.variational import lower_bound, mean_field
@@ -35,7 +34,7 @@ _STOPPING = "early_stopping", "validation_fraction", "n_iter_no_change", "tol"
 
 
 @shared_docstring
-class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
+class DeepBoltzmannMachine(Generative):
     """Deep Boltzmann machine for bits, or probabilities in [0, 1], of any depth.
 
     Unlike a :class:`DeepBeliefNetwork` it is one undirected model, whose layers are
@@ -109,13 +108,6 @@ class DeepBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estima
         self._store(locals())
 
     # To these it is an RBM, some of whose visible units are never observed.
-    _fit, partial_fit, log_partition = (
-        Density._fit,
-        Density.partial_fit,
-        Density.log_partition,
-    )
-    sample, impute, _means = Density.sample, Density.impute, Density._means
-
     @on_a_snapshot
     def transform(self, X: Any) -> np.ndarray:
         """Compute the top layer's means, by mean field.

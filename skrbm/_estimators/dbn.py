@@ -15,7 +15,7 @@ from skrbm._estimators.checks import (
     mean_score,
     refuse_result,
 )
-from skrbm._estimators.density_rbm import DensityRBM
+from skrbm._estimators.density_rbm import Reconstructing
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.reading import local_data
 from skrbm._estimators.stack import Stack, passed_up, renumbered
@@ -29,7 +29,7 @@ from skrbm.units import Units
 
 
 @shared_docstring
-class DeepBeliefNetwork(DensityMixin, Stack):
+class DeepBeliefNetwork(DensityMixin, Stack, Reconstructing):
     """A stack of RBMs, each trained on the hidden means of the one below.
 
     As a model of the rows it is the top RBM, with directed layers from there down to
@@ -130,8 +130,6 @@ class DeepBeliefNetwork(DensityMixin, Stack):
         for model in reversed(self._model(means)):
             means = model.mean_visible(means)
         return self._codec.output(means, means)
-
-    reconstruct = DensityRBM.reconstruct
 
     @on_a_snapshot
     def sample(

@@ -7,10 +7,10 @@ import numpy as np
 
 from skrbm._arrays import Array, map_rows, take
 from skrbm._dask import lazy_on_dask
-from skrbm._estimators import rbm
-from skrbm._estimators.base import on_a_snapshot
+from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.density import CONDITIONAL_STEPS, Density
+from skrbm._estimators.rbm import OneRBM
 from skrbm._inference import posterior, pseudo
 from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
@@ -19,7 +19,28 @@ from skrbm._random import RandomStateLike
 from skrbm._training import auto
 
 
-class DensityRBM(Density):
+class Reconstructing(Estimator):
+    """An estimator that also has ``inverse_transform``."""
+
+    @on_a_snapshot
+    def reconstruct(self, X: Any) -> Any:
+        """Pass rows up to the hidden means, and back down.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows like those of ``fit``. Missing values are summed out.
+
+        Returns
+        -------
+        X_reconstructed : array-like of shape (n_samples, n_features)
+            :meth:`inverse_transform` of :meth:`transform`. A small error is no sign of
+            a good density, so compare models by :meth:`score`.
+        """
+        return self.inverse_transform(self.transform(X))
+
+
+class DensityRBM(Reconstructing, OneRBM, Density):
     """Base class of `BernoulliRBM`, `GaussianRBM`, `CategoricalRBM` and `MixedRBM`."""
 
     _takes_dask = True
@@ -110,23 +131,6 @@ class DensityRBM(Density):
         return self._codec.table(numbers, H)
 
     @on_a_snapshot
-    def reconstruct(self, X: Any) -> Any:
-        """Pass rows up to the hidden means, and back down.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows like those of ``fit``. Missing values are summed out.
-
-        Returns
-        -------
-        X_reconstructed : array-like of shape (n_samples, n_features)
-            :meth:`inverse_transform` of :meth:`transform`. A small error is no sign of
-            a good density, so compare models by :meth:`score`.
-        """
-        return self.inverse_transform(self.transform(X))
-
-    @on_a_snapshot
     @lazy_on_dask
     def pseudo_log_likelihood(self, X: Any) -> Array:
         """Compute the sum over columns of log p(the cell | the rest of its row).
@@ -157,13 +161,11 @@ class DensityRBM(Density):
 
     # What `fit` asks for
 
-    _structure, _model_arrays, _model = rbm.structure, rbm.table_arrays, rbm.fitted
-
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types()
 
     def _objective(self, *fit: Any) -> RBMLikelihood:
-        return RBMLikelihood(**rbm.objective_fields(self, *fit))
+        return RBMLikelihood(**self._objective_fields(*fit))
 
     def _publish(self, objective: RBMLikelihood, like: Array) -> None:
-        rbm.publish_table(self, objective, like)
+        self._publish_table(objective, like)

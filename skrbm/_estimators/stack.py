@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from skrbm._arrays import Array, float_like, gather_rows, map_rows
 from skrbm._estimators.base import Estimator
@@ -18,11 +18,11 @@ from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import COMMON, RESTRICTED, TABLE, Constraints
 from skrbm._estimators.reading import MATRIX_ATTRIBUTES, TABLE_ATTRIBUTES
+from skrbm._estimators.templates import HoldsTemplate
 from skrbm._inference import posterior
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm._rows import Data, Rows, States
-from skrbm._training.auto import named_optimizer
 from skrbm.units import Bernoulli
 
 #: The parameters of a template that say how to train, and not what to model.
@@ -34,7 +34,7 @@ _TRAINING_SETTINGS = RESTRICTED.keys() - {
 }
 
 
-class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
+class Stack(ClassNamePrefixFeaturesOutMixin, HoldsTemplate, Estimator):
     """Base class of `DeepBeliefNetwork` and `DBNClassifier`. Its model is a list."""
 
     _parameter_constraints: ClassVar[Constraints] = {
@@ -48,23 +48,8 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     layers_: list[Any]
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. One such as ``rbm__n_iter`` makes a template if need be.
-
-        Parameters
-        ----------
-        **params : dict
-            The parameters, by name.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        is_nested = any(name.startswith("rbm__") for name in params)
-        if is_nested and params.get("rbm", self.rbm) is None:
-            params["rbm"] = BernoulliRBM(optimizer="auto")
-        return super().set_params(**params)
+    def _default_template(self) -> BernoulliRBM:
+        return BernoulliRBM(optimizer="auto")
 
     # Fitting
 
@@ -85,10 +70,7 @@ class Stack(ClassNamePrefixFeaturesOutMixin, Estimator):
         """The template's settings, for a layer of the class `kind`."""
         own = kind().get_params(deep=False)
         if self.rbm is not None:
-            template = clone(self.rbm)
-            own |= template.get_params(deep=False)
-            if template.learning_rate != "auto":  # SGD's would ruin a model in Adam.
-                own["optimizer"] = named_optimizer(template)
+            own |= self._template_settings()
         return {name: own[name] for name in _TRAINING_SETTINGS}
 
     def _new_layer(self, kind: type, size: int, **own: Any) -> Any:
