@@ -88,7 +88,7 @@ class Histogram(NamedTuple):
         edges, codes = self.edges, self.codes(x)
         tails = np.zeros(len(self.counts))
         np.add.at(tails, [0, -1], shares := 0.5 / (self.counts[[0, -1]] + 1))
-        result = np.log((1 - tails) / np.diff(edges))[codes]
+        result = (np.log1p(-tails) - np.log(np.diff(edges)))[codes]
         beyond = edges[0] - x, x - edges[-1]
         for distance, share, scale in zip(beyond, shares, self._scales(), strict=True):
             far = distance > 0
@@ -134,7 +134,7 @@ class Histogram(NamedTuple):
         """Lomax's density, or its mass within a half of each whole number."""
         if not Grid(*self.grid).is_whole:
             decay = np.log(scale + distance) - math.log(scale)
-            return math.log(TAIL_POWER / scale) - (TAIL_POWER + 1) * decay
+            return math.log(TAIL_POWER) - math.log(scale) - (TAIL_POWER + 1) * decay
         near = scale + np.floor(distance)
         inside = -np.expm1(-TAIL_POWER * np.log1p(1 / near))
         return np.log(inside) - TAIL_POWER * (np.log(near) - math.log(scale))

@@ -107,7 +107,6 @@ class DeepBoltzmannMachine(Generative):
     ):
         self._store(locals())
 
-    # To these it is an RBM, some of whose visible units are never observed.
     @on_a_snapshot
     def transform(self, X: Any) -> np.ndarray:
         """Compute the top layer's means, by mean field.

@@ -200,13 +200,18 @@ class RBMRegressor(RegressorMixin, Conditional):
         return BINNED
 
     def _target_table(self, y: Any, n_rows: int) -> tuple[Table, bool]:
-        numbers = None if y is None else self._numbers(y)
-        if numbers is not None and not hasattr(self, "target_types_"):
-            self._ticks = ticks(y)
-        elif numbers is not None:
-            numbers = numbers * np.nan_to_num(ticks(y) / self._ticks, nan=1)
+        numbers = None if y is None else self._in_fitted_units(self._numbers(y), y)
         table, is_flat = super()._target_table(numbers, n_rows)
         return replace(table, names=names_of(y)) if library_of(y) else table, is_flat
+
+    def _in_fitted_units(self, numbers: np.ndarray, y: Any) -> np.ndarray:
+        """The `numbers` of `y`, with its times in the units that ``fit`` had."""
+        own = np.resize(ticks(y), numbers.shape[1:] or 1)
+        if not self.__sklearn_is_fitted__():
+            self._ticks = own
+        if np.shape(self._ticks) != own.shape:
+            return numbers
+        return numbers * np.nan_to_num(own / self._ticks, nan=1)
 
     def _numbers(self, y: Any) -> np.ndarray:
         """`y` as floats, none of which is missing. Times are counts of ticks."""

@@ -1,6 +1,7 @@
 """What is kept of one column: its common labels, or the range of its numbers."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ def _limits(x: np.ndarray, people: People) -> np.ndarray:
     """Bounds on all the real cells. A rare extreme is rounded outwards to one digit."""
     ends = np.array([x.argmin(), x.argmax()])
     low, high = x[ends]
-    unit = 10.0 ** math.floor(math.log10(high - low or 1))
+    unit = 10.0 ** math.floor(math.log10(max(high - low or 1, sys.float_info.min)))
     rounded = unit * np.array([np.ceil(low / unit) - 1, np.floor(high / unit) + 1])
     return np.where(people.are_common(x)[ends], x[ends], rounded)
 

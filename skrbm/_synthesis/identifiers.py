@@ -23,6 +23,7 @@ NAME = re.compile(
 )
 ROLES = (
     "user|customer|client|patient|member|employee|person|subject|participant|student"
+    "|pupil"
 )
 #: Such a name that is a person's, however few values its column has.
 PERSON = re.compile(rf"(?i:({ROLES})?[ _]?id)")

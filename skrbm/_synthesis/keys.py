@@ -114,10 +114,11 @@ def find_keys(
     rest = (j for j in order if j not in keys and j not in towns and repeats[j])
     signs = {j: _n_signs(columns, codes, j, j in hinted) for j in rest}
     likely = [j for j, n in signs.items() if n > 1]
-    # A few subjects that are crossed with many pupils are taught, and are no people.
-    least = min(n_values[[*keys, *likely]].max(initial=0), MANY_VALUES)
+    # Beside a column that is named for people, a few subjects are those that they take.
     subjects = [j for j in hinted if "subject" in str(names[j]).lower()]
-    likely = [j for j in likely if j not in subjects or n_values[j] >= least]
+    people = [j for j in [*keys, *likely] if j in hinted or names_people(names[j])]
+    if any(j not in subjects for j in people):
+        likely = [j for j in likely if j not in subjects or n_values[j] >= MANY_VALUES]
     named = [j for j in signs if NAME_PART.fullmatch(str(names[j]))]
     doubts = [j for j in order if j in towns or j in named or signs.get(j)]
     if not keys:

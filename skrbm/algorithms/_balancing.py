@@ -40,17 +40,18 @@ class Advice(NamedTuple):
 class ModeBalancing(Algorithm):
     """Train with persistent chains, and give far-apart modes the data's shares.
 
-    This is ``algorithm="auto"``. Gibbs chains seldom cross between such modes, so the
-    gradient does not see how heavy each is. The method adds four steps to
-    :class:`PersistentContrastiveDivergence`:
+    This is ``algorithm="auto"`` in the RBMs and the deep networks. Gibbs chains seldom
+    cross between such modes, so the gradient does not see how heavy each is. The method
+    adds four steps to :class:`PersistentContrastiveDivergence`:
 
-    1. In each update, some chains *restart* on the model's highest peaks, so that no
-       mode grows unseen.
+    1. In each update, some chains *restart* on the model's highest peaks, which are
+       fixed points of mean field. So no mode grows unseen.
     2. Each chain is offered a *jump* between the modes of two rows of the batch.
     3. A *last stage* weighs the modes by annealed chains, and moves the biases until
        they have the data's shares.
     4. If that fails, a new fit *retries* with more restarts, and then with more weight
-       decay. It keeps the likeliest model, and warns if that has failed too.
+       decay in their place, unless those were given. It keeps the likeliest model, and
+       warns if that has failed too.
 
     A density with binned columns makes its updates by :class:`ContrastiveDivergence`,
     since persistent chains hardly move between bins. ``partial_fit`` has only jumps.
@@ -64,9 +65,9 @@ class ModeBalancing(Algorithm):
     jumps : bool or "auto", default="auto"
         As in :class:`PersistentContrastiveDivergence`.
     effort : float or "auto", default="auto"
-        The most work that the last stage may do, over that of the updates. ``"auto"``
-        is about 1, or less in a large classifier. With 0 there is no last stage and no
-        retry.
+        The last stage's budget, over the work of the updates. A small fit gets a fixed
+        least budget. ``"auto"`` is about 1, or less in a large classifier. With 0 there
+        is no last stage and no retry.
 
     References
     ----------

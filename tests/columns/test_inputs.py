@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
@@ -217,6 +217,7 @@ def test_degenerate_tables_give_finite_answers(name, X, size):
     offset=st.sampled_from([0, 1e9, -1e300]),
     dtype=st.sampled_from(["f4", "f8"]),
 )
+@example(scales=[1e-6, 5e-324], offset=0, dtype="f8")
 def test_extreme_scales_give_finite_answers(name, scales, offset, dtype):
     X = np.random.default_rng(0).normal(size=(8, 2)) * scales + offset
     limit = np.finfo(dtype).max / 1e5

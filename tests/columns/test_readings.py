@@ -155,6 +155,14 @@ def test_a_target_of_times_is_scored_in_the_unit_of_fit(held):
         assert np.allclose(method(AMOUNTS, coarse), method(AMOUNTS, fine))
 
 
+def test_one_target_does_not_pass_for_two():
+    Y = pd.DataFrame(AMOUNTS[:, :2], columns=["a", "b"])
+    model = quick(skrbm.RBMRegressor(2)).fit(AMOUNTS, Y)
+    for y in Y["a"], AMOUNTS[:, :1]:
+        with pytest.raises(ValueError, match="not the 2 of fit"):
+            model.score(AMOUNTS, y)
+
+
 def test_a_missing_label_or_weight_is_refused_as_nan_is():
     model, masked = quick(skrbm.RBMClassifier(2)), np.ma.masked_array(LABELS, GONE)
     days = np.where(GONE, np.datetime64("NaT", "D"), LABELS.astype("M8[D]"))

@@ -93,7 +93,7 @@ def lives(tmp_path_factory):
     code = (
         f"from tests.estimators.test_storage import live_on; live_on({str(folder)!r})"
     )
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=FOLDER.parents[2])
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=FOLDER.parents[1])
     return here, pickle.loads((folder / "lives").read_bytes())
 
 

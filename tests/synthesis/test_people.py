@@ -261,6 +261,18 @@ def test_subjects_that_many_pupils_take_are_no_people(key):
     assert {*model.sample(400)["subject"]} == {*subjects}
 
 
+def test_subjects_who_each_read_many_words_are_people():
+    names, words = (
+        [f"{x}{chr(97 + k // 26)}{chr(97 + k % 26)}" for k in range(n)]
+        for x, n in [("Jo", 12), ("re", 40)]
+    )
+    X = pd.DataFrame({"subject": np.repeat(names, 40), "word": words * 12})
+    X["time"] = np.random.default_rng(0).normal(500, 50, 480)
+    with pytest.warns(UserWarning, match="'subject'"):
+        model = quick().fit(X)
+    assert not model.sample(200)["subject"].isin(names).any()
+
+
 def test_a_few_surnames_raise_a_doubt():
     rng = np.random.default_rng(0)
     names = rng.choice([f"Mc{x}" for x in "ABCDEFGHIJKLMNO"], 450)
