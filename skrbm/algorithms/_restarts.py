@@ -83,6 +83,7 @@ class Restarts:
         bounds = xp.cumulative_sum(xp.exp(odds - xp.max(odds)))
         n_restarted = self.ranks.shape[0]
         places = (self.ranks + stream.uniform(self.ranks[:1, :])) / n_restarted
-        picks = xp.count_nonzero(places * bounds[-1] > bounds[:-1], axis=1)
+        is_past = places * bounds[-1] > bounds[:-1]
+        picks = xp.sum(xp.astype(is_past, xp.int64), axis=1)
         means = xp.take(moved.hidden, picks, axis=0)
         self.chains[:n_restarted, :] = draw_bits(means, stream)
