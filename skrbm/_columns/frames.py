@@ -409,10 +409,8 @@ def ticks(y: Any) -> Any:
     else:
         dtype = np.asarray(y).dtype
         units = [np.datetime_data(dtype)[0] if dtype.kind in "mM" else None]
-    each = [np.array(1, f"m8[{x}]") if x else "NaT" for x in units]
-    return np.array([np.array(x).astype("m8[ns]") for x in each]) / np.timedelta64(
-        1, "s"
-    )
+    each = [np.array(1, f"m8[{x}]").astype("m8[ns]") if x else "NaT" for x in units]
+    return np.array(each, "m8[ns]") / np.timedelta64(1, "s")
 
 
 def holds_times(dtype: Dtype) -> bool:

@@ -57,27 +57,24 @@ class Histogram(NamedTuple):
         edges, starts = _edges(x, firsts, grid), firsts + np.argmax(kept)
         # Strays move no other edge. A tail of them gets a bin, in whose mean the
         # farthest counts as the next. Codes are only in the outer bin's draws.
-        below, above, step = every[every < low], every[every > high], np.diff(every)
-        codes = [far for far in (below[::-1], above) if not is_tail(far, step)]
-        left_out = tuple(float(far[0]) for far in codes if len(far))
-        if is_tail(far := below, step):
+        gaps, left_out, one_bin = np.diff(every), [], np.zeros(1, int)
+        if is_tail(far := every[every < low], gaps):
             own = masses[: len(far)]
-            mean = np.average(far.clip(min=far[1]), weights=own)
-            edges = np.r_[_edges(far, np.zeros(1, int), grid)[0], edges]
-            totals, means, starts = (
-                np.r_[own.sum(), totals],
-                np.r_[mean, means],
-                np.r_[0, starts],
-            )
-        if is_tail(far := above, step):
-            own = masses[-len(far) :]
-            mean = np.average(far.clip(max=far[-2]), weights=own)
-            edges = np.r_[edges, _edges(far, np.zeros(1, int), grid)[-1]]
-            totals, means = np.r_[totals, own.sum()], np.r_[means, mean]
-            starts = np.r_[starts, len(every) - len(far)]
+            edges = np.r_[_edges(far, one_bin, grid)[0], edges]
+            means = np.r_[np.average(far.clip(min=far[1]), weights=own), means]
+            totals, starts = np.r_[own.sum(), totals], np.r_[0, starts]
+        else:
+            left_out += far[-1:].tolist()
+        if is_tail(far := every[every > high], gaps):
+            own, start = masses[-len(far) :], len(every) - len(far)
+            edges = np.r_[edges, _edges(far, one_bin, grid)[-1]]
+            means = np.r_[means, np.average(far.clip(max=far[-2]), weights=own)]
+            totals, starts = np.r_[totals, own.sum()], np.r_[starts, start]
+        else:
+            left_out += far[:1].tolist()
         parts = (np.split(y, starts[1:]) for y in (every, counts, masses))
         quantiles = np.stack([*map(_quantiles, *parts)], axis=1)
-        return cls(edges, totals, means, quantiles, tuple(grid), left_out)
+        return cls(edges, totals, means, quantiles, tuple(grid), tuple(left_out))
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """The number of each cell's bin."""

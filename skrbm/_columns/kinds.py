@@ -21,7 +21,8 @@ CUSTOM = "custom"
 #: The order of the kinds in the visible layer.
 ORDER = (*KINDS, CUSTOM)
 MAX_CATEGORIES = 10_000
-#: So many whole numbers pass for codes unasked. It is the number of codons.
+#: The most different whole numbers that a general machine takes for categories without
+#: being told. It is enough for the 64 codons, and too few for 8-bit pixels.
 MAX_CODES = 64
 #: By position, the two numbers of each column of bits where they are not 0 and 1.
 Pairs = dict[int, np.ndarray]

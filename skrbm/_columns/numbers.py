@@ -11,11 +11,12 @@ MIN_SATURATED = 1 / 3
 #: Bits that are drawn from pixels owe at least this share of their variance to the
 #: pixels, and the rest to the draw. Around it, both readings classify equally well.
 MIN_SIGNAL = 2 / 3
-#: A column that is grey in over this share of the rows needs half that share by itself.
+#: A column that is grey in over this share of the rows is also judged alone, and must
+#: reach half of `MIN_SIGNAL`. So one amount beside an image is not lost in its draws.
 OFTEN_GREY = 0.1
-#: A document has weights for at most this share of the terms.
+#: Rows of unit length are taken for tf-idf if at most this share of cells is grey.
 MAX_TERMS = 0.1
-#: After so many rows of the rarer of two numbers, a third number is unlikely.
+#: A column of two numbers is taken for a flag if each is in at least this many rows.
 MIN_PAIRED_ROWS = 5
 
 

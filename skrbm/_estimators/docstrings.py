@@ -20,7 +20,8 @@ visible_types : str, units instance or dict, default="auto"
     dict from some columns (names or positions) to such kinds. ``"auto"`` makes text
     and category dtypes categorical, zeros and ones Bernoulli, and other numbers, dates
     and durations of the ``numeric_type``. The classifiers and deep belief networks also
-    make any two numbers Bernoulli, and an image in [0, 1] that is mostly near the ends.
+    make a column of two numbers Bernoulli, and tf-idf, and a nearly black and white
+    image in [0, 1].
 numeric_type : {"gaussian", "binned"}, default="{numeric_type}"
     What ``"auto"`` makes of a number. A Gaussian column has one unit. A binned one has
     a unit for each of its ordered bins, and so fits skewed, bounded, whole-numbered,

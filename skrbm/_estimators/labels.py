@@ -269,10 +269,9 @@ class Classifier(ClassifierMixin, Estimator):
                 )
             if pair := spellings(found.tolist()):
                 warnings.warn(
-                    "y has several spellings of a class, such as {!r} and {!r}, and "
-                    "each becomes a class. Merge them, unless that is meant.".format(
-                        *pair
-                    ),
+                    f"y has several spellings of a class, such as {pair[0]!r} and "
+                    f"{pair[1]!r}, and each becomes a class. Merge them, unless that "
+                    "is meant.",
                     UserWarning,
                     stacklevel=2,
                 )

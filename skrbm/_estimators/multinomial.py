@@ -30,7 +30,7 @@ from skrbm._training.settings import Settings
 from skrbm.optimizers import Optimizer
 from skrbm.units import Bernoulli, Softmax
 
-#: A stream's word size may still fall until it has had so many rows.
+#: `partial_fit` may lower ``word_size_`` until it has seen this many rows.
 MIN_SIZED_ROWS = 100
 
 

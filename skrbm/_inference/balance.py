@@ -328,9 +328,8 @@ def _slow_directions(
     axes = axes[:, varies] * movable[:, None] / np.sqrt(variances[varies])
     moves = (late - early) @ axes
     losses, slow = np.linalg.eigh(moves.T @ moves / (2 * len(moves)))
-    return axes @ slow[:, losses < 1 - kept], int(
-        np.sum(losses < 1 - FROZEN_CORRELATION)
-    )
+    n_frozen = int(np.sum(losses < 1 - FROZEN_CORRELATION))
+    return axes @ slow[:, losses < 1 - kept], n_frozen
 
 
 def _move(model: Model, change: np.ndarray) -> None:

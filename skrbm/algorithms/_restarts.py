@@ -54,10 +54,8 @@ class Restarts:
         self.n_unseen += n_rows
         if self.n_unseen < SEARCH_PERIOD:
             return 0
-        n_wanted, self.n_unseen = (
-            int(SEARCHED_SHARE * min(self.n_unseen, 2 * SEARCH_PERIOD)),
-            0,
-        )
+        n_wanted = int(SEARCHED_SHARE * min(self.n_unseen, 2 * SEARCH_PERIOD))
+        self.n_unseen = 0
         return min(n_wanted, n_rows)
 
     def search(self, v: Array, stream: Stream) -> None:
