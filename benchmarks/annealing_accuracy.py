@@ -11,7 +11,7 @@ from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, MixedRBM
 from skrbm._estimators.partition import _starts
 from skrbm._inference import ais
 from skrbm._inference.anchors import broad
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._random import Stream
 from skrbm.diagnostics import universal_rbm
 
@@ -96,14 +96,14 @@ def main():
         model = make()
         exact, path = (
             model.log_partition("exact").value,
-            path_to(model._model(model._working_like())),
+            Path(model._model(model._working_like())),
         )
         # What log_partition("ais") and ("reverse_ais") do, in one run and not two.
         start = time.process_time()
         data = _starts(model, path.model, None, Stream(1))
         low, high = ais.both_ways(path, data, None, None, Stream(0))
         seconds = time.process_time() - start
-        path = path_to(path.model, broad(path.model))
+        path = Path(path.model, broad(path.model))
         plain = ais.forward(path, 100, 1000, Stream(0)).value - exact
         outcomes.append(
             {

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from skrbm import BernoulliRBM
 from skrbm._inference.anchors import broad
 from skrbm._inference.annealing import ascend
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._random import Stream
 
 N_CHAINS, N_STEPS, N_REPEATS = 100, 40, 5
@@ -34,7 +34,7 @@ def bare_products(weights):
 def report_ratios(name, rbm):
     """The least time of each path, over the least time of the products."""
     model = rbm._model(rbm._working_like())
-    paths = path_to(model, broad(model)), path_to(model)
+    paths = Path(model, broad(model)), Path(model)
     calls = [(bare_products, paths[0].model.coupling.weights)]
     calls += [(ascend, path, N_CHAINS, N_STEPS, Stream(0)) for path in paths]
     times = [[seconds(*call)[0] for call in calls] for _ in range(N_REPEATS)]

@@ -7,8 +7,8 @@ annealed until the two agree.
     python benchmarks/likelihood_records.py DATA nade_adult
 """
 
+import pathlib
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from _common import load_bits, load_mnist, parser, timed
@@ -18,7 +18,7 @@ from robustness import cluster_error
 from skrbm import BernoulliRBM, CategoricalRBM
 from skrbm._estimators.partition import _starts
 from skrbm._inference import ais
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._random import Stream
 from skrbm.algorithms import PersistentContrastiveDivergence
 
@@ -120,7 +120,7 @@ def scores(model, X, n_steps):
     if X.shape[1] <= 16 and isinstance(model, BernoulliRBM):
         estimates = [model.log_partition("exact")] * 2
     else:  # What log_partition("ais") and ("reverse_ais") do, in one run and not two.
-        path, stream = path_to(model._model(model._working_like())), Stream(0)
+        path, stream = Path(model._model(model._working_like())), Stream(0)
         data = _starts(model, path.model, None, stream.spawn())
         estimates = ais.both_ways(path, data, N_CHAINS, n_steps, stream)
     return [model.log_likelihood(X, log_partition=z).mean() for z in estimates]
@@ -159,7 +159,9 @@ def run(name, categorical, args):
 def main():
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("names", nargs="+", choices=CANDIDATES)
-    arguments.add_argument("--cache", type=Path, help="a folder to keep fits in")
+    arguments.add_argument(
+        "--cache", type=pathlib.Path, help="a folder to keep fits in"
+    )
     arguments.add_argument("--no-test", action="store_true", help="only validate")
     args = arguments.parse_args()
     for name in args.names:

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import logsumexp
 
 from skrbm import BernoulliRBM
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm.units import Bernoulli, Gaussian, Softmax, TruncatedGaussian
@@ -106,7 +106,7 @@ class Case(NamedTuple):
             "visible_means": 0.2 + v.mean(axis=0) / 2,
             "hidden_means": 0.2 + h.mean(axis=0) / 2,
         }
-        return path_to(self.machine.with_arrays(means | {"data_states": h}))
+        return Path(self.machine.with_arrays(means | {"data_states": h}))
 
     def assert_visible_distribution(self, rows, n_effective):
         """Every column, and every product of two, has its mean within 4.5 errors."""

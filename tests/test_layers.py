@@ -104,6 +104,12 @@ def test_only_back_ends_and_estimators_ask_which_class_a_part_is():
     assert askers == {"_backends", "_estimators"}
 
 
+def test_only_models_and_kernels_read_a_couplings_weights():
+    reading = re.compile(r"couplings?(\[.*\])?\.weights")
+    readers = {part_of(x) for x in FILES if reading.search(x.read_text("utf-8"))}
+    assert readers == {"_models", "_backends"}
+
+
 @pytest.mark.parametrize("table", ["numba_table", "torch_kernels"])
 def test_a_back_end_lists_only_tunable_functions(table):
     if table == "torch_kernels":

@@ -20,7 +20,7 @@ from skrbm._columns.bits import gather_probabilities
 from skrbm._columns.categories import match_categories
 from skrbm._columns.reals import standardize
 from skrbm._inference.jumps import steps_with_jump
-from skrbm._inference.path import anneal_restricted
+from skrbm._inference.path import anneal_from_anchors
 from skrbm._inference.pseudo import flip_gains
 from skrbm._models.centering import center_gradient, move_centered
 from skrbm._models.labeled import label_gains, mix_hidden_means
@@ -58,7 +58,7 @@ KERNELS = {
     gibbs_steps: sweeps.gibbs_steps,
     chain_steps: sweeps.chain_steps,
     steps_with_jump: sweeps.steps_with_jump,
-    anneal_restricted: sweeps.anneal_restricted,
+    anneal_from_anchors: sweeps.anneal_from_anchors,
     sgd_step: steps.sgd_step,
     adam_step: steps.adam_step,
     center_gradient: steps.center_gradient,

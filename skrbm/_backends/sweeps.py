@@ -61,11 +61,11 @@ def steps_with_jump(
     return job.run(stream)
 
 
-def anneal_restricted(
+def anneal_from_anchors(
     v: np.ndarray, anchors: np.ndarray, path: Any, betas: np.ndarray, stream: Stream
 ) -> tuple[Any, ...]:
     if not _suits(model := path.model, v, model.visible):
-        return unwrap(paths.anneal_restricted)(v, anchors, path, betas, stream)
+        return unwrap(paths.anneal_from_anchors)(v, anchors, path, betas, stream)
     job, above = _Job(model, np.array(v, order="C"), betas.copy()), path.hidden_fields
     squares = job.machine.precision[:, None] * (1 - path.scales.T) / 2
     tables = [model.hidden.bias - above, above, path.fields, path.scales, path.offsets]
@@ -98,6 +98,8 @@ def _layout(layer: Layer) -> tuple[np.ndarray, np.ndarray, float] | None:
 
 def _suits(model: RBM, x: np.ndarray, layer: Layer) -> bool:
     """Whether the kernel is for this model, and `x` is states of its `layer`."""
+    if type(model) is not RBM:
+        return False
     (visible, hidden), weights = model.layers, model.coupling.weights
     if not (
         type(x) is np.ndarray

@@ -207,7 +207,11 @@ class TableCodec(Codec):
         """The public arrays of `model`, in the table's own units and order."""
         weights, bias, hidden_bias = (
             to_numpy(x).astype(float)
-            for x in (model.coupling.weights, model.visible.bias, model.hidden.bias)
+            for x in (
+                model.coupling.unit_fields(),
+                model.visible.bias,
+                model.hidden.bias,
+            )
         )
         variances: dict[int, float] = {}
         for part, own, fitted in self._with_blocks(model):

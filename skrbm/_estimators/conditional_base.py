@@ -22,8 +22,8 @@ from skrbm._estimators.checks import host_weights, refuse_result
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COUNT, TABLE, TRAINING, Constraints
 from skrbm._estimators.reading import local_data
-from skrbm._inference import given
 from skrbm._inference.blending import MIN_SHARING_ROWS
+from skrbm._inference.posterior import given
 from skrbm._models.conditional import ConditionalMachine, Given
 from skrbm._models.restricted import RBM
 from skrbm._objectives.conditional import ConditionalLikelihood
@@ -236,14 +236,12 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         model, inputs = self._model(HOST), self._scaled(values)
 
         def of_block(indices: np.ndarray) -> Array:
-            own = replace(model.given(inputs(indices)), known=self._known)
+            own = model.given(inputs(indices), self._known)
             result = answer(own, indices)
             refuse_result((values.shape[0], *result.shape[1:]), result)
             return result
 
-        return map_rows(
-            of_block, values.shape[0], sum(model.rbm.coupling.weights.shape)
-        )
+        return map_rows(of_block, values.shape[0], sum(model.rbm.shape))
 
     def _scaled(self, values: Array) -> States:
         """The model's inputs, by the rows' indices."""

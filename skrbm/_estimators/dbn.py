@@ -21,7 +21,7 @@ from skrbm._estimators.reading import local_data
 from skrbm._estimators.stack import Stack, passed_up, renumbered
 from skrbm._inference import posterior, sampling
 from skrbm._inference.belief import unnormalized_bound
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.restricted import RBM
 from skrbm._random import RandomStateLike
 from skrbm._rows import row_hashes
@@ -158,7 +158,7 @@ class DeepBeliefNetwork(DensityMixin, Stack, Reconstructing):
         check_is_fitted(self)
         n_samples = check_samples(n_samples, self._width(), self._fitted_like())
         n_steps = check_count(n_steps, "n_steps", sampling.AUTO_STEPS)
-        path, stream = path_to(self._top_model()), self._stream(random_state)
+        path, stream = Path(self._top_model()), self._stream(random_state)
         v = sampling.sample(path, n_samples, n_steps, stream, self.verbose)
         return self._sample_down(v, stream)
 

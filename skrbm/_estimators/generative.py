@@ -17,7 +17,7 @@ from skrbm._estimators.checks import (
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.reading import read_data
 from skrbm._inference import posterior, sampling
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.temperature import at_temperature
 from skrbm._random import RandomStateLike
 
@@ -101,7 +101,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
             self._model(self._working_like()), check_temperature(temperature)
         )
         v = sampling.sample(
-            path_to(model),
+            Path(model),
             check_samples(n_samples, self._codec.n_units, self._working_like()),
             check_count(n_steps, "n_steps", sampling.AUTO_STEPS),
             stream,

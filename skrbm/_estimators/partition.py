@@ -14,7 +14,7 @@ from skrbm._estimators.parameters import AUTO, COUNT
 from skrbm._inference import ais, enumeration, posterior
 from skrbm._inference.ais import LogPartition
 from skrbm._inference.known_states import known_states
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.base import Model
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._training.memory import refuse
@@ -114,7 +114,7 @@ def log_partition(
     width, like = sum(layer.size for layer in model.layers), model.visible.bias
     work = f"Annealing with n_chains={n_chains} and n_steps={n_steps}"
     refuse((chains or 0) * width + (steps or 0), like, work, "Lower them")
-    path, data = path_to(model), _starts(self, model, values, stream.spawn())
+    path, data = Path(model), _starts(self, model, values, stream.spawn())
     if method == "ais" and steps is not None:
         return ais.one_way(path, data, chains, steps, stream, self.verbose)
     is_check = method != "reverse_ais" and chains is None

@@ -19,7 +19,7 @@ from skrbm._columns.reading import Table, as_array, read_table
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.conditional_base import Conditional
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._inference.given import Way
+from skrbm._inference.posterior.given import Way
 from skrbm._models.layer import slices
 from skrbm._random import RandomStateLike
 from skrbm._rows import Rows

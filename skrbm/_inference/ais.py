@@ -185,7 +185,7 @@ def plan(
     model: Model, n_chains: int | None, n_steps: int | None
 ) -> list[tuple[int, int]]:
     """The chains and steps of each run, which grow. None asks for a choice."""
-    m, n = model.couplings[0].weights.shape
+    m, n = model.shape
     n += MAX_ANCHORS + MAX_PEAKS * has_peaks(model)
     n_sweeps = WORK_BUDGET / (2 * m * n + UNIT_WORK * (m + n))
     chains = n_chains or int(np.clip(n_sweeps / MAX_STEPS, MIN_CHAINS, MAX_CHAINS))

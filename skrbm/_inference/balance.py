@@ -31,7 +31,7 @@ from skrbm._arrays import (
 from skrbm._inference import annealing, coverage, relaxation
 from skrbm._inference.ais import UNIT_WORK
 from skrbm._inference.annealing import effective_sample_size
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._inference.relaxation import MIN_VARIANCE, features
 from skrbm._models.base import Model
 from skrbm._random import Stream
@@ -108,8 +108,7 @@ class LastStage(NamedTuple):
 
     def n_sweeps(self, model: Model, n_rows: int, n_gibbs_steps: int) -> float:
         """The sweeps of one chain that it may take, after updates on `n_rows`."""
-        sizes = model.layers[0].size, model.layers[-1].size
-        least = MIN_WORK / (2 * math.prod(sizes) + UNIT_WORK * sum(sizes))
+        least = MIN_WORK / (2 * math.prod(model.shape) + UNIT_WORK * sum(model.shape))
         # The data's phase and the step cost about two sweeps.
         n_sweeps = max(self.effort * n_rows * (n_gibbs_steps + 2), least)
         return n_sweeps if n_sweeps >= ROUND_SWEEPS else 0
@@ -190,7 +189,7 @@ def _rounds(
     while (n_sweeps := n_sweeps - ROUND_SWEEPS) >= 0:
         # A long move can raise modes that no chain saw, so one run is kept in hand.
         left = n_sweeps if outcomes else (n_sweeps - ROUND_SWEEPS) / 3
-        n_chains, path = N_CHAINS, path_to(model)
+        n_chains, path = N_CHAINS, Path(model)
         if is_longest := left < 2 * n_steps * n_chains + ROUND_SWEEPS:
             n_steps = int(np.clip(left / n_chains, MIN_STEPS, MAX_STEPS))
             n_chains = max(int(left / n_steps), n_chains)

@@ -24,21 +24,21 @@ class Variable(NamedTuple):
     """Its units, and what each of its states adds to the hidden field and to −E."""
 
     columns: slice
-    weights: Array  # (n_states, n_hidden)
+    fields: Array  # (n_states, n_hidden)
     bias: Array  # (n_states,)
 
     def scores(self, model: RBM, rest: Array) -> Array:
         """log p(each state | the field of the `rest`), up to a constant a row."""
-        return label_gains(rest, self.weights, model.hidden) + self.bias
+        return label_gains(rest, self.fields, model.hidden) + self.bias
 
 
 def variables(model: RBM, block: Units, columns: slice) -> Iterator[Variable]:
     """Those of a block. A real one's states are the nodes of a quadrature."""
-    weights, bias = model.coupling.weights[columns, :], model.visible.bias[columns]
+    fields, bias = model.coupling.unit_fields(columns), model.visible.bias[columns]
     if block._is_one_hot:
         bias = bias - block.energy(zeros((1, block._size), bias) + 1)[0, :]
         for own in slices(block._widths().tolist()):
-            yield Variable(_within(columns, own), weights[own, :], bias[own])
+            yield Variable(_within(columns, own), fields[own, :], bias[own])
         return
     if block._is_real:
         # Nodes one deviation apart integrate a mixture of normals to eight digits.
@@ -53,7 +53,7 @@ def variables(model: RBM, block: Units, columns: slice) -> Iterator[Variable]:
     terms = states * bias - block.energy(states) + as_like(log_steps, bias)
     for j, count in enumerate(counts.tolist()):
         own = _within(columns, slice(j, j + 1))
-        yield Variable(own, states[:count, j, None] * weights[j, :], terms[:count, j])
+        yield Variable(own, states[:count, j, None] * fields[j, :], terms[:count, j])
 
 
 def log_conditionals(
@@ -65,7 +65,7 @@ def log_conditionals(
     whole, terms = hidden.log_normalizer(field), []
     for variable in variables(model, block, columns):
         units = variable.columns
-        rest = field - v[:, units] @ model.coupling.weights[units, :]
+        rest = field - model.coupling.part(units).up(v[:, units])
         gain = xp.sum(whole - hidden.log_normalizer(rest), axis=1)
         gain += xp.sum(own[:, units], axis=1)
         terms.append(gain - logsumexp(variable.scores(model, rest)))
@@ -91,10 +91,10 @@ def refine_groups(model: RBM, m: Array, missing: Array) -> Array:
         gaps = to_numpy(missing[:, group.columns.start])
         rows, places = np.flatnonzero(gaps), np.maximum(np.cumsum(gaps) - 1, 0)
         old = m[:, group.columns]
-        rest = take(field, rows) - take(old, rows) @ group.weights
+        rest = take(field, rows) - take(old, rows) @ group.fields
         new = take(xp.exp(log_softmax(group.scores(model, rest))), places)
         new = xp.where(missing[:, group.columns], new, old)
-        field += (new - old) @ group.weights
+        field += (new - old) @ group.fields
         m[:, group.columns] = new
     return m
 

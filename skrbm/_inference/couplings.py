@@ -69,13 +69,13 @@ def of_pairs(model: GeneralMachine) -> np.ndarray:
         # A bit's one unit stands for its last state.
         own[:size, units] = (np.eye(size) - 1 / size)[:, units.start - units.stop :]
     centring = sparse.csr_array(gauge.reshape(-1, model.visible.size))
-    total = centring @ model.coupling.weights @ centring.T
+    total = model.coupling.up(centring) @ centring.T
     return total.reshape(2 * gauge.shape[:2]).transpose(0, 2, 1, 3).copy()
 
 
 def _inputs(model: RBM) -> tuple[np.ndarray, np.ndarray]:
     """wᵢ(a) as (variables, states, hidden units), and which of those states exist."""
-    layer, weights = model.visible, model.coupling.weights
+    layer, weights = model.visible, model.coupling.unit_fields()
     sizes, starts = layer.cardinalities(), np.cumsum([0, *layer.widths()[:-1]])
     is_state = np.arange(sizes.max()) < sizes[:, None]
     states = layer.decode(np.where(is_state, np.arange(sizes.max()), 0).T.astype(float))

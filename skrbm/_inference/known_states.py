@@ -23,11 +23,10 @@ def explore(model: Model) -> Array:
     """
     layer, stream = model.visible, Stream(0)
     slopes = as_like(np.linspace(-3, 3, N_RANDOM)[:, None], layer.bias)
-    weights = model.couplings[0].weights
-    pulls = weights[:, : min(weights.shape[1], MAX_FAVOURITES)].T + layer.bias
-    xp = namespace(weights)
+    units, xp = slice(min(model.shape[1], MAX_FAVOURITES)), namespace(slopes)
+    pulls = model.couplings[0].transposed().unit_fields(units) + layer.bias
     favourites = xp.where(as_like(layer.unbounded(), pulls) > 0, pulls, 100 * pulls)
-    fields = xp.concat([zeros(layer.size, weights) + slopes, favourites])
+    fields = xp.concat([zeros(layer.size, slopes) + slopes, favourites])
     v = model.gibbs(layer.sample(fields, stream), N_STEPS, stream)
     return model.to_chains(model.phase(v), stream)
 

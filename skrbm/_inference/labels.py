@@ -4,7 +4,7 @@ import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace, take, to_numpy, zeros
 from skrbm._inference import posterior, sampling
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._inference.posterior.modes import NEGLIGIBLE
 from skrbm._models.labeled import LabeledView
 from skrbm._models.restricted import RBM
@@ -103,7 +103,7 @@ def sample_classes(
     drawn = stream.generator().choice(len(shares), len(codes), p=shares / shares.sum())
     codes = np.where(codes < 0, drawn, codes)
     parts = [
-        sampling.sample(path_to(view.given(k)), count, n_steps, stream, verbose)
+        sampling.sample(Path(view.given(k)), count, n_steps, stream, verbose)
         for k, count in np.transpose(np.unique(codes, return_counts=True)).tolist()
     ]
     return take(xp.concat(parts), np.argsort(np.argsort(codes, kind="stable"))), codes

@@ -8,7 +8,6 @@ that overlap, and keeps to a far-apart mode however light that is on the way.
 """
 
 import math
-from abc import ABC, abstractmethod
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -30,9 +29,7 @@ from skrbm._arrays import (
     zeros,
 )
 from skrbm._inference.anchors import Anchors, at_modes
-from skrbm._models.base import Model
-from skrbm._models.general import GeneralMachine
-from skrbm._models.lateral import pair_energy, sweep_units
+from skrbm._inference.annealer import Base, anneal
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -53,19 +50,17 @@ class Chains(NamedTuple):
     anchors: Array  # by number
 
 
-def path_to(model: Any, anchors: Anchors | None = None) -> "Path":
-    """The path to `model`, by default from anchors at its known modes."""
-    kind = RestrictedPath if isinstance(model, RBM) else LateralPath
-    return kind(model, anchors or at_modes(model))
+class Path:
+    """The path to a `model`, by default from anchors at its known modes.
 
-
-class Path(ABC):
-    """A path, with a schedule and with shares that a trial run may refine."""
+    A trial run may refine its schedule, and the anchors' shares.
+    """
 
     #: The variance that a trial's steps added to the log weights, times their number.
     roughness = math.inf
 
-    def __init__(self, model: Model, anchors: Anchors) -> None:
+    def __init__(self, model: Any, anchors: Anchors | None = None) -> None:
+        anchors = anchors or at_modes(model)
         layer, like = model.visible, model.visible.bias
         self.model, self.first_shares = model, anchors.shares
         #: β at the `MOMENTS` of a run. The anchors lose their hold only near the end.
@@ -77,6 +72,10 @@ class Path(ABC):
         wide = layer.rescaled(self.scales)
         self.fields, self.offsets = _independent(wide, anchors.visible)
         self.columns = as_like(self.fields.T, like, copy=True)
+        if isinstance(model, RBM):
+            self.hidden_fields, offsets = _independent(model.hidden, anchors.hidden)
+            self.hidden_columns = as_like(self.hidden_fields.T, like, copy=True)
+            self.offsets = self.offsets + offsets
 
     def share_out(self, shares: np.ndarray) -> None:
         self.shares = shares / shares.sum()
@@ -112,7 +111,9 @@ class Path(ABC):
         """
         v, anchors = chains
         tasks = [
-            partial(self.steps, v[b, :], anchors[b], betas, stream.spawn())
+            partial(
+                anneal_from_anchors, v[b, :], anchors[b], self, betas, stream.spawn()
+            )
             for b in self._blocks(chains.rows)
         ]
         *parts, gains = zip(*side_by_side(chains.rows, tasks), strict=True)
@@ -121,18 +122,11 @@ class Path(ABC):
 
     def _blocks(self, rows: Array) -> list[slice]:
         """Blocks that fit the cache, and do not depend on the number of threads."""
-        n_rows, weights = rows.shape[0], self.model.couplings[0].weights
-        n_blocks = 1
-        if on_host(rows) and n_rows * weights.size >= MIN_SHARED_WORK:
-            n_blocks = 2 * max(round(n_rows * sum(weights.shape) / BLOCK_ELEMENTS), 1)
+        n_rows, shape, n_blocks = rows.shape[0], self.model.shape, 1
+        if on_host(rows) and n_rows * math.prod(shape) >= MIN_SHARED_WORK:
+            n_blocks = 2 * max(round(n_rows * sum(shape) / BLOCK_ELEMENTS), 1)
         ends = np.unique(np.arange(n_blocks + 1) * n_rows // n_blocks).tolist()
         return [slice(*pair) for pair in pairwise(ends)]
-
-    @abstractmethod
-    def steps(
-        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, Array, Array]:
-        """The chains after a sweep at each later one of `betas`, and their gains."""
 
     def fits(self, v: Array) -> Array:
         """log q_k + U of each row, for each anchor, but for the hidden states' term."""
@@ -148,68 +142,47 @@ class Path(ABC):
         return namespace(fits).argmax(anchors, axis=1)
 
 
-class LateralPath(Path):
-    """To a general machine, in which nothing is summed out."""
+class _Mixture(Base):
+    """The base of chains that each carry an anchor, and redraw it at every step."""
 
-    model: GeneralMachine
+    def __init__(self, path: Path, anchors: Array) -> None:
+        self.path, self.anchors, self.xp = path, anchors, namespace(anchors)
+        self._firsts = as_indices(
+            np.arange(anchors.shape[0]) * len(path.shares), anchors
+        )
 
-    def steps(
-        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, Array, Array]:
-        weights, bias = self.model.coupling.weights, self.model.visible.bias
-        v, free, gains = v.copy(), np.ones(v.shape, dtype=bool), 0.0
-        for old, new in pairwise(betas.tolist()):
-            fits = self.fits(v)
-            own = fits[np.arange(len(v)), anchors]
-            gains -= (new - old) * (pair_energy(v, weights, bias) + own)
-            anchors = self.choose(fits, new, stream)
-            field = (new * bias + (1 - new) * self.fields)[anchors]
-            sweep_units(v, free, self.model.sites, new * weights, field, 1, stream)
-        return v, anchors, gains
+    def _own(self, table: Array) -> Array:
+        return self.xp.take(table, self.anchors, axis=0)
 
+    def hidden_field(self) -> Array:
+        return self._own(self.path.hidden_fields)
 
-class RestrictedPath(Path):
-    """To an RBM, with h summed out of the weights."""
+    def log_ratio(self, v: Array, bias: Array) -> Array:
+        """With no constant left out."""
+        xp, self._fits = self.xp, self.path.fits(v)
+        own = xp.take(xp.reshape(self._fits, (-1,)), self._firsts + self.anchors)
+        return xp.vecdot(v, bias) - own
 
-    model: RBM
+    def visible_field(self, h: Array, beta: float, stream: Stream) -> Array:
+        path, fits = self.path, self._fits
+        if h is not None:
+            fits += affine(h, path.hidden_columns, self.xp.zeros_like(path.offsets))
+        self.anchors = path.choose(fits, beta, stream)
+        return self._own((1 - beta) * path.fields)
 
-    def __init__(self, model: RBM, anchors: Anchors) -> None:
-        super().__init__(model, anchors)
-        self.hidden_fields, offsets = _independent(model.hidden, anchors.hidden)
-        self.hidden_columns = as_like(self.hidden_fields.T, offsets, copy=True)
-        self.offsets = self.offsets + offsets
-
-    def steps(
-        self, v: Array, anchors: Array, betas: np.ndarray, stream: Stream
-    ) -> tuple[Array, Array, Array]:
-        return anneal_restricted(v, anchors, self, betas, stream)
+    def tempered(self, layer: Layer, beta: float) -> Layer:
+        if not layer.has_real_units():
+            return layer
+        return layer.rescaled(self._own(beta + (1 - beta) * self.path.scales))
 
 
 @tunable
-def anneal_restricted(
-    v: Array, anchors: Array, path: RestrictedPath, betas: np.ndarray, stream: Stream
+def anneal_from_anchors(
+    v: Array, anchors: Array, path: Path, betas: np.ndarray, stream: Stream
 ) -> tuple[Array, Array, Array]:
-    """`RestrictedPath.steps`."""
-    model, xp, gains = path.model, namespace(v), 0
-    starts = as_indices(np.arange(v.shape[0]) * path.offsets.shape[0], v)
-    for old, new in pairwise(betas.tolist()):
-        base = xp.take(path.hidden_fields, anchors, axis=0)
-        slope, fits = model.hidden_field(v), path.fits(v)
-        slope -= base
-        gain, h = model.hidden.anneal(slope, base, old, new, stream)
-        own = xp.take(xp.reshape(fits, (-1,)), starts + anchors)
-        gains += gain + (new - old) * (xp.vecdot(v, model.visible.bias) - own)
-
-        fits += affine(h, path.hidden_columns, xp.zeros_like(path.offsets))
-        anchors = path.choose(fits, new, stream)
-        field, layer = model.visible_field(h), model.visible
-        field *= new
-        field += xp.take((1 - new) * path.fields, anchors, axis=0)
-        if layer.has_real_units():
-            scales = new + (1 - new) * path.scales
-            layer = layer.rescaled(xp.take(scales, anchors, axis=0))
-        v = layer.sample(field, stream)
-    return v, anchors, gains
+    """The rows and anchors after annealing along `betas`, and the gains."""
+    v, gains = anneal(path.model, base := _Mixture(path, anchors), v, betas, stream)
+    return v, base.anchors, gains
 
 
 def _independent(layer: Layer, means: np.ndarray) -> tuple[Array, Array]:

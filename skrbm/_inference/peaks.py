@@ -50,11 +50,11 @@ class Landscape:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.squares = model.couplings[0].weights ** 2
+        self.squared = model.couplings[0].squared()
 
     def refresh(self) -> None:
         """Catch up with weights that have changed, in place."""
-        self.squares[...] = self.model.couplings[0].weights ** 2
+        self.model.couplings[0].squared(out=self.squared)
 
     def at(self, v: Array) -> Points:
         """The points of the complete rows `v`."""
@@ -64,18 +64,18 @@ class Landscape:
         """The points one sweep nearer to their peaks, and their heights if asked."""
         model, (v, h), xp = self.model, points, namespace(points.visible)
         if isinstance(model, GeneralMachine):
-            field = model.field(v) - (v - 0.5) * (_variances(v) @ self.squares)
+            field = model.field(v) - (v - 0.5) * self.squared.up(_variances(v))
             # Half of the way, since units that all moved at once could swing for ever.
             v = (v + model.visible.mean(field)) / 2
-            pairs = np.vecdot(s := _variances(v), s @ self.squares) / 4
+            pairs = np.vecdot(s := _variances(v), self.squared.up(s)) / 4
             entropy = _entropy(model.visible, v, model.visible.field_for(v))
             return Points(v, v), entropy - model.free_energy(v) + pairs
 
         visible, hidden = model.layers
         up = model.couplings[0].up(v, hidden.bias)
-        up -= (h - 0.5) * xp.matmul(_variances(v), self.squares)
+        up -= (h - 0.5) * self.squared.up(_variances(v))
         h = hidden.mean(up)
-        pull, noise = model.chain_field(h), xp.matmul(_variances(h), self.squares.T)
+        pull, noise = model.chain_field(h), self.squared.down(_variances(h))
         down = pull - (v - 0.5) * noise
         v = visible.mean(down)
         if not measures:

@@ -67,7 +67,7 @@ def _bit_terms(
     model: RBM, block: Units, columns: slice, v: Array, field: Array
 ) -> Array:
     """log p(v_j | the rest) for a block of bits, from the gain of each flip."""
-    xp, v, weights = namespace(v), v[:, columns], model.coupling.weights[columns, :]
+    xp, v, weights = namespace(v), v[:, columns], model.coupling.unit_fields(columns)
     if model.hidden.is_binary():
         gains = flip_gains(v, field, weights)
     else:

@@ -6,7 +6,7 @@ Only the unknown units' weights enter a sweep, which makes it cheap enough for t
 import numpy as np
 from scipy.special import entr
 
-from skrbm._arrays import Array, affine
+from skrbm._arrays import Array
 from skrbm._models.restricted import RBM
 from skrbm.units._bernoulli import sigmoid
 
@@ -18,12 +18,12 @@ def mean_field(model: RBM, v: Array, n_sweeps: int = N_SWEEPS) -> Array:
     """The rows `v` of bits, with each NaN at its mean. Every sweep raises the bound."""
     missing = np.isnan(v)
     v, free = np.where(missing, 0, v), np.flatnonzero(missing.any(axis=0))
-    known, weights = model.hidden_field(v), model.coupling.weights[free]
+    known, coupling = model.hidden_field(v), model.coupling.part(free)
     is_free, bias = missing[:, free], model.visible.bias[free]
     m = is_free * model.visible.means[free]
     for _ in range(n_sweeps if len(free) else 0):
-        h = model.hidden.mean(m @ weights + known)
-        m = is_free * sigmoid(affine(h, weights.T, bias))
+        h = model.hidden.mean(coupling.up(m) + known)
+        m = is_free * sigmoid(coupling.down(h, bias))
     v[:, free] += m
     return v
 

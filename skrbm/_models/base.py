@@ -32,6 +32,11 @@ class Model(ABC):
     #: mode nearest to the columns' means is a better guess than the heaviest.
     weighs_modes: bool = True
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of units in the first layer and in the last."""
+        return self.layers[0].size, self.layers[-1].size
+
     # Parameters
 
     def weights(self) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 E(y, h | x) = U(y) − y·(b + Ax) − h·(c + xB) − yᵀWh
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,49 +14,58 @@ from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Bernoulli
 
+#: The steps of a climb towards the likeliest targets. None can lower the probability.
+N_CLIMBING_STEPS = 5
 
-@dataclass(frozen=True)
-class Given:
-    """One RBM for each row of the biases `b` and `c`. Its layers' own are not used."""
 
-    visible: Layer
-    hidden: Layer
-    weights: np.ndarray
-    b: np.ndarray
-    c: np.ndarray
-    #: Distinct states of discrete targets, which chains need not find by themselves.
-    known: np.ndarray | None = None
+class Given(RBM):
+    """An RBM whose biases `b` and `c` have a row for each case, as do its states."""
 
-    def rows(self, which: Array) -> Self:
-        return replace(self, b=self.b[which], c=self.c[which])
+    def __init__(
+        self,
+        visible: Layer,
+        hidden: Layer,
+        weights: np.ndarray,
+        b: np.ndarray,
+        c: np.ndarray,
+        known: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(visible.replace(bias=b), hidden.replace(bias=c), weights)
+        self.b, self.c = b, c
+        #: Distinct states of discrete targets, which chains then need not find.
+        self.known = known
+
+    def with_biases(self, b: np.ndarray, c: np.ndarray) -> "Given":
+        return Given(self.visible, self.hidden, self.coupling.weights, b, c, self.known)
+
+    def rows(self, which: Array) -> "Given":
+        return self.with_biases(self.b[which], self.c[which])
 
     def one(self, row: int) -> RBM:
-        visible = self.visible.replace(bias=self.b[row])
-        return RBM(visible, self.hidden.replace(bias=self.c[row]), self.weights)
+        own = self.rows(row)
+        return RBM(own.visible, own.hidden, self.coupling.weights)
 
-    def transposed(self) -> Self:
-        return type(self)(self.hidden, self.visible, self.weights.T, self.c, self.b)
+    def transposed(self) -> "Given":
+        return Given(self.hidden, self.visible, self.coupling.weights.T, self.c, self.b)
 
-    def hidden_field(self, y: Array) -> Array:
-        return y @ self.weights + self.c
+    def free_energy(self, v: Array) -> Array:
+        own = self.visible.total_energy(v) - np.vecdot(v, self.b)
+        return own - self.hidden.total_log_normalizer(self.hidden_field(v))
 
-    def visible_field(self, h: Array) -> Array:
-        return h @ self.weights.T + self.b
+    def likeliest(self, starts: Array) -> Array:
+        """Each case's best targets, after climbs by expectation-maximisation.
 
-    def mean_hidden(self, y: Array) -> Array:
-        return self.hidden.mean(self.hidden_field(y))
-
-    def free_energy(self, y: Array) -> Array:
-        own = self.visible.total_energy(y) - np.vecdot(y, self.b)
-        return own - self.hidden.total_log_normalizer(self.hidden_field(y))
-
-    def gibbs(
-        self, y: Array, n_steps: int, stream: Stream, free: Array = True
-    ) -> Array:
-        for _ in range(n_steps):
-            h = self.hidden.sample(self.hidden_field(y), stream)
-            y = np.where(free, self.visible.sample(self.visible_field(h), stream), y)
-        return y
+        They go from the hidden states `starts`, (n_cases, n_starts, n_hidden).
+        """
+        n_rows, n_starts, n_hidden = starts.shape
+        copies = self.rows(np.repeat(np.arange(n_rows), n_starts))
+        h = starts.reshape(-1, n_hidden)
+        for _ in range(N_CLIMBING_STEPS):
+            # So strong a field gives the likeliest state.
+            y = self.visible.sample(1e6 * copies.visible_field(h), Stream(0))
+            h = copies.mean_hidden(y)
+        best = copies.free_energy(y).reshape(n_rows, n_starts).argmin(axis=1)
+        return y[np.arange(n_rows) * n_starts + best]
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class ConditionalMachine:
     def with_arrays(self, arrays: dict[str, Array]) -> Self:
         return type(self)(self.rbm.with_arrays(arrays), arrays["input_weights"])
 
-    def given(self, x: np.ndarray) -> Given:
+    def given(self, x: np.ndarray, known: np.ndarray | None = None) -> Given:
         n, (visible, upper) = self.input_weights.shape[1], self.rbm.layers
         hidden = Layer(
             "hidden", [Bernoulli()._bind(n, x)], upper.bias[:n], upper.means[:n]
@@ -86,4 +95,4 @@ class ConditionalMachine:
         weights = self.rbm.coupling.weights
         b = x @ weights[:, n:].T + visible.bias
         c = affine(x, self.input_weights, hidden.bias)
-        return Given(visible, hidden, np.ascontiguousarray(weights[:, :n]), b, c)
+        return Given(visible, hidden, np.ascontiguousarray(weights[:, :n]), b, c, known)

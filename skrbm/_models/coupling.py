@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,20 +18,52 @@ MAX_COUPLING = 0.95
 
 @dataclass
 class Coupling(ABC):
-    """Weights that join a `lower` layer to an `upper` one, which may be the same."""
+    """Weights that join a `lower` layer to an `upper` one, which may be the same.
+
+    Outside the models and the kernels, nothing computes with `weights`. Code asks for
+    fields instead, and optimizers and storage see a named parameter.
+    """
 
     lower: Layer
     upper: Layer
     weights: Array  # (lower.size, upper.size): a lower unit's weights are contiguous
     name: str = "weights"
 
-    def up(self, x: Array, bias: Array) -> Array:
-        """The upper layer's field, given its `bias` and states of the lower one."""
-        return affine(x, self.weights, bias)
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of lower and of upper units."""
+        return self.weights.shape
 
-    def down(self, y: Array, bias: Array) -> Array:
-        """The lower layer's field, given its `bias` and states of the upper one."""
-        return affine(y, self.weights.T, bias)
+    def up(self, x: Array, bias: Array = None) -> Array:
+        """The field that states of the lower layer give the upper, plus any `bias`."""
+        return x @ self.weights if bias is None else affine(x, self.weights, bias)
+
+    def down(self, y: Array, bias: Array = None) -> Array:
+        """The field that states of the upper layer give the lower, plus any `bias`."""
+        return y @ self.weights.T if bias is None else affine(y, self.weights.T, bias)
+
+    def unit_fields(self, units: Any = slice(None)) -> Array:
+        """`up` of each of these lower `units` alone at 1, as one row a unit."""
+        return self.weights[units, :]
+
+    def part(self, lower: Any = slice(None), upper: Any = slice(None)) -> Self:
+        """The coupling between some units of each layer, for their fields alone."""
+        weights = self.weights[lower, :][:, upper]
+        return type(self)(self.lower, self.upper, weights, self.name)
+
+    def squared(self, out: Self | None = None) -> Self:
+        """The coupling that takes independent units' variances to their fields'.
+
+        An earlier result, given as `out`, is brought up to date in place.
+        """
+        if out is None:
+            return type(self)(self.lower, self.upper, self.weights**2, self.name)
+        out.weights[...] = self.weights**2
+        return out
+
+    def transposed(self) -> Self:
+        """The same, with the upper layer as the lower."""
+        return type(self)(self.upper, self.lower, self.weights.T, self.name)
 
     @abstractmethod
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:

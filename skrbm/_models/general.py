@@ -14,7 +14,7 @@ from scipy import sparse
 
 from skrbm._arrays import Array, as_like
 from skrbm._models.base import Model
-from skrbm._models.lateral import Lateral, pair_energy, sweep_units
+from skrbm._models.lateral import Lateral, sweep_units
 from skrbm._models.layer import Layer, UnitTypes
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
@@ -55,10 +55,10 @@ class GeneralMachine(Model):
 
     def field(self, states: Array) -> Array:
         """Each unit's field, given the other sites."""
-        return states @ self.coupling.weights + self.visible.bias
+        return self.coupling.up(states) + self.visible.bias
 
     def free_energy(self, v: Array) -> Array:
-        return pair_energy(v, self.coupling.weights, self.visible.bias)
+        return self.coupling.energy(v, self.visible.bias)
 
     def phase(self, v: Array) -> Phase:
         return Phase(v, v, 1 / len(v))
@@ -69,6 +69,15 @@ class GeneralMachine(Model):
         v, free = v.copy(), np.ones(v.shape, dtype=bool) if free is None else free
         weights, bias = self.coupling.weights, self.visible.bias
         sweep_units(v, free, self.sites, weights, bias, n_steps, stream)
+        return v
+
+    def tempered_sweep(
+        self, v: Array, beta: float, field: Array, stream: Stream, free: Array = None
+    ) -> Array:
+        """One such sweep, with the energy times `beta` and each row's `field` added."""
+        v, free = v.copy(), np.ones(v.shape, dtype=bool) if free is None else free
+        weights, bias = beta * self.coupling.weights, beta * self.visible.bias + field
+        sweep_units(v, free, self.sites, weights, bias, 1, stream)
         return v
 
     def first_guess(self, v: Array, stream: Stream) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from skrbm._arrays import Array, affine, outer_sum, tunable
+from skrbm._arrays import Array, outer_sum, tunable
 from skrbm._models.coupling import Coupling
 from skrbm._models.layer import Layer, slices
 from skrbm._models.phase import Phase
@@ -27,11 +27,6 @@ class Sites:
     def log_sizes(self, v: Array) -> np.ndarray:
         """log₂ of the number of ways to fill each row's missing values."""
         return np.isnan(v)[:, self.bounds[:-1]] @ np.log2(self.sizes)
-
-
-def pair_energy(states: Array, weights: Array, bias: Array) -> Array:
-    """−½ sᵀJs − s·a, one number a row."""
-    return -0.5 * np.vecdot(states, affine(states, weights, 2 * bias))
 
 
 @tunable
@@ -67,6 +62,10 @@ class Lateral(Coupling):
     @cached_property
     def sites(self) -> Sites:
         return Sites(self.lower)
+
+    def energy(self, states: Array, bias: Array) -> Array:
+        """−½ sᵀJs − s·a, one number a row."""
+        return -0.5 * np.vecdot(states, self.up(states, 2 * bias))
 
     def clear(self, weights: Array) -> None:
         """Set what is within a site to zero, in place."""

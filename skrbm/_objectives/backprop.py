@@ -45,7 +45,7 @@ class Backprop(Objective):
         *self.lower, top = self.models
         self.top, self.state = LabeledView(top), {}
         weights = {
-            f"{i}/weights": m.coupling.weights for i, m in enumerate(self.models)
+            f"{i}/weights": m.weights()["weights"] for i, m in enumerate(self.models)
         }
         biases = {f"{i}/hidden_bias": m.hidden.bias for i, m in enumerate(self.models)}
         biases[f"{len(self.lower)}/visible_bias"] = top.visible.bias
@@ -83,7 +83,7 @@ class Backprop(Objective):
         gradients = {f"{len(lower)}/{name}": x for name, x in own.items()}
         above = top.inputs
         for i in reversed(range(len(lower))):
-            by_field = (by_field @ above.coupling.weights.T) * slopes[i]
+            by_field = above.coupling.down(by_field) * slopes[i]
             above = lower[i]
             gradients[f"{i}/weights"] = outer_sum(inputs[i], by_field)
             gradients[f"{i}/hidden_bias"] = xp.sum(by_field, axis=0)

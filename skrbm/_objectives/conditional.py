@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from skrbm._arrays import Array, as_like, copy_arrays, outer_sum
-from skrbm._inference.given.chains import Chains
-from skrbm._inference.given.sums import Sum, work
+from skrbm._inference.posterior.chains import Chains
+from skrbm._inference.posterior.sums import Sum, work
 from skrbm._models.centering import OFFSET_RATE
 from skrbm._models.conditional import ConditionalMachine, Given
 from skrbm._objectives import measures
@@ -111,7 +111,7 @@ class ConditionalLikelihood(Objective):
     def _precondition(self, gradients: dict[str, Array], h: Array) -> dict[str, Array]:
         rbm = self.model.rbm
         if rbm.visible.scaled_columns:
-            pull = gradients["weights"] - self.weight_decay * rbm.coupling.weights
+            pull = gradients["weights"] - self.weight_decay * self.parameters["weights"]
             rbm.add_scale_gradients(gradients, pull, gradients["visible_bias"])
         means = rbm.hidden.means[: self.n_hidden]
         means += OFFSET_RATE * (h.mean(axis=0) - means)

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array
 from skrbm._inference import ais
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._inference.variational import lower_bound, mean_field
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -67,7 +67,7 @@ class DeepLikelihood(RBMLikelihood):
             block *= most / max(float(np.linalg.norm(block)), most)
 
     def constrain(self) -> None:
-        self.levels.clear(self.model.coupling.weights)
+        self.levels.clear(self.parameters["weights"])
 
     def finish(self, data: Dataset, n_rows: int) -> None:
         super().finish(data, n_rows)
@@ -89,5 +89,5 @@ class DeepLikelihood(RBMLikelihood):
         def bounds(rows: np.ndarray) -> Array:
             return lower_bound(self.model, data.states(rows))
 
-        log_z = ais.forward(path_to(self.model), *THOROUGH, Stream(0)).value
+        log_z = ais.forward(Path(self.model), *THOROUGH, Stream(0)).value
         return data.rows.mean(bounds, sum(self.levels.sizes)) - log_z

@@ -322,7 +322,7 @@ class RBMLikelihood(Likelihood):
         return gradients
 
     def _penalty_gradient(self) -> Array:
-        weights = self.model.coupling.weights
+        weights = self.parameters["weights"]
         pull = weights * -self.weight_decay
         if self.l1_penalty:
             pull -= self.l1_penalty * namespace(weights).sign(weights)

@@ -92,7 +92,7 @@ class Moments(NamedTuple):
 
     def start(self, model: RBM) -> None:
         """Give these moments to a `model` of hidden bits that has small weights."""
-        visible, hidden, weights = model.visible, model.hidden, model.coupling.weights
+        (visible, hidden), weights = model.layers, model.parameters()["weights"]
         real, n_factors = np.flatnonzero(visible.real()), hidden.size // BITS_A_FACTOR
         w, means, c = (
             to_numpy(x).astype(float) for x in (weights, visible.means, hidden.bias)

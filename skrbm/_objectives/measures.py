@@ -8,7 +8,7 @@ import numpy as np
 from skrbm._arrays import Array, as_like, namespace
 from skrbm._inference import ais, enumeration, posterior
 from skrbm._inference.anchors import broad
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.base import Model
 from skrbm._models.restricted import RBM
 from skrbm._objectives.base import Measure
@@ -47,15 +47,13 @@ def quick_log_likelihood(
     if enumeration.is_cheap(model, 4 * n_steps * N_CHAINS * width):
         log_z = enumeration.exact_log_partition(model)
     else:
-        log_z = ais.forward(
-            path_to(model, broad(model)), N_CHAINS, n_steps, stream
-        ).value
+        log_z = ais.forward(Path(model, broad(model)), N_CHAINS, n_steps, stream).value
     return -_free_energy(model, data, rows, stream) - log_z
 
 
 def log_likelihood_at_modes(model: Model, data: Data) -> float:
     """That of the training rows, by annealing from the modes that the model keeps."""
-    log_z = ais.forward(path_to(model), *THOROUGH, stream := Stream(0)).value
+    log_z = ais.forward(Path(model), *THOROUGH, stream := Stream(0)).value
     return -_free_energy(model, data, data.rows, stream) - log_z
 
 

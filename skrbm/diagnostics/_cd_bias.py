@@ -115,9 +115,11 @@ def cd_bias_bound(
     )
     p = np.exp(-rbm.free_energy(v) - enumeration.exact_log_partition(rbm))
     largest_input = max(
-        np.abs(side.hidden.bias + part(side.coupling.weights, 0).sum(axis=0)).max()
+        np.abs(
+            side.hidden.bias + part(side.coupling.unit_fields(), 0).sum(axis=0)
+        ).max()
         for side in (rbm, rbm.transposed())
         for part in (np.minimum, np.maximum)
     )
-    least_chance = np.exp(-sum(rbm.coupling.weights.shape) * largest_input)
+    least_chance = np.exp(-sum(rbm.shape) * largest_input)
     return float(np.maximum(q - p, 0).sum() * np.exp(xlog1py(k, -least_chance)))

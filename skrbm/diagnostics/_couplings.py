@@ -138,7 +138,7 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
         found = couplings.by_enumeration(
             lambda codes: machine.free_energy(machine.visible.decode(codes)),
             sizes,
-            sum(machine.coupling.weights.shape),
+            sum(machine.shape),
         )
     if isinstance(codec := model._codec, TableCodec):
         found = found[np.ix_(codec.order(), codec.order())]

@@ -9,7 +9,7 @@ from skrbm._arrays import to_numpy
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._inference import mixing, posterior, sampling
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._random import RandomStateLike
 from skrbm._training.memory import refuse
 from skrbm.diagnostics._inputs import check_model
@@ -112,7 +112,7 @@ def mixing_report(
     v = posterior.sample(rbm, v, n_steps // 8, stream)
 
     traces = mixing.traces(rbm, v, n_chains, n_steps, stream)[:, n_steps // 2 :]
-    samples = sampling.sample(path_to(rbm), N_COMPARED, n_steps, stream, model.verbose)
+    samples = sampling.sample(Path(rbm), N_COMPARED, n_steps, stream, model.verbose)
     data, own = (to_numpy(rbm.free_energy(x)).mean(dtype=float) for x in (v, samples))
     return MixingReport(
         max(mixing.autocorrelation_time(trace) for trace in traces),

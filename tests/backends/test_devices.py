@@ -19,10 +19,22 @@ INCOMPLETE = np.where(
 )
 IRIS = load_iris().data
 CODES = np.round(IRIS)
+#: Two far-apart clusters of bits, with three tenths of the rows in the first.
+CLUSTERS = (np.random.default_rng(0).random((1000, 40)) < 0.05) ^ (
+    np.arange(1000)[:, None] % 10 < 3
+)
+SKEWED = np.random.default_rng(0).lognormal(size=(400, 1)) * [1, 2] + [[0, 1]]
 SHORT = {"n_iter": 2, "batch_size": 20, "dtype": "float64", "random_state": 0}
 
 CASES = {
     "pcd": (skrbm.BernoulliRBM(6, n_gibbs_steps=2, **SHORT), DIGITS),
+    "whitening, restarts and the last stage": (
+        skrbm.BernoulliRBM(8, **SHORT | {"n_iter": 12, "batch_size": 50}),
+        CLUSTERS[:200].astype(float),
+    ),
+    "jumps of bits": (skrbm.BernoulliRBM(6, optimizer="adam", **SHORT), DIGITS),
+    "linear start": (skrbm.GaussianRBM(16, **SHORT), IRIS),
+    "bins": (skrbm.MixedRBM(6, **SHORT), SKEWED),
     "cd, adam": (
         skrbm.BernoulliRBM(6, algorithm="cd", optimizer="adam", **SHORT),
         DIGITS,
@@ -68,7 +80,7 @@ def converter(library):
 
 
 def fitted(model, X):
-    return clone(model).fit(X, LABELS[: X.shape[0]])
+    return clone(model).fit(X, np.resize(LABELS, X.shape[0]))
 
 
 @cases
@@ -176,6 +188,14 @@ def test_gpu_reaches_the_likelihood_of_the_cpu():
     model = skrbm.BernoulliRBM(12, n_iter=200, learning_rate=0.1)
     on_cpu = [model.set_params(random_state=s).fit(X).score(X) for s in range(8)]
     assert model.fit(on_gpu).score(on_gpu) > np.mean(on_cpu) - 4 * np.std(on_cpu)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("library", ["cuda", "cupy"])
+def test_a_default_fit_on_a_gpu_gives_clusters_their_shares(library, seed):
+    X = converter(library)(CLUSTERS.astype(np.float32))
+    rows = skrbm.BernoulliRBM(32, random_state=seed).fit(X).sample(2000)
+    assert np.mean(to_numpy(rows).mean(axis=1) > 0.5) == pytest.approx(0.3, abs=0.07)
 
 
 def test_torch_orders_rows_as_numpy_does():

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from skrbm._backends import sweeps
 from skrbm._inference.anchors import Anchors
 from skrbm._inference.jumps import steps_with_jump
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Bernoulli, Gaussian, Softmax, TruncatedGaussian
@@ -33,7 +33,7 @@ def annealed(model, v, h, stream):
         np.arange(n) + 1.0, 0.9 * v[:n] + 0.02, 0.2 * h[:n] + 0.4, 0 * v[:n]
     )
     anchors.variances[:, model.visible.real()] = np.linspace(0.3, 2, n)[:, None]
-    picks, path = np.arange(len(v)) % n, path_to(model, anchors)
+    picks, path = np.arange(len(v)) % n, Path(model, anchors)
     return np.column_stack(
         path.steps(v, picks, np.array([0.2, 0.8, 0.95, 1.0]), stream)
     )

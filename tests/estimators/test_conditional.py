@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 from skrbm import ConditionalRBM
-from skrbm._inference import given
+from skrbm._inference.posterior import given
 from skrbm._objectives import conditional as objectives
 from skrbm._random import Stream
 
@@ -245,7 +245,7 @@ def test_answers_that_rest_on_one_chain_are_flagged(monkeypatch):
     monkeypatch.setattr(given, "FOR_MEANS", (64, 2))
     model = random_model(40, np.random.default_rng(0).random((12, 40)) < 0.5)
     model._arrays["weights"] *= 10
-    with pytest.warns(ConvergenceWarning, match="chain or two"):
+    with pytest.warns(ConvergenceWarning, match="weighed precisely"):
         model.predict_proba(X[:5])
 
 

@@ -6,7 +6,7 @@ import pytest
 from skrbm._inference import ais, annealing
 from skrbm._inference.ais import LogPartition
 from skrbm._inference.anchors import at_modes, broad
-from skrbm._inference.path import path_to
+from skrbm._inference.path import Path
 from skrbm._random import Stream
 from tests.brute_force import case, every_pair, narrow_rbm
 
@@ -16,7 +16,7 @@ from tests.brute_force import case, every_pair, narrow_rbm
 def test_weights_are_unbiased_both_ways_even_in_a_few_steps(pair, anchors):
     truth = case(pair)
     model = truth.path().model
-    path = path_to(model, anchors(model))
+    path = Path(model, anchors(model))
     path = annealing.refined(annealing.ascend(path, 50, 8, Stream(0)))
     estimate = ais.forward(path, 8000, 8, Stream(1))
     assert abs(estimate.value - truth.log_z) < 4 * estimate.stderr < 0.1
@@ -37,7 +37,7 @@ def test_reverse_chains_from_data_catch_a_mode_that_forward_chains_miss():
     exact, machine = rbm.log_partition("exact").value, rbm._model(rbm._working_like())
     means = {"visible_means": np.full(100, 0.5), "hidden_means": np.full(1, 1e-6)}
     machine = machine.with_arrays(means)
-    path, stream = path_to(machine, broad(machine)), Stream(1)
+    path, stream = Path(machine, broad(machine)), Stream(1)
     run = annealing.ascend(path, 64, 50, stream)
     low, coins = ais.forward(path, 64, 50, stream), run.states[:63]
     high = ais.reverse(run, np.vstack([np.ones((1, 100), "f"), coins]), 50, stream)

@@ -1,13 +1,36 @@
 """What is unknown about some rows, given their observed cells."""
 
+import warnings
+import zlib
 from functools import cached_property
 from typing import Generic
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, namespace, to_numpy
 from skrbm._models.base import SomeModel
 from skrbm._random import Stream
+
+#: A call warns if more than this share of its rows have imprecise answers.
+MAX_UNCERTAIN_SHARE = 0.1
+
+
+def stream_of(content: np.ndarray) -> Stream:
+    """A row's own random numbers, so that its answer is the same in any batch."""
+    return Stream(zlib.crc32(content.tobytes()))
+
+
+def warn_if_uncertain(n_uncertain: int, n_rows: int) -> None:
+    if n_uncertain > MAX_UNCERTAIN_SHARE * n_rows:
+        warnings.warn(
+            "Many rows' unknown cells have far-apart explanations that could not be "
+            "weighed precisely, so their answers may lean to the wrong one. Raise "
+            "weight_decay, to make the model's modes less sharp, or lower n_components "
+            "to 12 or fewer, where the sum is exact.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
 
 
 def choose(weights: Array, stream: Stream) -> np.ndarray:

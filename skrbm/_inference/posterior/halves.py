@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from skrbm._arrays import HOST, row_blocks
+from skrbm._arrays import HOST, row_blocks, zeros
 from skrbm._inference.posterior.base import Posterior, choose
 from skrbm._inference.states import digits
 from skrbm._models.general import GeneralMachine
-from skrbm._models.lateral import Sites, pair_energy
+from skrbm._models.lateral import Lateral, Sites
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
 
@@ -39,13 +39,13 @@ class _Table:
     """
 
     def __init__(
-        self, halves: list[np.ndarray], weights: np.ndarray, fields: np.ndarray
+        self, halves: list[np.ndarray], coupling: Lateral, fields: np.ndarray
     ) -> None:
         half, centre, self.halves = halves[0].shape[1], fields.mean(axis=0), halves
         cuts = first, second = slice(half), slice(half, None)
         pairs = list(zip(cuts, self.halves, strict=True))
-        own = [pair_energy(bits, weights[c, c], centre[c]) for c, bits in pairs]
-        table = self.halves[0] @ weights[first, second] @ self.halves[1].T
+        own = [coupling.part(c, c).energy(bits, centre[c]) for c, bits in pairs]
+        table = coupling.part(first, second).up(self.halves[0]) @ self.halves[1].T
         table -= own[0][:, None]
         table -= own[1]
         top = table.max()
@@ -103,7 +103,10 @@ class OverHalves(Posterior[GeneralMachine]):
 
     def phase(self) -> Phase:
         """The rows' means, and the covariance about them."""
-        means, covariance = self.v.copy(), np.zeros_like(self.model.coupling.weights)
+        means, covariance = (
+            self.v.copy(),
+            zeros(self.model.shape, self.model.visible.bias),
+        )
         for rows, units, table in self._tables():
             means[rows[:, None], units] = own = table.means()
             covariance[units[:, None], units] += table.products() - own.T @ own
@@ -117,7 +120,7 @@ class OverHalves(Posterior[GeneralMachine]):
             alike.setdefault(unknown[row].tobytes(), []).append(row)
         for numbers in map(np.array, alike.values()):
             units = np.flatnonzero(unknown[numbers[0]])
-            weights = self.model.coupling.weights[units[:, None], units]
+            coupling = self.model.coupling.part(units, units)
             sites = self.model.sites
             which = np.flatnonzero(unknown[numbers[0], sites.bounds[:-1]])
             bits = np.cumulative_sum(np.log2(sites.sizes[which]), include_initial=True)
@@ -127,7 +130,7 @@ class OverHalves(Posterior[GeneralMachine]):
                 rows = numbers[block]
                 given = fields[rows[:, None], units]
                 if np.abs(given - given.mean(axis=0)).sum(axis=1).max() <= _MAX_SPREAD:
-                    yield rows, units, _Table(halves, weights, given)
+                    yield rows, units, _Table(halves, coupling, given)
                 else:
                     for i in range(len(rows)):
-                        yield rows[[i]], units, _Table(halves, weights, given[[i]])
+                        yield rows[[i]], units, _Table(halves, coupling, given[[i]])

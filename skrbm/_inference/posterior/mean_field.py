@@ -7,18 +7,17 @@ the way, so a chain that is annealed along them keeps to its mode.
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from skrbm._arrays import Array, take, to_numpy
+from skrbm._inference.annealer import MeanFieldBase, anneal
 from skrbm._inference.conditionals import refine_groups
 from skrbm._inference.posterior.base import Posterior
 from skrbm._models.base import SomeModel
 from skrbm._models.general import GeneralMachine
-from skrbm._models.lateral import sweep_units
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
@@ -39,13 +38,24 @@ class MeanField(Posterior[SomeModel], ABC):
 
     @abstractmethod
     def anneal(
-        self, rows: np.ndarray, betas: list[float], stream: Stream
+        self, rows: np.ndarray, n_steps: int, stream: Stream
     ) -> tuple[Array, Array]:
-        """Chains from the q of `rows`: their ends, and log weights over its bound."""
+        """Chains from the q of `rows`, and their log weights over its bound."""
+
+    def _anneal(
+        self, rows: np.ndarray, above: Array, n_steps: int, stream: Stream
+    ) -> tuple[Array, Array]:
+        means, below, free = (take(x, rows) for x in (self.m, self.field, self.missing))
+        base, betas = (
+            MeanFieldBase(means, below, above, free),
+            np.linspace(0, 1, n_steps + 1),
+        )
+        v = base.sample(self.model.visible, stream)
+        return anneal(self.model, base, v, betas, stream, moves_at_last=False)
 
     @abstractmethod
-    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
-        """Estimates of one row's `means` from its complete `states`, one from each."""
+    def estimates(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+        """Of one row's `means`: one estimate from each of its complete `states`."""
 
     def rows(self, which: np.ndarray) -> Self:
         return type(self)(self.model, take(self.v, which), take(self.field, which))
@@ -101,28 +111,12 @@ class ByLayers(MeanField[RBM]):
         return self.model.visible_field(self.model.mean_hidden(self.m))
 
     def anneal(
-        self, rows: np.ndarray, betas: list[float], stream: Stream
+        self, rows: np.ndarray, n_steps: int, stream: Stream
     ) -> tuple[Array, Array]:
-        model, xp = self.model, self.xp
-        visible, hidden = model.layers
-        above = model.hidden_field(self.m)
-        below, above, m, missing = (
-            take(x, rows) for x in (self.field, above, self.m, self.missing)
-        )
-        field, gain = below, 0
-        for old, new in pairwise(betas):
-            v = xp.where(missing, visible.sample(field, stream), m)
-            slope = model.hidden_field(v) - above
-            before, after = above + old * slope, above + new * slope
-            terms = hidden.log_normalizer(after) - hidden.log_normalizer(before)
-            gain += xp.sum(terms, axis=1)
-            gain += (new - old) * xp.vecdot(v - m, visible.bias - below)
-            if new < 1:
-                field = model.visible_field(hidden.sample(after, stream))
-                field = below + new * (field - below)
-        return v, gain
+        above = take(self.model.hidden_field(self.m), rows)
+        return self._anneal(rows, above, n_steps, stream)
 
-    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+    def estimates(self, states: Array, stream: Stream) -> tuple[Array, Array]:
         model, field = self.model, self.model.hidden_field(states)
         visible = model.mean_visible(model.hidden.sample(field, stream))
         visible = self.xp.where(self.missing[:1, :], visible, states)
@@ -136,32 +130,23 @@ class ByUnits(MeanField[GeneralMachine]):
         return self.m, self.m
 
     def sweep(self) -> Array:
-        weights, bias = self.model.coupling.weights, self.model.visible.bias
+        coupling, bias = self.model.coupling, self.model.visible.bias
         m, field = self.m.copy(), self.field.copy()
         sites = self.model.sites
         for i in np.flatnonzero(self.missing.any(axis=0)[sites.bounds[:-1]]):
             units = sites.units[i]
-            field[:, units] = own = m @ weights[units].T + bias[units]
+            field[:, units] = own = m @ coupling.unit_fields(units).T + bias[units]
             means = expit(own) if sites.are_bits[i] else softmax(own, axis=1)
             np.copyto(m[:, units], means, where=self.missing[:, units])
         return field
 
     def anneal(
-        self, rows: np.ndarray, betas: list[float], stream: Stream
+        self, rows: np.ndarray, n_steps: int, stream: Stream
     ) -> tuple[Array, Array]:
-        model, q = self.model, self.rows(rows)
-        s = q.filled(model.visible.sample(q.field, stream))
-        gain, centre = np.zeros(len(s)), model.free_energy(q.m)
-        for old, new in pairwise(betas):
-            slope = centre - model.free_energy(s) - np.vecdot(s - q.m, q.field)
-            gain += (new - old) * slope
-            if new < 1:
-                bias = q.field + new * (model.visible.bias - q.field)
-                weights = new * model.coupling.weights
-                sweep_units(s, q.missing, model.sites, weights, bias, 1, stream)
-        return s, gain
+        states, gains = self._anneal(rows, None, n_steps, stream)
+        return states, gains + self.model.free_energy(self.m)[rows]
 
-    def given(self, states: Array, stream: Stream) -> tuple[Array, Array]:
+    def estimates(self, states: Array, stream: Stream) -> tuple[Array, Array]:
         means = self.model.visible.mean(self.model.field(states))
         means = np.where(self.missing[0], means, states)
         return means, means

@@ -4,30 +4,32 @@ Mean field bounds each mode's mass from below. Where that leaves an answer in do
 the row's modes are weighed by chains of its own.
 """
 
-import warnings
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, as_like, take, to_numpy, unique_rows
-from skrbm._inference.posterior.base import Posterior
+from skrbm._inference.posterior.base import Posterior, stream_of, warn_if_uncertain
 from skrbm._inference.posterior.mean_field import ByLayers, ByUnits, MeanField
 from skrbm._inference.posterior.search import find_modes, offers_of
 from skrbm._inference.posterior.weighing import Weighing, weighings
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
-#: Bounds this many nats under the best are too light to be worth weighing.
+#: A mode is not weighed if its bound is this many nats under that of the row's best.
 NEGLIGIBLE = 6.0
-#: The standard errors to aim for: of a free energy, of a unit's mean, and of the mean
-#: that one draw is from.
-ENERGY_ERROR, MEAN_ERROR, DRAW_ERROR = 0.15, 0.02, 0.1
-#: An answer with a greater error rests on a chain or two. So many rows in doubt warn.
-DOUBTFUL_ENERGY, DOUBTFUL_MEAN, DOUBTFUL_SHARE = 0.75, 0.15, 0.1
+#: The standard error to aim for in a row's free energy, in nats.
+ENERGY_ERROR = 0.15
+#: The standard error to aim for in a unit's mean.
+MEAN_ERROR = 0.02
+#: The same where the mean serves only for one draw, which is noisier in any case.
+DRAW_ERROR = 0.1
+#: A free energy with a greater standard error counts towards a warning.
+DOUBTFUL_ENERGY = 0.75
+#: A mean with a greater standard error counts towards a warning.
+DOUBTFUL_MEAN = 0.15
 
 
 class OverModes(Posterior[Any]):
@@ -102,20 +104,12 @@ class OverModes(Posterior[Any]):
                     break
             n_doubtful += reached > doubtful
             yield own, run
-        if n_doubtful > DOUBTFUL_SHARE * len(self.firsts):
-            warnings.warn(
-                "Some rows' missing cells have far-apart explanations that could not "
-                "be weighed precisely, so their answers may lean to the wrong one. "
-                "Raise weight_decay, to make the model's modes less sharp, or lower "
-                "n_components.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        warn_if_uncertain(n_doubtful, len(self.firsts))
 
     def _stream_of(self, row: int) -> Stream:
         """By content, so that errors average out over rows; rounded for any dtype."""
         cells = np.nan_to_num(np.rint(64 * self.cells[row]), nan=0.5) + 0.0
-        return Stream(zlib.crc32(cells.astype(float).tobytes()))
+        return stream_of(cells.astype(float))
 
     @cached_property
     def _rounded(self) -> MeanField[Any]:

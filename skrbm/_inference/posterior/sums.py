@@ -1,12 +1,28 @@
-"""Exact sums for an RBM: over a row's missing values, or over the hidden layer."""
+"""Exact sums for an RBM: over a row's unknown cells, or over the hidden layer."""
+
+from functools import cached_property
 
 import numpy as np
 
 from skrbm._arrays import HOST, Array, as_like, logsumexp, namespace, take
 from skrbm._inference.posterior.base import Posterior, choose
 from skrbm._inference.states import all_states, digits
+from skrbm._models.conditional import Given
+from skrbm._models.labeled import label_gains, mix_hidden_means
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
+
+#: The search for a row's likeliest targets starts from this many of its hidden states.
+N_STARTS = 32
+
+
+def normalized(log_weights: Array) -> Array:
+    """Each row's probabilities."""
+    xp = namespace(log_weights)
+    top = xp.max(log_weights, axis=1, keepdims=True)
+    # The floor keeps denormal numbers, which are slow, out of the products.
+    weights = xp.exp(xp.clip(log_weights - top, min=-50.0))
+    return weights / xp.sum(weights, axis=1, keepdims=True)
 
 
 class _Sum(Posterior[RBM]):
@@ -18,10 +34,7 @@ class _Sum(Posterior[RBM]):
         return -logsumexp(self.log_weights)
 
     def probabilities(self) -> Array:
-        top = self.xp.max(self.log_weights, axis=1, keepdims=True)
-        # The floor keeps denormal numbers, which are slow, out of the products.
-        weights = self.xp.exp(self.xp.clip(self.log_weights - top, min=-50.0))
-        return weights / self.xp.sum(weights, axis=1, keepdims=True)
+        return normalized(self.log_weights)
 
     def draw(self, stream: Stream) -> np.ndarray:
         """The number of one state a row."""
@@ -84,6 +97,59 @@ class OverHidden(_Sum):
     def sample(self, n_steps: int, stream: Stream) -> Array:
         field = take(self.table.field, self.draw(stream))
         return self.filled(self.model.visible.sample(field, stream))
+
+
+def work(given: Given) -> float:
+    """The log normalisers in one row's sum."""
+    return min(map(_work, (given, given.transposed())))
+
+
+def _work(side: Given) -> float:
+    return 2.0 ** min(side.visible.n_bits(), 100) * side.hidden.size
+
+
+class Sum:
+    """For rows with biases of their own: over the cheaper layer, as over classes."""
+
+    def __init__(self, given: Given) -> None:
+        self.given, self.is_over_targets = given, _work(given) == work(given)
+        self.side = side = given if self.is_over_targets else given.transposed()
+        self.states = np.concat([*all_states(side.visible, side.visible.size)])
+        self.fields = side.coupling.up(self.states)
+        scores = label_gains(side.c, self.fields, side.hidden) + side.b @ self.states.T
+        self.scores, self.p = scores, normalized(scores)
+
+    @property
+    def log_sums(self) -> Array:
+        side = self.side
+        return logsumexp(self.scores) + side.hidden.total_log_normalizer(side.c)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Each row's E[y] and E[h], and the sum over the rows of E[yhᵀ]."""
+        side = self.side
+        other, by_state = mix_hidden_means(side.c, self.fields, side.hidden, self.p)
+        own, products = self.p @ self.states, self.states.T @ by_state
+        return (
+            (own, other, products) if self.is_over_targets else (other, own, products.T)
+        )
+
+    def mean_targets(self) -> Array:
+        return self.p @ self.states if self.is_over_targets else self.moments[0]
+
+    def mean_hidden(self) -> Array:
+        return self.moments[1]
+
+    def sample(self, stream: Stream) -> Array:
+        drawn, given = self.states[choose(self.p, stream)], self.given
+        if self.is_over_targets:
+            return drawn
+        return given.visible.sample(given.visible_field(drawn), stream)
+
+    def mode(self) -> Array:
+        if self.is_over_targets:
+            return self.states[self.p.argmax(axis=1)]
+        return self.given.likeliest(self.states[np.argsort(-self.p)[:, :N_STARTS]])
 
 
 def _fillings(radices: np.ndarray) -> np.ndarray:

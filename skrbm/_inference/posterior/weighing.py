@@ -33,10 +33,9 @@ class Weighing:
         n_steps: int,
         stream: Stream,
     ) -> None:
-        self.modes, self.counts, self.stream = modes, counts, stream
+        self.modes, self.stream = modes, stream
         self.homes = homes = np.repeat(np.arange(len(counts)), counts)
-        betas = np.linspace(0, 1, n_steps + 1).tolist()
-        self.states, gains = modes.anneal(homes, betas, stream)
+        self.states, gains = modes.anneal(homes, n_steps, stream)
 
         claims = to_numpy(modes.log_densities(self.states)) + np.log(counts)[:, None]
         claims = claims[homes, np.arange(len(homes))] - np.logaddexp.reduce(claims)
@@ -64,7 +63,8 @@ class Weighing:
         The chains' are consistent but noisy, so they are shrunk towards the mixture of
         the centres, as by James and Stein: all the way if they differ by noise alone.
         """
-        given = np.hstack([*map(to_numpy, self.modes.given(self.states, self.stream))])
+        estimates = self.modes.estimates(self.states, self.stream)
+        given = np.hstack([*map(to_numpy, estimates)])
         sampled, mixed = self.weights @ given, self.shares @ centres
         spread = np.sum((given - centres[self.homes]) ** 2) / len(given)
         noise, gap = spread * np.sum(self.weights**2), np.sum((sampled - mixed) ** 2)
@@ -76,7 +76,7 @@ def weighings(
     modes: MeanField[Any], bounds: np.ndarray, stream: Stream
 ) -> Iterator[Weighing]:
     """Ever longer runs, as far as the model's size allows."""
-    step_work = 2 * sum(math.prod(x.shape) for x in modes.model.weights().values())
+    step_work = 2 * math.prod(modes.model.shape)
     affordable = [run for run in RUNS[1:] if math.prod(run) * step_work <= MAX_WORK]
     roots = np.exp((bounds - bounds.max()) / 2)  # Light modes may prove heavier.
     for n_chains, n_steps in (RUNS[0], *affordable):

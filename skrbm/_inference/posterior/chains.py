@@ -1,19 +1,16 @@
 """Annealed chains for each row's own RBM.
 
-The coupling yᵀWh is linear in each layer but for (y − y₀)ᵀW(h − h₀), which β scales. So
-at β = 0 the units are independent, and about where the row's are.
+They start from independent units, under the fields that the targets' usual means give.
 
 Chains weigh a few sharp modes badly, but those are states that were common in training.
 So the sum over the known states is exact, and the chains estimate only the rest.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from skrbm._arrays import Array
-from skrbm._inference.given.modes import likeliest
+from skrbm._inference.annealer import MeanFieldBase, anneal
 from skrbm._inference.posterior.base import choose
 from skrbm._models.conditional import Given
 from skrbm._models.labeled import label_gains
@@ -29,26 +26,23 @@ class Chains:
     ) -> None:
         self.given, shape = given, (len(y), n_chains, -1)
         owners = np.repeat(np.arange(len(y)), n_chains)
-        copies, clamped = given.rows(owners), y
-        (visible, hidden), y = (given.visible, given.hidden), y[owners]
-        free = np.isnan(y)
+        copies, clamped, visible = given.rows(owners), y, given.visible
+        free = np.isnan(y := y[owners])
         y0 = np.where(free, visible.means, y)
-        h0 = copies.mean_hidden(y0)
-        below, above = copies.visible_field(h0), copies.hidden_field(y0)
+        above = copies.hidden_field(y0)
+        below = copies.visible_field(given.hidden.mean(above))
+        base = MeanFieldBase(y0, below, above, free)
+        start, betas = base.sample(visible, stream), np.linspace(0, 1, n_steps + 1)
+        ends, gains = anneal(copies, base, start, betas, stream, moves_at_last=False)
+
+        # The weights are relative to the mass of the base, which is added here.
         terms = np.where(
             free, visible.log_normalizer(below), y * below - visible.energy(y)
         )
-        gains = terms.sum(axis=1) + hidden.total_log_normalizer(above)
+        gains += terms.sum(axis=1) + given.hidden.total_log_normalizer(above)
         gains -= np.vecdot(y0, below - copies.b)
-        field = below
-        for old, new in pairwise(np.linspace(0, 1, n_steps + 1).tolist()):
-            y = np.where(free, visible.sample(field, stream), y)
-            slope = (y - y0) @ given.weights
-            gain, h = hidden.anneal(slope, above, old, new, stream)
-            gains += gain - (new - old) * np.vecdot(slope, h0)
-            field = below + new * ((h - h0) @ given.weights.T)
-        y, h, gains = (x.reshape(shape) for x in (y, h, gains))
-        gains = gains[..., 0]
+        y, h = (x.reshape(shape) for x in (ends, copies.sample_hidden(ends, stream)))
+        gains = gains.reshape(shape[:2])
         is_grey = np.any((clamped > 0) & (clamped < 1))  # Then no known state fits.
         if given.known is not None and len(given.known) and not is_grey:
             gains[_are_among(y, given.known)] = -np.inf
@@ -68,14 +62,14 @@ class Chains:
 
     def mean_targets(self) -> Array:
         given = self.given
-        return self._mean(given.visible, self.h @ given.weights.T + given.b[:, None])
+        return self._mean(given.visible, given.coupling.down(self.h) + given.b[:, None])
 
     def mean_hidden(self) -> Array:
         given = self.given
-        return self._mean(given.hidden, self.y @ given.weights + given.c[:, None])
+        return self._mean(given.hidden, given.coupling.up(self.y) + given.c[:, None])
 
     def mode(self) -> Array:
-        return likeliest(self.given, self.h)
+        return self.given.likeliest(self.h)
 
     def sample(self, stream: Stream) -> Array:
         h = self.h[np.arange(len(self.p)), choose(self.p, stream)]
@@ -87,7 +81,7 @@ def _from_known(
 ) -> tuple[Array, Array, Array]:
     """y, h and log weights of chains at the known states, each in its exact share."""
     known, seen = np.asarray(given.known, given.b.dtype), ~np.isnan(clamped)
-    scores = label_gains(given.c, known @ given.weights, given.hidden)
+    scores = label_gains(given.c, given.coupling.up(known), given.hidden)
     scores += given.b @ known.T + given.hidden.total_log_normalizer(given.c)[:, None]
     cells = np.where(seen, clamped, 0)
     is_ruled_out = cells @ (1 - known.T) + (seen - cells) @ known.T > 0
@@ -98,7 +92,7 @@ def _from_known(
         np.arange(n_chains) + stream.generator().random((len(ends), 1))
     ) / n_chains
     y = known[np.sum(ends < levels[:, :, None], axis=2)]
-    fields = y @ given.weights + given.c[:, None]
+    fields = given.coupling.up(y) + given.c[:, None]
     h = given.hidden.sample(fields.reshape(-1, fields.shape[2]), stream)
     gains = np.repeat(logsumexp(scores, axis=1)[:, None], n_chains, axis=1)
     return y, h.reshape(fields.shape), gains

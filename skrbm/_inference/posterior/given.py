@@ -3,29 +3,32 @@
 The way, and the answer, depend on the row alone.
 """
 
-import warnings
-import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, row_blocks
 from skrbm._inference import posterior
-from skrbm._inference.given.chains import Chains
-from skrbm._inference.given.sums import Sum, work
+from skrbm._inference.posterior.base import stream_of, warn_if_uncertain
+from skrbm._inference.posterior.chains import Chains
+from skrbm._inference.posterior.sums import Sum, work
 from skrbm._models.conditional import Given
 from skrbm._random import Stream
 
 #: The most log normalisers that an exact sum may take for one row.
 MAX_WORK = 2**21
-#: A row's chains and their steps: for its means, for a draw, and for log Z.
-FOR_MEANS, FOR_DRAWS, FOR_SUMS = (64, 40), (16, 80), (32, 160)
-#: A row whose effective chains are under this share is annealed again, so much longer.
-MIN_EFFICIENCY, LENGTHENING = 0.25, 4
-#: A warning comes if more than this share of the rows end with under so many.
-MAX_UNCERTAIN, MIN_EFFECTIVE = 0.1, 3
+#: The numbers of chains and of annealing steps that a row gets, for its means.
+FOR_MEANS = 64, 40
+#: The same for one draw of its targets.
+FOR_DRAWS = 16, 80
+#: The same for its log Z.
+FOR_SUMS = 32, 160
+#: A row is annealed again if its effective sample size a chain is under this.
+MIN_EFFICIENCY = 0.25
+#: That second run has this many times the steps.
+LENGTHENING = 4
+#: A row with a smaller effective sample size counts towards a warning.
+MIN_EFFECTIVE = 3
 
 Way = Sum | Chains
 Size = tuple[int, int]
@@ -39,14 +42,7 @@ def by_row(
     for way in _ways(given, size or FOR_MEANS):
         answers.append(answer(way))
         n_uncertain += isinstance(way, Chains) and way.n_effective() < MIN_EFFECTIVE
-    if n_uncertain > MAX_UNCERTAIN * len(given.b):
-        warnings.warn(
-            "The answers for many rows rest on a chain or two, and may be far off. "
-            "Raise weight_decay, or lower n_components to 12 or fewer, where the sum "
-            "is exact.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+    warn_if_uncertain(n_uncertain, len(given.b))
     return np.concat(answers)
 
 
@@ -55,7 +51,7 @@ def sample(given: Given, stream: Stream) -> Array:
     if work(given) <= MAX_WORK:
         return by_row(given, lambda way: way.sample(stream))
     draws = []
-    for block in row_blocks(len(given.b), FOR_MEANS[0] * sum(given.weights.shape), 1):
+    for block in row_blocks(len(given.b), FOR_MEANS[0] * sum(given.shape), 1):
         nothing = np.full_like(given.b[block], np.nan)
         chains = Chains(given.rows(block), nothing, *FOR_DRAWS, stream)
         draws.append(chains.sample(stream))
@@ -79,14 +75,14 @@ def _ways(given: Given, size: Size) -> Iterator[Way]:
     if work(given) > MAX_WORK:
         nothing = np.full_like(given.b[:1], np.nan)
         return (_chains(given, row, nothing, size) for row in range(len(given.b)))
-    blocks = row_blocks(len(given.b), int(work(given)) // min(given.weights.shape))
+    blocks = row_blocks(len(given.b), int(work(given)) // min(given.shape))
     return (Sum(given.rows(block)) for block in blocks)
 
 
 def _chains(given: Given, row: int, y: Array, size: Size) -> Chains:
     # Rounding depends on the batch, and would change the seed and the chains.
     b, c = (x[[row]].astype(np.float32).astype(x.dtype) for x in (given.b, given.c))
-    own, stream = replace(given, b=b, c=c), Stream(zlib.crc32(c.tobytes()))
+    own, stream = given.with_biases(b, c), stream_of(c)
     n_chains, n_steps = size
     chains = Chains(own, y, n_chains, n_steps, stream)
     if chains.n_effective() < MIN_EFFICIENCY * n_chains:
