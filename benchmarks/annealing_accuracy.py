@@ -8,7 +8,6 @@ from _common import load_bits, parser
 from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
 
 from skrbm import BernoulliRBM, CategoricalRBM, GaussianRBM, MixedRBM
-from skrbm._estimators.partition import _starts
 from skrbm._inference import ais
 from skrbm._inference.anchors import broad
 from skrbm._inference.path import Path
@@ -100,7 +99,7 @@ def main():
         )
         # What log_partition("ais") and ("reverse_ais") do, in one run and not two.
         start = time.process_time()
-        data = _starts(model, path.model, None, Stream(1))
+        data = model._reverse_starts(path.model, None, Stream(1))
         low, high = ais.both_ways(path, data, None, None, Stream(0))
         seconds = time.process_time() - start
         path = Path(path.model, broad(path.model))

@@ -16,7 +16,6 @@ from joblib import Memory
 from robustness import cluster_error
 
 from skrbm import BernoulliRBM, CategoricalRBM
-from skrbm._estimators.partition import _starts
 from skrbm._inference import ais
 from skrbm._inference.path import Path
 from skrbm._random import Stream
@@ -121,7 +120,7 @@ def scores(model, X, n_steps):
         estimates = [model.log_partition("exact")] * 2
     else:  # What log_partition("ais") and ("reverse_ais") do, in one run and not two.
         path, stream = Path(model._model(model._working_like())), Stream(0)
-        data = _starts(model, path.model, None, stream.spawn())
+        data = model._reverse_starts(path.model, None, stream.spawn())
         estimates = ais.both_ways(path, data, N_CHAINS, n_steps, stream)
     return [model.log_likelihood(X, log_partition=z).mean() for z in estimates]
 

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils._metadata_requests import _raise_for_params
 from sklearn.utils._param_validation import (
     Interval,
@@ -34,12 +35,12 @@ except ImportError:  # It came with scikit-learn 1.10.
         pass
 
 
-def has_callbacks(estimator: Any) -> bool:
+def has_callbacks(estimator: BaseEstimator) -> bool:
     return hasattr(estimator, "_skl_callbacks")
 
 
 def metadata_for_hooks(
-    estimator: Any, method: str, sample_weight: Any, params: dict[str, Any]
+    estimator: BaseEstimator, method: str, sample_weight: Any, params: dict[str, Any]
 ) -> tuple[Any, Any]:
     """What callbacks get as a task begins, and as it ends. No `params` may be left."""
     if not hasattr(estimator, "_get_manual_callback_params"):  # Before 1.10.
@@ -60,7 +61,7 @@ def metadata_for_hooks(
     return routed["on_fit_task_begin"], routed["on_fit_task_end"]
 
 
-def without_callbacks(estimator: Any) -> Any:
+def without_callbacks(estimator: BaseEstimator) -> Any:
     """A copy for a Dask worker, to which callbacks may be unable to travel."""
     own = copy.copy(estimator)
     own.__dict__ = {k: x for k, x in vars(own).items() if "callback" not in k}

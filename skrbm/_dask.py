@@ -10,6 +10,7 @@ from functools import partial, wraps
 from typing import Any, cast
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Function
@@ -82,7 +83,7 @@ def lazy_on_dask(method: Function) -> Function:
     """Make a method that treats each row alone give a Dask array for a Dask array."""
 
     @wraps(method)
-    def lazy(self: Any, X: Any, **options: Any) -> Any:
+    def lazy(self: BaseEstimator, X: Any, **options: Any) -> Any:
         if not (is_dask(X) and self._takes_dask):
             return method(self, X, **options)
         import dask
@@ -109,7 +110,7 @@ def lazy_on_dask(method: Function) -> Function:
     return cast(Function, lazy)
 
 
-def _warn_of_frames(estimator: Any) -> None:
+def _warn_of_frames(estimator: BaseEstimator) -> None:
     if (library := get_output_config("transform", estimator)["dense"]) != "default":
         warnings.warn(
             f"set_output asks for a {library} frame, which cannot be lazy, so the "

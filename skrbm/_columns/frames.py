@@ -380,6 +380,23 @@ def frame(columns: list[Any], names: list[Any], like: Any = None) -> Any:
     return X
 
 
+def from_cells(
+    columns: list[np.ndarray],
+    names: list[Any],
+    dtypes: list[Dtype],
+    library: str,
+    missing: np.ndarray | None = None,
+) -> Any:
+    """A frame of fitted `dtypes`, from columns of numbers or labels, and their gaps."""
+    series = []
+    for j, (x, dtype) in enumerate(zip(columns, dtypes, strict=True)):
+        seen = slice(None) if missing is None else ~missing[:, j]
+        values = np.full(len(x), None)
+        values[seen] = np.fromiter(objects(x[seen], dtype), object)
+        series.append(build(values.tolist(), dtype, library))
+    return frame(series, names[: len(series)])
+
+
 def converted(X: Any, library: Any) -> Any:
     """A complete frame in another library. Arrow, if it is there, keeps most dtypes."""
 

@@ -297,17 +297,13 @@ class TableCodec(Codec):
 
     def table(self, numbers: Array, like: Array) -> Any:
         if self.library is not None:
-            pairs = zip(self._cells(numbers), self.dtypes, strict=True)
-            series = [
-                frames.build(frames.objects(x, dtype), dtype, self.library)
-                for x, dtype in pairs
-            ]
-            return frames.frame(series, self.names)
+            cells = self._cells(numbers)
+            return frames.from_cells(cells, self.names, self.dtypes, self.library)
         whole = all(c and all(isinstance(x, int) for x in c) for c in self.categories)
         if not self.has_codes:
             return as_like(numbers, zeros(0, like, "int64") if whole else like)
-        cells = np.stack(self._cells(numbers), axis=1, dtype=object)
-        return cells.astype(int) if whole and np.abs(cells).max() < 2**63 else cells
+        rows = np.stack(self._cells(numbers), axis=1, dtype=object)
+        return rows.astype(int) if whole and np.abs(rows).max() < 2**63 else rows
 
     def fill(self, X: Any, values: Array, numbers: Array, like: Array) -> Any:
         table = read_table(X)

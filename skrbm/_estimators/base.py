@@ -1,7 +1,7 @@
 """What every estimator shares: safe fitting, seeds, reading rows, and storage."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial, wraps
 from typing import Any, ClassVar, Self, cast
@@ -23,20 +23,25 @@ from skrbm._arrays import (
     plain_tensor,
     to_numpy,
 )
+from skrbm._columns import novelty
+from skrbm._columns.column import has_text
 from skrbm._columns.frames import refuse_lazy
+from skrbm._columns.kinds import BINNED, GAUSSIAN
 from skrbm._columns.table import TableCodec
 from skrbm._compat import AutoRequestMixin, CallbackSupportMixin, with_callbacks
 from skrbm._dask import refuse_dask
 from skrbm._estimators.callbacks import fit_task
-from skrbm._estimators.checks import refuse_result
+from skrbm._estimators.checks import host_weights, refuse_result
 from skrbm._estimators.migrations import MIGRATIONS
 from skrbm._estimators.packing import packed, unpacked
-from skrbm._estimators.reading import MATRIX_ATTRIBUTES, read_columns
-from skrbm._inference.ais import LogPartition
+from skrbm._estimators.reading import MATRIX_ATTRIBUTES, checked_table
+from skrbm._objectives.base import Objective
 from skrbm._random import RandomStateLike, Stream, draw_seed
-from skrbm._rows import Data, Rows, States
+from skrbm._rows import Data, Dataset, Rows, States
 from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
+from skrbm._training.auto.planning import Rule
+from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
 
 #: The version of the stored state. A change to what is stored raises it, and adds a
@@ -65,7 +70,7 @@ def on_a_draft(method: Function) -> Function:
         with fit_task(self, method, args, kwargs) as task:
             task.draft = draft = _view(self, {**vars(self), "_cache": {}})
             method(draft, *args, **kwargs)
-            self.__dict__ = vars(draft)
+            self.__dict__ = draft.__dict__
         return self
 
     return with_callbacks(fit)
@@ -75,13 +80,13 @@ def on_a_snapshot(method: Function) -> Function:
     """Answer from the model as it is now, even if another thread's fit replaces it."""
 
     @wraps(method)
-    def read(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return method(_view(self, vars(self)), *args, **kwargs)
+    def read(self: "Storable", *args: Any, **kwargs: Any) -> Any:
+        return method(_view(self, self.__dict__), *args, **kwargs)
 
     return cast(Function, read)
 
 
-def _view(estimator: Any, attributes: dict[str, Any]) -> Any:
+def _view(estimator: "Storable", attributes: dict[str, Any]) -> "Storable":
     view = object.__new__(type(estimator))
     view.__dict__ = attributes
     return view
@@ -158,6 +163,17 @@ class Estimator(TransformerMixin, Storable):
     #: Whether any two numbers are taken for bits, and so are an image's grey values.
     _finds_bits: ClassVar[bool] = False
 
+    # The hooks of an estimator that `fitting` trains.
+    #: Chooses the settings that are left at "auto".
+    _auto_rule: Rule
+    #: What a fit that goes on cannot change, in words: as fitted, and as now set.
+    _structure: Callable[[], Iterator[tuple[str, str]]]
+    #: What to maximise, given the data, the settings, an array in the precision of
+    #: training, and whether the fitted model goes on.
+    _objective: Callable[[Dataset, Settings, Array, bool], Objective]
+    #: Stores a trained objective's model, and shows it in arrays like the given one.
+    _publish: Callable[[Any, Array], None]
+
     _codec: Any
     _arrays: dict[str, Array]
     _state: TrainingState
@@ -192,8 +208,40 @@ class Estimator(TransformerMixin, Storable):
 
     # Reading rows
 
-    #: Validates X and returns its values; with `reset`, it learns the columns first.
-    _read = read_columns
+    def _read(
+        self, X: Any, reset: bool, sample_weight: Any = None, method: str = "fit"
+    ) -> Array:
+        """The values of a table. With `reset`, a new codec is learnt first."""
+        table = checked_table(self, X, reset)
+        choices = self._column_choices()
+        weights = host_weights(sample_weight, table.shape[0])
+        if reset:
+            # Bins, or a flag's two numbers, might not hold for a stream's later rows.
+            is_whole, finds_bits = method != "partial_fit", self._finds_bits
+            if choices[2] == "auto":
+                choices = *choices[:2], BINNED if is_whole else GAUSSIAN
+            finds = self._finds_spins, finds_bits, finds_bits and is_whole
+            codec = TableCodec.learn(table, *choices, weights, *finds)
+            self._codec, self.visible_types_ = codec, codec.visible_types()
+            self.categories_ = [
+                None
+                if c is None
+                else np.array(c, dtype=object if has_text(c) else None)
+                for c in codec.categories
+            ]
+        elif method == "fit":
+            novelty.warn_of_other_choices(self._codec, table, choices)
+        values = self._codec.values(table)
+        novelty.refuse_other_times(self._codec, table)
+        # In a first fit, the user's list of categories may leave some out on purpose.
+        novelty.warn_of_unseen_categories(
+            self._codec,
+            table,
+            values,
+            np.flatnonzero(weights),
+            "" if reset else method,
+        )
+        return values
 
     def _column_choices(self) -> tuple[Any, Any, str]:
         return self.visible_types, self.categories, self.numeric_type
@@ -269,20 +317,6 @@ class Estimator(TransformerMixin, Storable):
     def _width(self) -> int:
         """The number of units in the largest layer."""
         return max(self.components_.shape)
-
-    def _log_z(self, given: Any) -> float:
-        """The `given` log Z, or else the default one, once for each set of arrays."""
-        if given is None:
-            key = tuple(map(fingerprint, self._model_arrays().values()))
-            if key not in self._cache:
-                self._cache[key] = self.log_partition()
-            return self._cache[key].value
-        if not isinstance(given, LogPartition):
-            raise TypeError(
-                f"log_partition is a {type(given).__name__}. Pass the whole result of "
-                "model.log_partition(...), or None."
-            )
-        return given.value
 
     @property
     def _n_features_out(self) -> int:

@@ -21,7 +21,7 @@ from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import CHAINS, TABLE, TRAINING, Constraints
 from skrbm._estimators.potts import by_unit
-from skrbm._estimators.reading import read_bits, read_columns
+from skrbm._estimators.reading import read_bits
 from skrbm._inference import enumeration, posterior
 from skrbm._inference.known_states import explored
 from skrbm._models.general import GeneralMachine
@@ -29,7 +29,7 @@ from skrbm._models.layer import UnitTypes, slices
 from skrbm._objectives.general import GeneralLikelihood
 from skrbm._parts import resolve
 from skrbm._random import RandomStateLike
-from skrbm._rows import Data, Rows
+from skrbm._rows import Data, Dataset, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
@@ -259,7 +259,7 @@ class BoltzmannMachine(Density):
             self._has_categories(X, sample_weight) if reset else "_codec" in vars(self)
         ):
             return read_bits(self, X, reset)
-        return read_columns(self, X, reset, sample_weight, method)
+        return super()._read(X, reset, sample_weight, method)
 
     def _has_categories(self, X: Any, sample_weight: Any) -> bool:
         is_open = self.visible_types == "auto" and isinstance(self.categories, str)
@@ -323,7 +323,7 @@ class BoltzmannMachine(Density):
         )
 
     def _objective(
-        self, data: Data, settings: Settings, like: Array, resuming: bool
+        self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> GeneralLikelihood:
         n_units, n_hidden, name = data.width, int(self.n_components), self.algorithm
         sizes = n_units - n_hidden, n_hidden, settings.batch_size

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from skrbm._arrays import Array
 from skrbm._compat import has_callbacks, metadata_for_hooks
 from skrbm._training.monitor import History, Watcher
@@ -24,7 +26,7 @@ Pause = Callable[[dict[str, Array], History], dict[str, Any]]
 class Task:
     """A call of ``fit``. Without callbacks it has no `context`."""
 
-    estimator: Any
+    estimator: BaseEstimator
     context: Any = None
     arguments: dict[str, Any] = field(default_factory=dict)
     begin_metadata: Any = None
@@ -61,7 +63,9 @@ def _as_current(task: Task | None) -> Iterator[None]:
 
 
 @contextmanager
-def fit_task(estimator: Any, method: Any, args: Any, kwargs: Any) -> Iterator[Task]:
+def fit_task(
+    estimator: BaseEstimator, method: Any, args: Any, kwargs: Any
+) -> Iterator[Task]:
     """Around one call of a fitting `method`, whose ``**params`` are for callbacks."""
     given = inspect.signature(method).bind(estimator, *args, **kwargs).arguments
     metadata = metadata_for_hooks(

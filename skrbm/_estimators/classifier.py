@@ -11,7 +11,6 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from skrbm._arrays import Array, as_like, float_like, logsumexp, namespace
 from skrbm._compat import Interval, StrOptions
-from skrbm._estimators import partition
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count
 from skrbm._estimators.docstrings import shared_docstring
@@ -19,7 +18,7 @@ from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.labels import Classifier, label_states, with_labels
 from skrbm._estimators.parameters import LABELS, RESTRICTED, TABLE, Constraints
 from skrbm._estimators.rbm import OneRBM
-from skrbm._estimators.reading import local_data, method_of
+from skrbm._estimators.training_rows import local_data, method_of
 from skrbm._inference import labels
 from skrbm._models.labeled import LabeledView
 from skrbm._models.layer import UnitTypes
@@ -241,8 +240,6 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         count = partial(labels.votes, n_steps=n_steps, stream=stream)
         counts = self._map_inputs(values, count, self._working_like())
         return as_like(counts, float_like(values)) / n_steps
-
-    log_partition = on_a_snapshot(partition.log_partition)
 
     @on_a_snapshot
     def joint_log_likelihood(

@@ -21,14 +21,14 @@ from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import host_weights, refuse_result
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COUNT, TABLE, TRAINING, Constraints
-from skrbm._estimators.reading import local_data
+from skrbm._estimators.training_rows import local_data
 from skrbm._inference.blending import MIN_SHARING_ROWS
 from skrbm._inference.posterior import given
 from skrbm._models.conditional import ConditionalMachine, Given
 from skrbm._models.restricted import RBM
 from skrbm._objectives.conditional import ConditionalLikelihood
 from skrbm._random import RandomStateLike
-from skrbm._rows import Data, Rows, States, row_hashes
+from skrbm._rows import Data, Dataset, Rows, States, row_hashes
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
@@ -254,7 +254,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         return self.visible_types, self.categories, GAUSSIAN
 
     def _objective(
-        self, data: Data, settings: Settings, like: Array, resuming: bool
+        self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> ConditionalLikelihood:
         n_targets = self._targets.n_units
         n_inputs, n_hidden = data.width - n_targets, int(self.n_components)

@@ -21,7 +21,7 @@ from skrbm._models.deep import Levels
 from skrbm._models.restricted import RBM
 from skrbm._objectives.deep import DeepLikelihood
 from skrbm._random import RandomStateLike
-from skrbm._rows import Data, Rows
+from skrbm._rows import Data, Dataset, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
@@ -214,7 +214,7 @@ class DeepBoltzmannMachine(Generative):
         yield fitted, wanted
 
     def _objective(
-        self, data: Data, settings: Settings, like: Array, resuming: bool
+        self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> DeepLikelihood:
         levels = self._wanted_levels()
         refuse_oversized(*levels.shape, settings.batch_size, like, parameter=_SIZES)

@@ -17,8 +17,8 @@ from skrbm._estimators.checks import (
 )
 from skrbm._estimators.density_rbm import Reconstructing
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.reading import local_data
 from skrbm._estimators.stack import Stack, passed_up, renumbered
+from skrbm._estimators.training_rows import local_data
 from skrbm._inference import posterior, sampling
 from skrbm._inference.belief import unnormalized_bound
 from skrbm._inference.path import Path

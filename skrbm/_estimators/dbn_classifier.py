@@ -18,8 +18,8 @@ from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, choose_settings, record, run
 from skrbm._estimators.labels import UNLABELED, Classifier, with_labels
 from skrbm._estimators.parameters import LABELS, TRAINING, Constraints
-from skrbm._estimators.reading import local_data
 from skrbm._estimators.stack import Stack, passed_up, renumbered, tabulated
+from skrbm._estimators.training_rows import local_data
 from skrbm._inference import posterior
 from skrbm._inference.labels import sample_classes
 from skrbm._models.labeled import LabeledView

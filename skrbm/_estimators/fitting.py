@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import Array, float_like
+from skrbm._estimators.base import Estimator
 from skrbm._estimators.callbacks import training_task
 from skrbm._estimators.parameters import RESTRICTED
+from skrbm._objectives.base import Objective
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training import auto
@@ -31,7 +33,7 @@ _ABSENT = {
 }
 
 
-def begin(estimator: Any, streaming: bool) -> bool:
+def begin(estimator: Estimator, streaming: bool) -> bool:
     """Return whether this fit goes on from the last; if not, forget that one."""
     if not ((streaming or estimator.warm_start) and estimator.__sklearn_is_fitted__()):
         estimator._forget()
@@ -48,7 +50,7 @@ def begin(estimator: Any, streaming: bool) -> bool:
 class Attempt(NamedTuple):
     """A training, of which the estimator knows nothing yet."""
 
-    objective: Any
+    objective: Objective
     state: TrainingState
     history: History
     #: With the learning rate that it ended on.
@@ -58,7 +60,11 @@ class Attempt(NamedTuple):
 
 
 def fit_model(
-    estimator: Any, data: Dataset, resuming: bool, streaming: bool, is_top: bool = True
+    estimator: Estimator,
+    data: Dataset,
+    resuming: bool,
+    streaming: bool,
+    is_top: bool = True,
 ) -> None:
     """Train an estimator's one model, new or fitted, and show the result."""
     working = float_like(data.like, estimator.dtype)
@@ -83,7 +89,9 @@ def fit_model(
     estimator._publish(best.objective, data.like)
 
 
-def _retries(estimator: Any, settings: Settings, objective: Any) -> list[Settings]:
+def _retries(
+    estimator: Estimator, settings: Settings, objective: Objective
+) -> list[Settings]:
     """What the algorithm would try next. A weight decay that the user gave stays."""
     if not objective.failure:
         return []
@@ -96,7 +104,7 @@ def _retries(estimator: Any, settings: Settings, objective: Any) -> list[Setting
 
 
 def choose_settings(
-    estimator: Any, data: Dataset, streaming: bool
+    estimator: Estimator, data: Dataset, streaming: bool
 ) -> tuple[Settings, Dataset]:
     """Decide each "auto" by the estimator's rule, and hold any validation rows out."""
     optimizer, earlier = resolve(auto.named_optimizer(estimator), _BY_NAME), None
@@ -119,8 +127,8 @@ def choose_settings(
 
 
 def run(
-    estimator: Any,
-    objective: Any,
+    estimator: Estimator,
+    objective: Objective,
     data: Dataset,
     settings: Settings,
     working: Array,
@@ -136,7 +144,7 @@ def run(
         so_far = replace(state, algorithm=objective.state, iterate={}).copy(working)
         record(view, Attempt(own, so_far, history, settings, was_stopped=False))
         view._publish(own, data.like)
-        return vars(view)
+        return view.__dict__
 
     verbose = 0 if settings.streaming else estimator.verbose
     title, can_pause = type(estimator).__name__, hasattr(estimator, "_publish")
@@ -145,7 +153,7 @@ def run(
     return Attempt(objective, state, *result, was_stopped=own.has_stopped)
 
 
-def record(estimator: Any, attempt: Attempt) -> None:
+def record(estimator: Estimator, attempt: Attempt) -> None:
     """Keep a training's state, history and settings."""
     estimator._state, history = attempt.state, attempt.history
     estimator.history_ = joined(vars(estimator).get("history_", {}), history)

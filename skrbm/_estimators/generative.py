@@ -7,25 +7,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, float_like
 from skrbm._columns.novelty import warn_of_codes
-from skrbm._estimators import partition
-from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
+from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import (
     check_count,
     check_samples,
     check_temperature,
 )
 from skrbm._estimators.fitting import begin, fit_model
-from skrbm._estimators.reading import read_data
+from skrbm._estimators.partition import Normalizable
+from skrbm._estimators.training_rows import read_data
 from skrbm._inference import posterior, sampling
 from skrbm._inference.path import Path
 from skrbm._models.temperature import at_temperature
 from skrbm._random import RandomStateLike
 
 
-class Generative(ClassNamePrefixFeaturesOutMixin, DensityMixin, Estimator):
+class Generative(ClassNamePrefixFeaturesOutMixin, DensityMixin, Normalizable):
     """Base class of the densities, and of the deep Boltzmann machine."""
-
-    log_partition = on_a_snapshot(partition.log_partition)
 
     @on_a_draft
     def partial_fit(

@@ -16,14 +16,15 @@ from skrbm._estimators.checks import check_count, host_weights, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.parameters import CHAINS, COUNT, TRAINING, Constraints
-from skrbm._estimators.reading import read_entries, sparse_data
+from skrbm._estimators.reading import read_entries
+from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
 from skrbm._inference import completion
 from skrbm._models.ratings import with_entries
 from skrbm._models.replicated import ReplicatedSoftmax
 from skrbm._objectives.counts import CountLikelihood
 from skrbm._random import RandomStateLike
-from skrbm._rows import Data, Rows
+from skrbm._rows import Dataset, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse, refuse_oversized
 from skrbm._training.settings import Settings
@@ -332,7 +333,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         yield f"{self._n_features_out} topics", f"{self.n_components} topics"
 
     def _objective(
-        self, data: Data, settings: Settings, like: Array, resuming: bool
+        self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> CountLikelihood:
         refuse_oversized(data.width, self.n_components, settings.batch_size, like)
         arrays = self._model_arrays() if resuming else {}

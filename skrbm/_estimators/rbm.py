@@ -7,7 +7,8 @@ from typing import Any
 from sklearn.base import clone
 
 from skrbm._arrays import Array, as_like
-from skrbm._estimators.base import Estimator, fingerprint
+from skrbm._estimators.base import fingerprint
+from skrbm._estimators.partition import Normalizable
 from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
@@ -21,7 +22,7 @@ from skrbm.units import _HIDDEN_BY_NAME
 N_SHOWN = 64
 
 
-class OneRBM(Estimator):
+class OneRBM(Normalizable):
     """Base class of the density RBMs and of the classifier."""
 
     #: The fitted model's `weighs_modes`.

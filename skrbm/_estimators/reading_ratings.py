@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from skrbm._arrays import float_like
 from skrbm._columns.column import Column, has_text
@@ -23,7 +24,7 @@ _ID_NAME = re.compile(
 )
 
 
-def read_ratings(estimator: Any, X: Any, reset: bool) -> sparse.csr_array:
+def read_ratings(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_array:
     """A new matrix of floats with one entry for each rated cell."""
     if reset and not sparse.issparse(X):
         _refuse_log(X)

@@ -20,14 +20,14 @@ from skrbm._estimators.checks import check_count, host_weights, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COMMON, COUNT, TRAINING, Constraints
-from skrbm._estimators.reading import sparse_data
 from skrbm._estimators.reading_ratings import read_ratings
+from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
 from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
 from skrbm._models.ratings import SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
 from skrbm._random import RandomStateLike, Stream
-from skrbm._rows import Data, Rows
+from skrbm._rows import Dataset, Rows
 from skrbm._training import auto
 from skrbm._training.settings import Settings
 from skrbm.optimizers import Optimizer
@@ -345,7 +345,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     # What `fit` asks for
 
     def _objective(
-        self, data: Data, settings: Settings, like: Array, resuming: bool
+        self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> RatingLikelihood:
         n_hidden = len(self._constants) * int(self.n_components)
         weights = zeros((self.n_features_in_, n_hidden), like)

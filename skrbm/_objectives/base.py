@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from skrbm._arrays import Array
 from skrbm._inference.balance import Outcome
@@ -21,6 +21,7 @@ class Objective(ABC):
     in place and never read one back to the host, so that a GPU can replay an update.
     """
 
+    model: Any
     #: The model's arrays that steps change, and which of them are weights and biases.
     parameters: dict[str, Array]
     weight_names: set[str]
@@ -74,3 +75,11 @@ class Objective(ABC):
 
     def finish(self, data: Dataset, n_rows: int) -> None:  # noqa: B027
         """Complete the model, after updates on `n_rows`; 0 if more are to come."""
+
+    def merit(self, data: Dataset) -> float:
+        """What chooses between fits after a `failure`; higher is better."""
+        raise NotImplementedError
+
+    def paused(self, parameters: dict[str, Array], data: Dataset) -> Self:
+        """For a callback: a copy whose model has these `parameters` and is complete."""
+        raise NotImplementedError

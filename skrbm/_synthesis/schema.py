@@ -251,13 +251,11 @@ class Schema:
             result = np.stack(columns, axis=1).astype(object if has_text else float)
             result[missing] = np.nan
             return result
-        series = []
         for j, (x, dtype) in enumerate(zip(columns, self.dtypes, strict=True)):
             if "midnight" in self.formats[j]:
                 x = x - past_midnight(x, dtype, self.library)
                 # That step may have crossed a change of the clocks.
-                x = x - np.minimum(past_midnight(x, dtype, self.library), 0)
-            values, seen = np.full(len(x), None), ~missing[:, j]
-            values[seen] = frames.objects(x[seen], dtype)
-            series.append(frames.build(values.tolist(), dtype, self.library))
-        return frames.frame(series, self.names[: len(series)])
+                columns[j] = x - np.minimum(past_midnight(x, dtype, self.library), 0)
+        return frames.from_cells(
+            columns, self.names, self.dtypes, self.library, missing
+        )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 ImageShape: TypeAlias = tuple[int, int] | str | None
@@ -58,7 +59,7 @@ def axes(ax: Any) -> Any:
     return pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
-def check_model(estimator: Any, *wanted: str) -> None:
+def check_model(estimator: BaseEstimator, *wanted: str) -> None:
     """Fail before any slow work, unless `estimator` has one of these attributes."""
     pyplot()
     check_is_fitted(estimator)

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from skrbm._arrays import to_numpy
@@ -62,7 +63,7 @@ class FiltersDisplay(_canvas.Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_filters: int = 64,
         layer: int = 0,
@@ -143,7 +144,7 @@ class FiltersDisplay(_canvas.Display):
         return ax
 
 
-def _visible_units(estimator: Any) -> tuple[list[str], np.ndarray]:
+def _visible_units(estimator: BaseEstimator) -> tuple[list[str], np.ndarray]:
     """Each visible unit's name, and whether it is real-valued."""
     width = estimator.n_features_in_
     columns = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)])

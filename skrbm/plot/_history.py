@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skrbm.plot import _canvas
 
@@ -42,7 +43,7 @@ class HistoryDisplay(_canvas.Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         measure: str | None = None,
         name: str | None = None,

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from skrbm._arrays import to_numpy
@@ -55,7 +56,12 @@ class LogoDisplay(_canvas.Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, unit: int | None = None, ax: Any = None, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        *,
+        unit: int | None = None,
+        ax: Any = None,
+        **kwargs: Any,
     ) -> Self:
         """Draw a hidden unit of a fitted model, with each column's weights centred.
 

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from skrbm._columns.column import Column
@@ -109,7 +110,7 @@ class MarginalsDisplay(_canvas.Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any,
         *,
         n_samples: int = 1000,

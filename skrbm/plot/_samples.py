@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_scalar
 
 from skrbm._arrays import to_numpy
@@ -61,7 +61,7 @@ class SamplesDisplay(_canvas.Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_samples: int = 64,
         n_steps: int | str = "auto",
@@ -168,7 +168,7 @@ class GibbsChainDisplay(_canvas.Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any,
         *,
         steps: Sequence[int] = (0, 1, 3, 10, 30, 100, 300, 1000),

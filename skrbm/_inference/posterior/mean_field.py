@@ -7,7 +7,7 @@ the way, so a chain that is annealed along them keeps to its mode.
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -51,7 +51,8 @@ class MeanField(Posterior[SomeModel], ABC):
             np.linspace(0, 1, n_steps + 1),
         )
         v = base.sample(self.model.visible, stream)
-        return anneal(self.model, base, v, betas, stream, moves_at_last=False)
+        model = cast(RBM | GeneralMachine, self.model)
+        return anneal(model, base, v, betas, stream, moves_at_last=False)
 
     @abstractmethod
     def estimates(self, states: Array, stream: Stream) -> tuple[Array, Array]:

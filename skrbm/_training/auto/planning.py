@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from sklearn.base import BaseEstimator
+
 from skrbm._objectives.linear_start import BITS_A_FACTOR, Moments
 from skrbm._objectives.whitening import Spectrum
 from skrbm._parts import resolve
@@ -172,7 +174,7 @@ def _algorithm(problem: Problem, chosen: Mapping[str, Any]) -> Algorithm:
     return problem.algorithm._advised(is_persistent=is_persistent, **advice)
 
 
-def named_optimizer(estimator: Any) -> str | Optimizer:
+def named_optimizer(estimator: BaseEstimator) -> str | Optimizer:
     """The parameter ``optimizer``, where "auto" stands for the class's default."""
     if estimator.optimizer != "auto":
         return estimator.optimizer
