@@ -77,3 +77,26 @@ def timed(function, *args, **kwargs):
     start = time.perf_counter()
     result = function(*args, **kwargs)
     return time.perf_counter() - start, result
+
+
+def cpu_timed(function, *args, **kwargs):
+    """The same, in seconds of the processor."""
+    start = time.process_time()
+    result = function(*args, **kwargs)
+    return time.process_time() - start, result
+
+
+def parts_parser(description, *parts):
+    """`parser`, followed by the names of any of these functions; by default, all."""
+    arguments, by_name = parser(description), {f.__name__: f for f in parts}
+
+    def named(name):
+        if name not in by_name:
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(by_name)}")
+        return by_name[name]
+
+    listing = " ".join(f"{name}: {f.__doc__}" for name, f in by_name.items())
+    arguments.add_argument(
+        "parts", nargs="*", type=named, default=parts, help=listing.replace("%", "%%")
+    )
+    return arguments

@@ -1,10 +1,9 @@
 """The time of annealing over that of its bare matrix products, and of default calls."""
 
-import time
 import warnings
 
 import numpy as np
-from _common import load_bits, parser
+from _common import cpu_timed, load_bits, parser
 from sklearn.datasets import load_digits
 
 from skrbm import BernoulliRBM
@@ -14,13 +13,6 @@ from skrbm._inference.path import Path
 from skrbm._random import Stream
 
 N_CHAINS, N_STEPS, N_REPEATS = 100, 40, 5
-
-
-def seconds(function, *args, **kwargs):
-    """The processor time of a call, and its result."""
-    start = time.process_time()
-    result = function(*args, **kwargs)
-    return time.process_time() - start, result
 
 
 def bare_products(weights):
@@ -37,7 +29,7 @@ def report_ratios(name, rbm):
     paths = Path(model, broad(model)), Path(model)
     calls = [(bare_products, paths[0].model.coupling.weights)]
     calls += [(ascend, path, N_CHAINS, N_STEPS, Stream(0)) for path in paths]
-    times = [[seconds(*call)[0] for call in calls] for _ in range(N_REPEATS)]
+    times = [[cpu_timed(*call)[0] for call in calls] for _ in range(N_REPEATS)]
     bare, plain, anchored = np.min(times, axis=0)
     print(
         f"{name}: plain {plain / bare:.2f}, anchored {anchored / bare:.2f} × products"
@@ -47,9 +39,9 @@ def report_ratios(name, rbm):
 def report_defaults(name, rbm):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        elapsed, result = seconds(rbm.log_partition)
+        elapsed, result = cpu_timed(rbm.log_partition)
     print(f"{name}: log_partition() {elapsed:.2f} s, {result}, {len(caught)} warnings")
-    print(f"{name}: sample(1000) {seconds(rbm.sample, 1000)[0]:.1f} s", flush=True)
+    print(f"{name}: sample(1000) {cpu_timed(rbm.sample, 1000)[0]:.1f} s", flush=True)
 
 
 def main():

@@ -1,18 +1,12 @@
-"""Time whole calls beside those of an earlier commit, and beside peers, in one run.
-
-    git worktree add EARLIER d7967e7
-    python benchmarks/speed_release.py DATA EARLIER
-
-Each version has a process of its own. They take turns over some seeds, after a run that
-compiles. Times are medians, and so is the quality that is printed beside them.
-"""
+"""Whole calls to time. Each job gives its seconds, and the quality of its result."""
 
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from _common import load_bits, parser, process, timed
+from _common import load_bits, timed
 from _peers import bare_products, fit_sklearn, fit_skrbm
+from _tables import read_census
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
@@ -27,17 +21,10 @@ def mnist(folder):
 
 
 @cache
-def census(folder):
-    X = pd.read_csv(folder / "adult_census.csv.gz")
-    is_test = X.pop("split") == "test"
-    return X[~is_test], X[is_test]
-
-
-@cache
 def labelled(folder, name):
     if name == "digits":
         return train_test_split(*load_digits(return_X_y=True), random_state=0)
-    train, test = census(folder)
+    train, test = read_census(folder)
     inputs = (X.drop(columns="income") for X in (train, test))
     return *inputs, train["income"], test["income"]
 
@@ -56,7 +43,7 @@ def bits(n_hidden, batch_size, folder, seed):
 
 def table_model(folder, seed):
     model = MixedRBM(256, batch_size=128, n_iter=10, n_gibbs_steps=3, random_state=seed)
-    table = census(folder)[0][:12_800]
+    table = read_census(folder)[0][:12_800]
     kinds = dict.fromkeys(table.select_dtypes("number"), "gaussian")
     return model.set_params(visible_types=kinds).fit(table)
 
@@ -64,20 +51,20 @@ def table_model(folder, seed):
 def table_fit(folder, seed):
     """Test log-likelihood"""
     seconds, model = timed(table_model, folder, seed)
-    return seconds, partial(likelihood, model, census(folder)[1][:2000])
+    return seconds, partial(likelihood, model, read_census(folder)[1][:2000])
 
 
 def table_score(folder, seed):
     """Standard error of log Z"""
     model = table_model(folder, seed)
-    seconds, _ = timed(model.score, census(folder)[1][:2000])
+    seconds, _ = timed(model.score, read_census(folder)[1][:2000])
     return seconds, model.log_partition().stderr
 
 
 def table_sample(folder, seed):
     """Largest error in a category's share"""
     seconds, drawn = timed(table_model(folder, seed).sample, 6000)
-    real = census(folder)[0][:12_800].select_dtypes(exclude="number")
+    real = read_census(folder)[0][:12_800].select_dtypes(exclude="number")
     shares = (
         [X[name].value_counts(normalize=True) for X in (real, drawn)] for name in real
     )
@@ -129,40 +116,3 @@ JOBS = {
     "digits": (partial(classifier, "digits"), partial(trees, "digits")),
     "census": (partial(classifier, "census"), partial(trees, "census")),
 }
-
-
-def main():
-    arguments = parser(__doc__.splitlines()[0])
-    arguments.add_argument("earlier", help="a checkout of the commit to compare with")
-    arguments.add_argument("--only", choices=JOBS, nargs="+", default=list(JOBS))
-    arguments.add_argument("--repeats", type=int, default=5)
-    arguments.add_argument("--no-peers", action="store_true")
-    args = arguments.parse_args()
-    with process(None) as now, process(args.earlier) as earlier:
-        for name in args.only:
-            job, peers = JOBS[name]
-            _, *runs = (
-                [pool.submit(job, args.data, seed).result() for pool in (now, earlier)]
-                for seed in [0, *range(args.repeats)]
-            )
-            # Likelihoods are estimated here, by one version's annealing.
-            runs = [[(t, x() if callable(x) else x) for t, x in pair] for pair in runs]
-            own, old = np.median(runs, axis=0)[:, 0]
-            quality = np.median(runs, axis=0)[:, 1]
-            others = {}
-            if peers and not args.no_peers:
-                others = now.submit(peers, args.data).result()
-            print(
-                f"{name:13}{own:6.2f} s, earlier {old:6.2f} s: {old / own:.2f} times",
-                *(f"{peer} {seconds / own:.2f}" for peer, seconds in others.items()),
-                sep="; ",
-            )
-            measure = getattr(job, "func", job).__doc__
-            print(
-                f"{'':13}{measure} {quality[0]:.4f}, earlier {quality[1]:.4f}",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,59 @@
+"""The real tables that several benchmarks read, and how figures on them are shown."""
+
+import pandas as pd
+
+TABLES = ["adult_census", "shoppers", "housing", "credit", "abalone"]
+
+
+def halves(folder, name, seed):
+    """A table's shuffled rows, without its row numbers or its published split."""
+    table = pd.read_csv(folder / f"{name}.csv.gz")
+    table = table.drop(columns=["split", "ID"], errors="ignore")
+    for name in labels_of(table):  # Not all the peers take dates, so they are seconds.
+        times = pd.to_datetime(table[name], format="%Y-%m-%d %H:%M:%S", errors="coerce")
+        if times.notna().all():
+            table[name] = (times - times.min()).dt.total_seconds()
+    table = table.sample(frac=1, random_state=seed, ignore_index=True)
+    return table[: len(table) // 2], table[len(table) // 2 :]
+
+
+def read_census(folder):
+    census = pd.read_csv(folder / "adult_census.csv.gz")
+    parts = dict(list(census.drop(columns="split").groupby(census["split"])))
+    return parts["train"], parts["test"]
+
+
+def labels_of(table):
+    return list(table.select_dtypes(exclude="number"))
+
+
+def as_codes(table, like):
+    """Numbers as they are, and categories numbered from the commonest in `like`."""
+    codes = {
+        name: table[name].map(
+            {x: k for k, x in enumerate(like[name].value_counts().index)}
+        )
+        for name in labels_of(like)
+    }
+    return table.assign(**codes).astype(float)
+
+
+def show(title, rows):
+    print(f"\n{title}\n{pd.DataFrame(rows).T.round(3).to_string()}", flush=True)
+
+
+def add_options(arguments):
+    arguments.add_argument("--only", nargs="+", help="names of tables")
+    arguments.add_argument("--seed", type=int, default=0, help="of splits and fits")
+    return arguments
+
+
+def on_each_table(measure, args):
+    """Show what `measure` finds on the two halves of each table."""
+    rows = pd.DataFrame(
+        {
+            name: measure(name, *halves(args.data, name, args.seed), args)
+            for name in args.only or TABLES
+        }
+    )
+    show(measure.__doc__, rows.assign(mean=rows.mean(axis=1)))
