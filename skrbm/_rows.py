@@ -32,11 +32,15 @@ States = Callable[[np.ndarray], Array]
 Coarsen = Callable[[Array], Array]
 Result = TypeVar("Result")
 
-#: Whole weights count rows unless that would make an epoch longer than both of these.
+#: Whole weights stand for copies of rows, which lengthen an epoch, if their mean is at
+#: most this.
 MAX_MEAN_COUNT = 100
+#: They also do if their sum is at most this.
 MAX_TOTAL_COUNT = 100_000
-#: Other weights make a row heavy above both this many mean weights and this share.
-HEAVY_RATIO, HEAVY_SHARE = 10, 0.01
+#: Under other weights, a heavy row has more than this many times the mean weight.
+HEAVY_RATIO = 10
+#: A heavy row also has more than this share of the total weight.
+HEAVY_SHARE = 0.01
 
 
 @tunable

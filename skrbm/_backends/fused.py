@@ -17,14 +17,17 @@ from skrbm._random import Stream
 from skrbm.algorithms import ContrastiveDivergence, PersistentContrastiveDivergence
 from skrbm.optimizers import SGD
 
-#: Multiplications in one call of the kernel, which Ctrl-C has to wait for.
+#: The most multiplications in one call of the kernel, since Ctrl-C must wait for it.
 CALL_WORK = 2**31
-#: BLAS catches up at this load, rows × (share of ones + 0.1), unless load × weights is
-#: so small that calling it from Python is most of its cost.
+#: The kernel beats BLAS while a batch's rows × (its share of ones + 0.1) is under this.
 MAX_LOAD = 40
+#: It also does while that figure times the number of weights is under this, since
+#: calling BLAS from Python is then most of a product's cost.
 SMALL_PRODUCT = 5e6
-#: A machine is cut in two for two threads from this many visible units and weights.
-MIN_SPLIT_UNITS, MIN_SPLIT_WEIGHTS = 256, 2**15
+#: The fewest visible units for which two threads each take half of the weights.
+MIN_SPLIT_UNITS = 256
+#: The fewest weights for which they do.
+MIN_SPLIT_WEIGHTS = 2**15
 
 
 def _beats_blas(objective: RBMLikelihood, batch_size: int) -> bool:

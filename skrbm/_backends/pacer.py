@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-#: After losing some time to threads, go without them for this many times as long.
+#: After two threads have been slower than one, one works alone for this many times the
+#: seconds that were lost.
 PATIENCE = 20
-#: One turn in this many is taken alone, to keep that pace known.
+#: One call in this many runs on one thread, to keep that speed known.
 TURNS_A_CHECK = 50
 
 

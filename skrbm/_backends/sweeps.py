@@ -20,11 +20,14 @@ from skrbm.units import Softmax, Units
 
 #: The rows that take their steps together, so that their arrays stay in the cache.
 HEIGHT = 128
-#: A row with more than this share of entries is dense. Beyond so many weights, such
-#: rows are better left to BLAS and the look-up.
-MAX_DENSITY, MAX_DENSE_WEIGHTS = 0.3, 2**16
-#: Multiplications in one call, which Ctrl-C has to wait for; and for a further thread.
-CALL_WORK, THREAD_WORK = 2**32, 2**26
+#: A row counts as dense if more than this share of its units are not zero.
+MAX_DENSITY = 0.3
+#: The kernel takes dense rows only up to this many weights. Beyond, BLAS is faster.
+MAX_DENSE_WEIGHTS = 2**16
+#: The most multiplications in one call of the kernel, since Ctrl-C must wait for it.
+CALL_WORK = 2**32
+#: A run gets one thread for each so many multiplications.
+THREAD_WORK = 2**26
 
 _LAYOUTS: WeakKeyDictionary[Layer, Any] = WeakKeyDictionary()
 _FORMULAS = "sample", "log_normalizer", "energy"
@@ -169,12 +172,12 @@ class _Job:
         sizes = *machine.weights.shape, len(self.anchors.offsets)
         for k in range(first, self.n_blocks, stride):
             own = slice(k * n_rows // self.n_blocks, (k + 1) * n_rows // self.n_blocks)
-            room = sweeps.Room.of(own.stop - own.start, *sizes)
-            room.anchors[:] = self.annealed[0][own] if self.annealed else 0
-            room.numbers[0], counter = 0, stream.counter
+            buffers = sweeps.Buffers.of(own.stop - own.start, *sizes)
+            buffers.anchors[:] = self.annealed[0][own] if self.annealed else 0
+            buffers.numbers[0], counter = 0, stream.counter
             if self.h is not None:
-                room.h[...] = self.h[own]
-            arrays = machine, self.anchors, room, self.v[own], self.free[own]
+                buffers.h[...] = self.h[own]
+            arrays = machine, self.anchors, buffers, self.v[own], self.free[own]
             for done in range(0, len(self.betas) - 1, most):
                 start = (
                     (*_Job.jump, False) if done else (*self.jump, self.h is not None)
@@ -183,5 +186,5 @@ class _Job:
                 counter = sweeps.run(*arrays, *start, betas, own.start, seed, counter)
             if self.annealed:
                 anchors, gains = self.annealed
-                anchors[own], gains[own] = room.anchors, room.numbers[0]
+                anchors[own], gains[own] = buffers.anchors, buffers.numbers[0]
         return counter

@@ -6,8 +6,8 @@ from scipy.special import ndtr
 from skrbm._columns.reading import Table
 from skrbm._rows import row_counts
 
-#: Kolmogorov's distance from a normal may be the first, or the second over √n_cells,
-#: which chance hardly ever exceeds.
+#: A column counts as normal if its Kolmogorov distance from a normal is under the first
+#: number, or under the second over √n_cells, which chance hardly ever exceeds.
 MAX_DISTANCE = 0.04, 1.2
 #: Fewer distinct values do not show a shape.
 MIN_VALUES = 50

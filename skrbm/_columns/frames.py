@@ -53,8 +53,10 @@ _TIMES = {
 }
 _OPTIONS = "time_unit", "unit", "time_zone", "precision", "scale", "ordered"
 _STEPS = {"date": DAY, "s": 1e6, "ms": 1e3}
-#: The microseconds of Python's dates, short of a day each way, and of durations.
-_YEARS, _SPANS = (-62_135_510_400e6, 253_402_214_400e6), (-9e18, 9e18)
+#: The range of Python's dates, less a day at each end, in microseconds since 1970.
+_YEARS = (-62_135_510_400e6, 253_402_214_400e6)
+#: The range of durations, in microseconds.
+_SPANS = (-9e18, 9e18)
 #: The integers that no wider dtype would hold exactly.
 _RANGES = {
     "Int64": (-(2**63), 2**63 - 1),

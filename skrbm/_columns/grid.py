@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-#: Beyond so many digits, float64 cannot tell a round number from another.
+#: From this size on, float64 cannot tell a whole number from its neighbours.
 MAX_DIGITS = 2.0**53
+#: Cells that need more decimal places than this are taken to be on no grid.
 MAX_DECIMALS = 12
 
 

@@ -15,7 +15,8 @@ from skrbm._columns.strays import fences, is_tail
 
 #: A column gets about the square root of its number of cells in bins, up to this.
 MAX_BINS = 48
-#: How much of the bins' spacing is by arcsine, which makes them finer towards the ends.
+#: The quantiles at the bins' edges move this share of the way from even spacing to
+#: arcsine spacing, which makes the bins finer towards both ends.
 FINE_TAILS = 0.5
 #: The number of quantiles that are kept of each bin, for draws.
 N_QUANTILES = 64

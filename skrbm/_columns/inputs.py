@@ -8,10 +8,12 @@ import numpy as np
 from skrbm._arrays import Array, as_like
 from skrbm._rows import Data
 
-#: The most that the inputs' variances add up to: so much for each row an input, within
-#: bounds. With a fixed prior on the weights, that is how much a field may vary.
-VARIANCE_A_ROW, VARIANCE_BOUNDS = 0.2, (0.5, 8.0)
-#: A real input stops at so many of its deviations, far beyond any that was learnt from.
+#: Inputs are scaled down until their variances add up to at most this times the rows
+#: for each input. Under a fixed prior, more rows thus allow stronger effects.
+VARIANCE_A_ROW = 0.2
+#: The bounds on that limit.
+VARIANCE_BOUNDS = (0.5, 8.0)
+#: A real input is clipped at this many standard deviations from its mean.
 MAX_DEVIATIONS = 1e3
 
 

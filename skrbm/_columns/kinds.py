@@ -20,6 +20,7 @@ BERNOULLI, GAUSSIAN, CATEGORICAL, BINNED = KINDS
 CUSTOM = "custom"
 #: The order of the kinds in the visible layer.
 ORDER = (*KINDS, CUSTOM)
+#: A column with more categories than this is refused.
 MAX_CATEGORIES = 10_000
 #: The most different whole numbers that a general machine takes for categories without
 #: being told. It is enough for the 64 codons, and too few for 8-bit pixels.

@@ -8,12 +8,15 @@ from scipy.linalg import orth
 from skrbm._columns.strays import fences
 from skrbm._rows import Rows, States
 
-#: A line is close if it leaves less than this share of a target's variance.
-CLOSE = 0.1
-#: It needs so many distinct rows an input, and is fitted to at most so many cells.
-MIN_ROWS_AN_INPUT, MAX_CELLS = 4, 2**22
-#: A value with more than this share of the rows has a bin, which a line would smear.
-COMMON = 0.07
+#: A linear fit is used only if it leaves under this share of a target's variance.
+MAX_UNEXPLAINED = 0.1
+#: It is tried only with at least this many distinct rows for each input.
+MIN_ROWS_AN_INPUT = 4
+#: Rows are skipped evenly, so that it is fitted to about this many cells at most.
+MAX_CELLS = 2**22
+#: It is not used if one value of the target has more than this share of the rows, since
+#: subtracting a line would spread that value over many bins.
+MAX_TIED_SHARE = 0.07
 
 
 class Lines(NamedTuple):
@@ -48,8 +51,8 @@ def close_lines(inputs: States, y: np.ndarray, rows: Rows) -> Lines:
     # A row's residual when it is left out is its own, over one less its leverage.
     ratio = len(y) / (len(y) - rank)
     left = ratio**2 * np.sum((z - x @ solution) ** 2, axis=0)
-    is_close = left < CLOSE * np.sum(z**2, axis=0)
-    is_close &= [_commonest(column, shares) <= COMMON for column in y.T]
+    is_close = left < MAX_UNEXPLAINED * np.sum(z**2, axis=0)
+    is_close &= [_commonest(column, shares) <= MAX_TIED_SHARE for column in y.T]
     return Lines(
         solution[:-1] * sizes * is_close,
         y[0] + (means + solution[-1]) * sizes,
@@ -70,7 +73,7 @@ def _are_sound(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     slack = np.maximum(1 - np.vecdot(own, own), 1e-6)[:, None]
     # A row that alone sets a slope has no slack, and cannot vouch for itself.
     errors = (np.abs(far - own @ (basis.T @ z)) + 1e-6) / slack
-    return kept | (np.sum(errors**2) < CLOSE * np.sum(far**2))
+    return kept | (np.sum(errors**2) < MAX_UNEXPLAINED * np.sum(far**2))
 
 
 def _commonest(cells: np.ndarray, shares: np.ndarray) -> float:

@@ -23,10 +23,11 @@ from skrbm._models.restricted import RBM
 from skrbm._rows import row_counts
 from skrbm.units import Units
 
-#: The weight of rarity. With more, honest cells of a long tail hide the mistakes.
-RARITY = 0.4
-#: The share of an odd row's cells that are mistakes.
-WRONG = 0.1
+#: The weight, in a cell's oddness, of how rare it is in its own column. With more, true
+#: cells of a long tail would hide the mistakes.
+RARITY_WEIGHT = 0.4
+#: The share of an odd row's cells that are assumed to be mistakes.
+MISTAKEN_SHARE = 0.1
 
 
 def refuse_custom(table: Table, types: dict[int, Any]) -> None:
@@ -62,9 +63,9 @@ def of_cells(
         own = slice(ends[k] - widths[k], ends[k])
         states, shares = v[:, own], model.visible.means[own]
         if kind == CATEGORICAL:
-            result[:, j] = RARITY * states @ rarity.of_categories(shares)
+            result[:, j] = RARITY_WEIGHT * states @ rarity.of_categories(shares)
         elif j in quantiles:
-            result[:, j] = RARITY * rarity.of_numbers(x[:, j], quantiles[j])
+            result[:, j] = RARITY_WEIGHT * rarity.of_numbers(x[:, j], quantiles[j])
         result[:, j] += np.maximum(_log_alone(kind, states, shares) - terms[:, k], 0)
     is_unseen = np.isnan(result) & ~np.isnan(x)
     return np.where(is_unseen, -UNSEEN_LOG_PROBABILITY, result)
@@ -84,7 +85,9 @@ def _log_alone(kind: str, states: np.ndarray, shares: np.ndarray) -> np.ndarray:
 def evidence(cells: np.ndarray) -> np.ndarray:
     """What each of `of_cells` says against its row, of which few cells are wrong."""
     with np.errstate(invalid="ignore"):
-        return np.logaddexp(math.log1p(-WRONG), math.log(WRONG) + cells)
+        return np.logaddexp(
+            math.log1p(-MISTAKEN_SHARE), math.log(MISTAKEN_SHARE) + cells
+        )
 
 
 def usual_evidence(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ from skrbm._columns.strays import fences
 
 #: The most quantiles that are kept of a column.
 N_QUANTILES = 1024
-#: A number is rare if it must reach far for this share of them.
-NEIGHBOURS = 0.05
-#: Past the longest reach of any, rarity grows as this power of the excess, in quarters
-#: of the column's range.
+#: A number's reach is the distance within which it has this share of the column's
+#: cells. The longer its reach, the rarer it is.
+NEIGHBOUR_SHARE = 0.05
+#: If a reach exceeds that of every training cell, the number's probability falls as
+#: this power of the excess, measured in quarters of the column's range.
 TAIL_POWER = 6.0
-#: Reaches and shares that differ by less than this ratio are tied, despite rounding.
-TIE = 1.001
+#: Two reaches, or two shares, count as equal if their ratio is under this.
+TIE_RATIO = 1.001
 
 
 def quantiles_of(
@@ -40,8 +41,8 @@ def of_numbers(x: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     if not quarter:
         return np.where(np.isclose(x, inner[0], 1e-6, 0), 0, -UNSEEN_LOG_PROBABILITY)
     usual, own = np.sort(_reaches(inner, inner)), _reaches(x, inner)
-    n_nearer = np.searchsorted(usual, own / TIE)
-    n_nearer += np.searchsorted(usual, own * TIE, "right")
+    n_nearer = np.searchsorted(usual, own / TIE_RATIO)
+    n_nearer += np.searchsorted(usual, own * TIE_RATIO, "right")
     excess = np.log(quarter + np.maximum(own - usual[-1], 0)) - np.log(quarter)
     return TAIL_POWER * excess - np.log(1 - n_nearer / (2 * len(usual) + 1))
 
@@ -50,13 +51,13 @@ def of_categories(shares: np.ndarray) -> np.ndarray:
     """For each category of a column, given their `shares`. Ties count half."""
     ordered = np.sort(shares)
     below = np.cumulative_sum(ordered, include_initial=True)
-    sides = np.searchsorted(ordered, [shares / TIE, shares * TIE])
+    sides = np.searchsorted(ordered, [shares / TIE_RATIO, shares * TIE_RATIO])
     return -np.log(below[sides].mean(axis=0))
 
 
 def _reaches(x: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """The distance to the k-th nearest, which ends one of the runs of k beside `x`."""
-    k = min(max(int(NEIGHBOURS * len(quantiles)), 3), len(quantiles))
+    k = min(max(int(NEIGHBOUR_SHARE * len(quantiles)), 3), len(quantiles))
     firsts = np.searchsorted(quantiles, x)[:, None] - np.arange(k + 1)
     firsts, x = np.clip(firsts, 0, len(quantiles) - k), x[:, None]
     return np.maximum(x - quantiles[firsts], quantiles[firsts + k - 1] - x).min(axis=1)

@@ -14,9 +14,11 @@ from skrbm._rows import Rows
 
 #: The rounds in which the offsets and the strengths of their priors are found.
 N_ROUNDS = 20
-#: An offset is shrunk as if by at least and at most so many ratings of zero.
-MIN_SHRINKAGE, MAX_SHRINKAGE = 0.5, 1e4
-#: The middle of each hundredth of the entries.
+#: A user's or an item's offset is shrunk as if by at least this many ratings of zero.
+MIN_SHRINKAGE = 0.5
+#: It is shrunk as if by at most this many.
+MAX_SHRINKAGE = 1e4
+#: The 100 evenly spaced ranks at which the ratings' quantiles are kept.
 RANKS = (np.arange(100) + 0.5) / 100
 
 

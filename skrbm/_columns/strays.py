@@ -2,13 +2,14 @@
 
 import numpy as np
 
-#: At each end of a column, strays are one cell or at most this share of its weight.
+#: At each end of a column, one cell or up to this share of the cells can be strays.
 MAX_SHARE = 0.005
-#: The gap that parts them from the rest, in ranges of the rest.
+#: The gap between strays and the other cells is at least this times those cells' range.
 MIN_GAP = 5.0
-#: Among fewer cells than this, such a gap is no surprise.
+#: A column with fewer cells has no strays, since such a gap is no surprise there.
 MIN_CELLS = 20
-#: Surveys have up to three codes such as 777, 888 and 999. A tail has more values.
+#: Strays with this many distinct values are a real tail. Fewer are taken for a survey's
+#: codes, such as 777, 888 and 999.
 MIN_TAIL_VALUES = 4
 
 

@@ -48,8 +48,10 @@ from skrbm._random import Stream
 from skrbm._rows import Data, Rows, States, row_counts
 from skrbm.units import Bernoulli, Gaussian, Softmax, Units
 
-#: A warning comes if, of so many later rows, this share is beyond a column's bins.
-MAX_CHECKED, MAX_BEYOND = 200, 0.15
+#: The rows of a later chunk that are checked against the first rows' bins.
+MAX_CHECKED = 200
+#: There is a warning if more than this share of them lie outside a column's bins.
+MAX_BEYOND = 0.15
 
 
 @dataclass

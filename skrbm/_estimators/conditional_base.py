@@ -34,8 +34,11 @@ from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli
 
-#: The model keeps at most so many states of its targets, from so many training rows.
-N_KNOWN, N_SURVEYED = 512, 8192
+#: The model keeps this many of its targets' commonest combinations, and sums over those
+#: exactly.
+N_KNOWN = 512
+#: The most training rows in which the combinations are counted.
+N_SURVEYED = 8192
 
 
 class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):

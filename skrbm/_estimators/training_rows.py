@@ -140,9 +140,9 @@ def _on_cluster(
 
 
 def _load(
-    estimator: Estimator, reset: bool, method: str, hands: list[shards.Hand]
+    estimator: Estimator, reset: bool, method: str, portions: list[shards.Portion]
 ) -> tuple[Any, ...]:
-    (X, sample_weight), own = shards.join(hands), copy.copy(estimator)
+    (X, sample_weight), own = shards.join(portions), copy.copy(estimator)
     with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
         values = own._read(X, reset, sample_weight, method)
         weights = host_weights(sample_weight, values.shape[0])

@@ -9,7 +9,7 @@ from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import COMMON, RESTRICTED, TABLE, Constraints
 from skrbm._estimators.templates import HoldsTemplate
 
-#: The hidden units without a template.
+#: The number of hidden units if the parameter ``rbm`` is None.
 N_COMPONENTS = 128
 
 

@@ -26,14 +26,22 @@ TARGET_STDERR = 0.035
 WORK_BUDGET = 7e10
 #: What drawing a unit costs, in multiply-adds.
 UNIT_WORK = 100
-#: The bounds on a chosen number of steps, and of chains.
-MIN_STEPS, MAX_STEPS = 50, 3200
-MIN_CHAINS, MAX_CHAINS = 64, 512
-#: The most reverse chains from the ends of a run that they have only to check.
-MAX_CHECKING = 96
-#: A forward chain this many nats below every reverse one is in a mode of no weight.
+#: The fewest annealing steps that "auto" chooses.
+MIN_STEPS = 50
+#: The most annealing steps that it chooses.
+MAX_STEPS = 3200
+#: The fewest forward chains that it chooses.
+MIN_CHAINS = 64
+#: The most forward chains that it plans. A small model's last run may get more.
+MAX_CHAINS = 512
+#: The most reverse chains that start at the forward ones' ends, if the reverse estimate
+#: only checks the forward one.
+MAX_CHECKING_CHAINS = 96
+#: A forward chain has ended in a mode of no weight if its log weight is this many nats
+#: under that of every reverse chain.
 NEGLIGIBLE = 2.0
-#: Standard deviations of noise by which a start must stand out to show a missed mode.
+#: A data row reveals a missed mode if its estimate of log Z exceeds that of every
+#: forward chain by this many standard deviations.
 NOISE_MARGIN = 3.0
 
 
@@ -94,7 +102,7 @@ def reverse(
     from the first on.
     """
     n_own = max(len(run.log_weights) // 2, 1)
-    n_own = min(n_own, MAX_CHECKING) if is_check else n_own
+    n_own = min(n_own, MAX_CHECKING_CHAINS) if is_check else n_own
     own = annealing.resample(run.states, run.log_weights, n_own, stream)
     n_starts = min(data.shape[0], n_own)
     starts = take(data, np.arange(n_starts) * data.shape[0] // n_starts)

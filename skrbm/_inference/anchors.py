@@ -14,20 +14,27 @@ from skrbm._inference.known_states import explore
 from skrbm._inference.peaks import Landscape, has_peaks
 from skrbm._models.base import Model
 
+#: The most anchors, apart from those at peaks: the broad one, and one a cluster.
 MAX_ANCHORS = 48
 #: The share of the first anchor, which is broad and keeps unknown modes in reach.
 BROAD_SHARE = 0.1
-#: The most modes away from the data that get states of their own among its states.
-MAX_STRAYS = 64
-#: Each cluster's means include so many rows of the overall means.
-BLUR = 0.05
-#: Means within this squared distance need no anchors of their own.
+#: The most likely states that random chains found, which join the data's before those
+#: are clustered.
+MAX_EXPLORED_STATES = 64
+#: A cluster's means are shrunk as if it had this many more rows, at the overall means.
+PRIOR_ROWS = 0.05
+#: A state within this squared distance of a cluster's seed starts no new cluster.
 SAME_STATE = 0.01
+#: The rounds of k-means that follow the choice of seeds.
 N_LLOYD_STEPS = 3
-#: In a model of bits, so many more anchors are at its peaks, with this share.
-MAX_PEAKS, PEAK_SHARE = 32, 0.3
-#: The sweeps of a stage of the search for them, and the share of a fair bit in each.
-PEAK_SWEEPS, PEAK_BLUR = 8, 0.01
+#: A model of bits also gets anchors at up to this many of its `peaks`.
+MAX_PEAKS = 32
+#: The share of the chains, other than the broad anchor's, that start at peaks.
+PEAK_SHARE = 0.3
+#: The mean-field sweeps in each stage of the search for those peaks.
+PEAK_SWEEPS = 8
+#: A peak's means move this share of the way to ½, so that no state is impossible.
+PEAK_SHRINKAGE = 0.01
 
 
 class Anchors(NamedTuple):
@@ -55,7 +62,7 @@ def at_modes(model: Model) -> Anchors:
     counts = members.sum(axis=1, keepdims=True)
 
     def blurred(x: np.ndarray, overall: np.ndarray) -> np.ndarray:
-        return (members @ x + BLUR * overall) / (counts + BLUR)
+        return (members @ x + PRIOR_ROWS * overall) / (counts + PRIOR_ROWS)
 
     centres = blurred(v, wide.visible)
     squares = blurred(v**2, wide.visible**2 + wide.variances)
@@ -71,7 +78,9 @@ def _at_peaks(model: Model, v: Array) -> Anchors:
     """At the highest peaks above the rows `v`, which a cluster's means may miss."""
     landscape = Landscape(model)
     peaks, heights = landscape.highest(landscape.at(v), MAX_PEAKS, PEAK_SWEEPS)
-    visible, hidden = (PEAK_BLUR / 2 + (1 - PEAK_BLUR) * to_numpy(x) for x in peaks)
+    visible, hidden = (
+        PEAK_SHRINKAGE / 2 + (1 - PEAK_SHRINKAGE) * to_numpy(x) for x in peaks
+    )
     shares = softmax(np.maximum((heights - heights.max()).astype(float) / 2, -30))
     return Anchors(shares, visible, hidden, 0 * visible)
 
@@ -88,7 +97,9 @@ def _states(model: Model) -> Array:
         return found
     typical = np.quantile(to_numpy(model.chain_free_energy(kept)), 0.25)
     energies = to_numpy(model.chain_free_energy(found))
-    strays = np.argsort(energies)[: min(np.sum(energies < typical), MAX_STRAYS)]
+    strays = np.argsort(energies)[
+        : min(np.sum(energies < typical), MAX_EXPLORED_STATES)
+    ]
     return namespace(kept).concat([kept, take(found, strays)])
 
 

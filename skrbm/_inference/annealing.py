@@ -17,8 +17,10 @@ from skrbm._inference.path import MOMENTS, Path
 from skrbm._progress import progress
 from skrbm._random import Stream
 
-#: The chains of a trial run, and its least number of steps.
-TRIAL_CHAINS, MIN_TRIAL_STEPS = 256, 25
+#: The chains of a trial run, which tunes the path before the real one.
+TRIAL_CHAINS = 256
+#: The fewest annealing steps of a trial run.
+MIN_TRIAL_STEPS = 25
 #: Fewer chains than this may all miss the same mass, and so give no error bar.
 MIN_CHAINS = 8
 

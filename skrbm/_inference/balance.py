@@ -120,15 +120,15 @@ class Outcome(NamedTuple):
     gain: float  # in nats a row, beyond what noise would give
     n_effective: float  # the chains' effective sample size, in the new model
     is_first: bool = False  # if so, no other has checked it
-    starved: float = 0.0  # the share of the rows in clusters that get few chains
-    astray: float = 0.0  # the share of the chains that are far from all rows
+    underdrawn: float = 0.0  # the share of the rows in clusters that get few chains
+    far: float = 0.0  # the share of the chains that are far from all rows
 
     def is_reliable(self) -> bool:
         most = MAX_GAIN if self.is_first else MAX_LATE_GAIN
         return self.n_effective >= MIN_ESS and self.gain <= most
 
     def is_settled(self) -> bool:
-        return self.is_reliable() and self.starved + self.astray <= MAX_MISPLACED
+        return self.is_reliable() and self.underdrawn + self.far <= MAX_MISPLACED
 
     def complaint(self) -> str:
         """What to tell the user, if it is not settled."""
@@ -139,8 +139,8 @@ class Outcome(NamedTuple):
                 "weight_decay or lower learning_rate, to make the modes less sharp."
             )
         return (
-            f"About {self.starved:.0%} of the rows are in clusters that the model "
-            f"seldom draws, and {self.astray:.0%} of its samples are far from all the "
+            f"About {self.underdrawn:.0%} of the rows are in clusters that the model "
+            f"seldom draws, and {self.far:.0%} of its samples are far from all the "
             "rows. Raise n_components if it is small. With dozens of tight clusters, "
             "fit a model to each group of them."
         )
@@ -290,8 +290,8 @@ def _tilt(
     outcome = Outcome(
         gain,
         effective_sample_size(log_weights),
-        starved=coverage.starved_share(*points, n_frozen + 1),
-        astray=coverage.stray_share(*points),
+        underdrawn=coverage.underdrawn_share(*points, n_frozen + 1),
+        far=coverage.far_share(*points),
     )
     return outcome, log_weights
 

@@ -22,6 +22,7 @@ from skrbm.units._bernoulli import sigmoid, softplus
 
 #: A layer of at most this many units is summed over, and a larger one is drawn.
 MAX_EXACT_UNITS = 12
+#: The draws of such a larger layer that are averaged for each row.
 N_DRAWS = 32
 
 

@@ -11,9 +11,10 @@ from skrbm._arrays import Array, as_like, map_rows, to_numpy
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
-#: The fewest training rows behind a stored state.
+#: Each stored state is pieced together from the states of this many training rows.
 MIN_SHARING_ROWS = 5
-#: With more sweeps, states come no farther from the rows, and drift between the modes.
+#: The Gibbs sweeps that it then takes. More would lead no farther from the rows, and
+#: would let it drift between the modes.
 N_SWEEPS = 10
 
 

@@ -25,8 +25,10 @@ from skrbm._models.restricted import RBM
 TOLERANCE = 1e-10
 #: Γ fades to zero over this distance beyond its range, and so becomes periodic.
 MARGIN = 10
-#: The first and the most points at which Γ is evaluated.
-FIRST_POINTS, MAX_POINTS = 2**7, 2**16
+#: Γ is first evaluated at this many points, which double until its series converges.
+FIRST_POINTS = 2**7
+#: If it has not converged with this many, the model is refused.
+MAX_POINTS = 2**16
 #: By Hoeffding's bound, a sum is so many of its scales out with a chance under 1e-10.
 N_SCALES = 7
 

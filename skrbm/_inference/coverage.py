@@ -8,29 +8,34 @@ import numpy as np
 
 from skrbm._inference.anchors import clusters
 
-#: A cluster is starved if the model gives it under this share of its due.
-STARVED = 0.25
-#: A chain is astray if its squared distance from the nearest row is so many times that
-#: which all but this share of the rows have from their nearest.
-FAR, LONELY = 1.5, 0.02
+#: A cluster is underdrawn if its share of the chains is less than this times its share
+#: of the rows.
+MIN_DRAWN_RATIO = 0.25
+#: A chain is far from the data if its squared distance to the nearest row is more than
+#: this times the usual one between a row and its nearest.
+DISTANCE_FACTOR = 1.5
+#: That usual distance is the one that only this share of the rows exceed.
+ISOLATED_SHARE = 0.02
 
 
-def starved_share(
+def underdrawn_share(
     rows: np.ndarray, chains: np.ndarray, weights: np.ndarray, n_clusters: int
 ) -> float:
-    """The share of the `rows` that are in starved clusters."""
+    """The share of the `rows` that are in underdrawn clusters."""
     members = clusters(rows, n_clusters)
     sizes = members.sum(axis=1)
     owners = _distances(chains, members @ rows / sizes[:, None]).argmin(axis=1)
     shares = sizes / sizes.sum()
-    return float(shares @ (np.bincount(owners, weights, len(sizes)) < STARVED * shares))
+    return float(
+        shares @ (np.bincount(owners, weights, len(sizes)) < MIN_DRAWN_RATIO * shares)
+    )
 
 
-def stray_share(rows: np.ndarray, chains: np.ndarray, weights: np.ndarray) -> float:
+def far_share(rows: np.ndarray, chains: np.ndarray, weights: np.ndarray) -> float:
     """The weight of the `chains` that are far from all the `rows`."""
     own = _distances(rows, rows)
     np.fill_diagonal(own, np.inf)
-    reach = FAR * np.quantile(own.min(axis=1), 1 - LONELY)
+    reach = DISTANCE_FACTOR * np.quantile(own.min(axis=1), 1 - ISOLATED_SHARE)
     return float(weights @ (_distances(chains, rows).min(axis=1) > max(reach, 1)))
 
 

@@ -14,9 +14,11 @@ from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 
-#: More states than 2 to this power are refused. A lateral sum has a faster form.
-MAX_BITS, MAX_LATERAL_BITS = 25, 30
-#: "auto" sums exactly up to this cost, which takes a few seconds.
+#: An RBM's exact log Z is refused beyond 2 to this power states.
+MAX_BITS = 25
+#: The same for a general machine, whose sum has a faster form.
+MAX_LATERAL_BITS = 30
+#: "auto" sums an RBM exactly up to this many states times units, which takes seconds.
 AUTO_COST = 2**29 - 1
 
 

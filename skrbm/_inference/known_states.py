@@ -10,8 +10,11 @@ from skrbm._arrays import Array, as_like, namespace, take, to_numpy, unique_rows
 from skrbm._models.base import Model, SomeModel
 from skrbm._random import Stream
 
-#: Chains that start at random, and the most that start at a unit's favourite row.
-N_RANDOM, MAX_FAVOURITES = 128, 1024
+#: The exploring chains that start at random states.
+N_RANDOM = 128
+#: The most that start where one hidden unit alone is on, each at another unit.
+MAX_UNIT_STARTS = 1024
+#: The Gibbs steps of each exploring chain.
 N_STEPS = 20
 
 
@@ -23,10 +26,10 @@ def explore(model: Model) -> Array:
     """
     layer, stream = model.visible, Stream(0)
     slopes = as_like(np.linspace(-3, 3, N_RANDOM)[:, None], layer.bias)
-    units, xp = slice(min(model.shape[1], MAX_FAVOURITES)), namespace(slopes)
+    units, xp = slice(min(model.shape[1], MAX_UNIT_STARTS)), namespace(slopes)
     pulls = model.couplings[0].transposed().unit_fields(units) + layer.bias
-    favourites = xp.where(as_like(layer.unbounded(), pulls) > 0, pulls, 100 * pulls)
-    fields = xp.concat([zeros(layer.size, slopes) + slopes, favourites])
+    strongest = xp.where(as_like(layer.unbounded(), pulls) > 0, pulls, 100 * pulls)
+    fields = xp.concat([zeros(layer.size, slopes) + slopes, strongest])
     v = model.gibbs(layer.sample(fields, stream), N_STEPS, stream)
     return model.to_chains(model.phase(v), stream)
 

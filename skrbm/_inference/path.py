@@ -35,10 +35,12 @@ from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Softmax
 
-#: The moments of a run at which a schedule is stored.
+#: A schedule is stored as its β at these fractions of the way through a run.
 MOMENTS = np.linspace(0, 1, 201)
-#: A run is cut into at least this many segments, of at most this many steps.
-MIN_SEGMENTS, MAX_SEGMENT_STEPS = 20, 50
+#: A run is cut into at least this many segments, and notes the noise that each adds.
+MIN_SEGMENTS = 20
+#: The most annealing steps in a segment.
+MAX_SEGMENT_STEPS = 50
 #: The multiplications in a product from which the chains are worth a second thread.
 MIN_SHARED_WORK = 2**24
 

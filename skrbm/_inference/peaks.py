@@ -19,8 +19,8 @@ from skrbm._models.base import Model
 from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import Layer
 
-#: After each stage of a search, this share of the starts goes on.
-SURVIVORS = 0.25
+#: After each stage of a search, only this share of the points go on: the highest.
+KEPT_SHARE = 0.25
 #: Hidden means within this squared distance are on the same peak.
 SAME_PEAK = 2.0
 #: Products with smaller variances would be denormal numbers, which are slow.
@@ -103,7 +103,7 @@ class Landscape:
         """At most `n_peaks`, from stages of `n_sweeps` that each drop the lowest."""
         while True:
             starts, heights = self.climb(starts, n_sweeps)
-            n_left = max(int(SURVIVORS * len(heights)), min(n_peaks, len(heights)))
+            n_left = max(int(KEPT_SHARE * len(heights)), min(n_peaks, len(heights)))
             starts = starts.rows(np.arange(n_left))
             if n_left <= n_peaks:
                 return self.climb(starts, 2 * n_sweeps)

@@ -9,8 +9,8 @@ from skrbm._models.ratings import OverRated, owners, with_entries
 from skrbm._random import Stream
 from skrbm._rows import row_hashes
 
-#: A slope counts for nothing until it is so many of its standard errors above zero.
-CAUTION = 2
+#: A fitted slope is shrunk to zero unless it is this many standard errors above it.
+MIN_T_STATISTIC = 2
 
 
 def hide(
@@ -66,4 +66,4 @@ def fitted_variance(
         return 0.0
     slope = gain / (weighted @ fields)
     noise = np.sum((weighted / gain * (hidden.data - slope * fields)) ** 2)
-    return float(slope * max(1 - CAUTION**2 * noise, 0))
+    return float(slope * max(1 - MIN_T_STATISTIC**2 * noise, 0))

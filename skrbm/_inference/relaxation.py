@@ -16,14 +16,19 @@ from skrbm._inference.known_states import known_states
 from skrbm._models.base import Model
 from skrbm._random import Stream
 
-#: The chains that are watched, and the principal directions along which they are.
-N_CHAINS, N_DIRECTIONS = 256, 8
-#: The steps in which they explore their own modes, and those in which they may leave.
-N_NEAR, N_FAR = 64, 192
+#: The Gibbs chains that are watched.
+N_CHAINS = 256
+#: The principal directions along which their memory of the start is measured.
+N_DIRECTIONS = 8
+#: The steps before the first measurement, in which chains explore their own modes.
+N_NEAR = 64
+#: The further steps before the second, in which they may change modes.
+N_FAR = 192
 #: The work of that, in sweeps of one chain.
 SWEEPS = N_CHAINS * (N_NEAR + N_FAR)
-#: A longer time cannot be told from a slow drift inside modes that no chain leaves.
-LONGEST = 4000
+#: A longer relaxation time, in steps, counts as infinite. It cannot be told from a slow
+#: drift inside modes that no chain leaves.
+MAX_TIME = 4000
 #: A direction with less variance than this holds no mode.
 MIN_VARIANCE = 0.0025
 
@@ -56,4 +61,4 @@ def relaxation_time(model: Model, own: Array, stream: Stream) -> float:
     if far < 1 / math.e:
         return N_NEAR if near < 1 / math.e else N_NEAR + N_FAR
     rate = math.log(near / far) / N_FAR
-    return 1 / rate if rate * LONGEST > 1 else math.inf
+    return 1 / rate if rate * MAX_TIME > 1 else math.inf

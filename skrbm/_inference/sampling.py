@@ -24,17 +24,27 @@ from skrbm._inference.relaxation import relaxation_time
 from skrbm._progress import progress
 from skrbm._random import Stream
 
-#: The bounds on the number of chains in a run. More samples reuse the chains.
-MIN_CHAINS, MAX_CHAINS = 200, 2000
-#: Stands for enough annealing steps to add only this variance to the log weights,
-#: within the bounds.
+#: The fewest chains in a run, however few samples are wanted.
+MIN_CHAINS = 200
+#: The most chains in a run. For more samples, each chain gives several.
+MAX_CHAINS = 2000
+#: The value of `n_steps` that stands for "auto".
 AUTO_STEPS = 0
-VARIANCE, MIN_STEPS, MAX_STEPS = 0.2, 400, 1000
-#: Runs are added, up to so many, until the effective sample size is this share of one.
-MAX_RUNS, ENOUGH = 4, 0.25
-#: But if chains mix within so many times a run's steps, plain Gibbs steps do more.
-PATIENCE = 5
-#: With a smaller effective sample size, the modes' shares are mostly chance.
+#: "auto" takes enough steps that they add only this variance to the log weights.
+TARGET_VARIANCE = 0.2
+#: The fewest steps that "auto" takes.
+MIN_STEPS = 400
+#: The most steps that it takes.
+MAX_STEPS = 1000
+#: The most runs that are pooled if the weights are uneven.
+MAX_RUNS = 4
+#: No run is added once the effective sample size is this share of a run's chains.
+TARGET_ESS_SHARE = 0.25
+#: Plain Gibbs steps replace further runs if chains mix within this many times the steps
+#: of a run.
+MAX_GIBBS_RATIO = 5
+#: With a smaller effective sample size the modes' shares are mostly chance, and there
+#: is a warning.
 MIN_ESS = 10
 
 
@@ -44,7 +54,9 @@ def sample(
     """`n_samples` visible states of the model at the end of `path`."""
     path = tuned(path, n_steps or MAX_STEPS, stream, verbose)
     n_parting = math.ceil((n_steps or MAX_STEPS) / 10)
-    n_steps = n_steps or int(np.clip(path.roughness / VARIANCE, MIN_STEPS, MAX_STEPS))
+    n_steps = n_steps or int(
+        np.clip(path.roughness / TARGET_VARIANCE, MIN_STEPS, MAX_STEPS)
+    )
     n_chains = min(max(n_samples, MIN_CHAINS), MAX_CHAINS)
     v, n_effective = _chains(path, n_chains, n_samples, n_steps, stream, verbose)
     if n_effective < MIN_ESS:
@@ -75,8 +87,8 @@ def _chains(
     """Rows of equal weight, and how many independent ones they are worth."""
     xp, time = namespace(path.fields), math.inf
     runs: list[Run] = []
-    wanted = max(ENOUGH * min(n_samples, n_chains), MIN_ESS)
-    while len(runs) < MAX_RUNS and time > PATIENCE * n_steps:
+    wanted = max(TARGET_ESS_SHARE * min(n_samples, n_chains), MIN_ESS)
+    while len(runs) < MAX_RUNS and time > MAX_GIBBS_RATIO * n_steps:
         runs.append(ascend(path, n_chains, n_steps, stream, verbose))
         v = xp.concat([run.states for run in runs])
         log_weights = np.concat([run.log_weights for run in runs])
@@ -95,5 +107,5 @@ def _chains(
     v = resample(v, log_weights, n_chains, stream)
     if not mixes:
         return v, n_effective
-    n_gibbs = int(min(2 * time, PATIENCE * n_steps))
+    n_gibbs = int(min(2 * time, MAX_GIBBS_RATIO * n_steps))
     return path.model.gibbs(v, n_gibbs, stream), max(n_effective, wanted)

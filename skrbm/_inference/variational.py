@@ -10,7 +10,8 @@ from skrbm._arrays import Array
 from skrbm._models.restricted import RBM
 from skrbm.units._bernoulli import sigmoid
 
-#: The sweeps of an answer. A fixed number makes it depend on its row alone.
+#: The mean-field sweeps of an answer. The number is fixed, so that a row's answer does
+#: not depend on the other rows.
 N_SWEEPS = 50
 
 

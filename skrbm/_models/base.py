@@ -10,8 +10,8 @@ from skrbm._models.layer import Layer
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
 
-#: The most chains that are offered to a row as starts, which keeps the cost linear.
-MAX_OFFERS = 128
+#: The most free chains among which an incomplete row picks the start of its own.
+MAX_CANDIDATES = 128
 
 SomeModel = TypeVar("SomeModel", bound="Model")
 
@@ -116,7 +116,7 @@ class Model(ABC):
         if chains is None:
             start = self.first_guess(v, stream)
         else:
-            fields = self.chain_field(chains[: min(chains.shape[0], MAX_OFFERS), :])
+            fields = self.chain_field(chains[: min(chains.shape[0], MAX_CANDIDATES), :])
             fits = layer.log_likelihoods(v, fields)
             picks = xp.argmax(fits - xp.log(-xp.log(stream.uniform(fits))), axis=1)
             start = layer.sample(xp.take(fields, picks, axis=0), stream)

@@ -7,7 +7,7 @@ and Wiskott (2016).
 
 from skrbm._arrays import Array, tunable
 
-#: How fast h̄ follows the batch means.
+#: In each update, h̄ moves this share of the way to the batch's mean hidden state.
 OFFSET_RATE = 0.01
 
 

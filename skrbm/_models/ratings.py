@@ -17,13 +17,13 @@ from skrbm._arrays import Array, affine, map_rows
 from skrbm._random import Stream
 from skrbm.units._bernoulli import draw_bits, sigmoid
 
-#: The number of ratings at which s² is ½.
-SETTLED = 20
+#: The number of a user's ratings at which the square of the factor s has fallen to ½.
+HALVING_RATINGS = 20
 
 
 def scales(x: sparse.csr_array) -> np.ndarray:
     """Each user's s, as a column."""
-    return ((1 + np.diff(x.indptr)[:, None] / SETTLED) ** -0.5).astype(x.dtype)
+    return ((1 + np.diff(x.indptr)[:, None] / HALVING_RATINGS) ** -0.5).astype(x.dtype)
 
 
 def owners(x: sparse.csr_array) -> np.ndarray:

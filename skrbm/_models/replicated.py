@@ -14,7 +14,8 @@ from skrbm._models.ratings import owners, with_entries
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
-#: The most words that a cell with a fraction is found to hold.
+#: A row of fractions is read as counts only if no cell is more than this many times its
+#: least.
 MAX_MULTIPLE = 10_000
 
 

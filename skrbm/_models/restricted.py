@@ -20,9 +20,11 @@ from skrbm.units._gaussian import LONG_STEP
 
 #: The standard deviation of the first weights.
 INITIAL_SCALE = 0.01
-#: Over real columns, the first hidden biases are quantiles of a logistic distribution.
-#: Its scale grows by 1 for so many hidden units more than visible ones, up to a limit.
-RAMP_UNITS, MAX_SPREAD = 128, 2.0
+#: With real columns, the first hidden biases are quantiles of a logistic distribution.
+#: Its scale is the excess of hidden over visible units, divided by this.
+UNITS_A_SPREAD = 128
+#: The greatest scale of that distribution.
+MAX_SPREAD = 2.0
 
 
 class RBM(Model):
@@ -145,7 +147,9 @@ class RBM(Model):
             # Bits with one threshold would saturate together, and cut off a column's
             # tails. Those that must share a direction make a long ramp between them.
             ranks = as_like((np.arange(hidden.size) + 0.5) / hidden.size, weights)
-            spread = np.clip((hidden.size - visible.size) / RAMP_UNITS, 0, MAX_SPREAD)
+            spread = np.clip(
+                (hidden.size - visible.size) / UNITS_A_SPREAD, 0, MAX_SPREAD
+            )
             c = float(spread) * hidden.field_for(ranks[None, :])
         if centered:
             b, c = b - hidden.mean(c) @ weights.T, c - visible.means @ weights

@@ -20,7 +20,7 @@ from skrbm._rows import Data, Dataset
 
 #: The gradient is exact up to so many log normalisers a row.
 MAX_WORK = 2**14
-#: The chains and steps of a row's log Z in a measure that is not exact.
+#: The numbers of chains and of steps that estimate a row's log Z for ``history_``.
 QUICK = 4, 20
 #: The standard deviation of a hidden unit's first field from the inputs.
 INITIAL_SCALE = 2.0

@@ -14,9 +14,10 @@ from skrbm._objectives.measures import probe_rows
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 
-#: A row counts for at most so many of the mean length, lest one be learnt by heart.
+#: A document that is more than this many times the mean length is weighted down to
+#: that, so that it is not learnt by heart.
 MAX_LENGTHS = 5
-#: The share of every word in the first biases, over that of the mean word.
+#: For the first biases, this share of the mean word's count is added to every word's.
 SMOOTHING = 0.05
 
 

@@ -27,10 +27,11 @@ from skrbm._rows import Data, Dataset
 
 #: A layer whose means have a smaller standard deviation over the rows is not in use.
 MIN_DEVIATION = 0.002
-#: A few long steps between two hidden layers can lock them into a state that no chain
-#: leaves. So a whitened one has at most the first norm, unless a fit is so short that
-#: all of them would add up to less than the second.
-SAFE_STEP, PATH = 0.1, 1000
+#: The greatest norm of a whitened step of the weights between two hidden layers. Longer
+#: ones can lock the layers into a state that no chain leaves.
+SAFE_STEP = 0.1
+#: In a short fit that bound is raised, until all the steps could add up to this norm.
+MIN_TOTAL_NORM = 1000
 
 
 @dataclass
@@ -62,7 +63,7 @@ class DeepLikelihood(RBMLikelihood):
     def _reshape(self, steps: dict[str, Array]) -> None:
         super()._reshape(steps)
         self.levels.clear(steps["weights"])
-        most = max(SAFE_STEP, PATH / max(self.n_updates, 1))
+        most = max(SAFE_STEP, MIN_TOTAL_NORM / max(self.n_updates, 1))
         for block in self.levels.blocks(steps["weights"])[1:] if self._whitener else ():
             block *= most / max(float(np.linalg.norm(block)), most)
 

@@ -12,8 +12,9 @@ from skrbm._objectives.base import Objective
 from skrbm._random import Stream
 from skrbm.optimizers._base import Optimizer
 
-#: The batches that an objective may prepare at once, while its model hardly changes.
-AHEAD = 8
+#: An objective may draw the missing values of this many batches at once, since its
+#: model changes little over them.
+N_BATCHES_AHEAD = 8
 #: The multiplications in a product from which BLAS gains by a second thread.
 MIN_SHARED_WORK = 2**23
 
@@ -51,8 +52,10 @@ class Learner:
 
     def _run(self, states: Array, size: int, rates: np.ndarray, stream: Stream) -> None:
         for i, rate in enumerate(rates.tolist()):
-            if not i % AHEAD:
-                ahead = states[i * size : min(i + AHEAD, len(rates)) * size, :]
+            if not i % N_BATCHES_AHEAD:
+                ahead = states[
+                    i * size : min(i + N_BATCHES_AHEAD, len(rates)) * size, :
+                ]
                 self.objective.anticipate(ahead, size, stream)
             self.update(states[i * size : (i + 1) * size, :], rate, stream)
 

@@ -27,17 +27,21 @@ from skrbm._rows import Data, Dataset
 from skrbm.algorithms import Algorithm
 from skrbm.algorithms._restarts import Restarts
 
-#: The weight of the sparsity target: above the likelihood's, yet stable at a rate of 1.
+#: A hidden bias's gradient gains this times the sparsity target less the unit's mean.
+#: That outweighs the likelihood's part, and is still stable at a learning rate of 1.
 SPARSITY_PULL = 5.0
-#: This many states are kept, to show where the modes are; see `blending`.
+#: A fitted model keeps this many states, which show where the data's modes are; see
+#: `blending`.
 N_DATA_STATES = 512
-#: In a stream they stand for about so many of the latest rows: older states go stale.
-MEMORY = 4096
-#: The most training rows that are looked at together, and the most of their cells.
+#: In a stream, those states stand for about this many of the latest rows.
+STREAM_MEMORY = 4096
+#: The most training rows that the last stage, or the blending of states, looks at.
 MAX_SURVEYED_ROWS = 4096
+#: The most cells in those rows, which bounds the memory.
 MAX_SURVEYED_CELLS = 2**22
-#: Annealing may miss a heavy mode of an unsettled model, and flatter it by this share.
-DOUBT = 0.1
+#: Among attempts, one whose last stage failed loses this share of its log-likelihood's
+#: size, since annealing may have missed a heavy mode and flattered it.
+FAILURE_PENALTY = 0.1
 
 
 def _n_surveyed(data: Dataset) -> int:
@@ -129,7 +133,7 @@ class Likelihood(Objective):
         model = self.model
         if not n_rows and self._n_seen and (old := model.data_states) is not None:
             # A chunk takes only its share, or a short one would hide all other modes.
-            share = len(data.rows) / min(self._n_seen + len(data.rows), MEMORY)
+            share = len(data.rows) / min(self._n_seen + len(data.rows), STREAM_MEMORY)
             n_new = min(math.ceil(share * N_DATA_STATES), N_DATA_STATES)
             order = self.stream.generator().permutation(old.shape[0])
             new = self._gather(data, self._blended_states, n_new)
@@ -156,7 +160,7 @@ class Likelihood(Objective):
     def merit(self, data: Dataset) -> float:
         """For choosing between fits: the rows' likelihood, less if it is in doubt."""
         score = data.first(self._mean_score)
-        return score - DOUBT * abs(score) if self.failure else score
+        return score - FAILURE_PENALTY * abs(score) if self.failure else score
 
     def _mean_score(self, data: Data) -> float:
         return measures.log_likelihood_at_modes(self.model, data)

@@ -18,17 +18,21 @@ from skrbm._arrays import Array, as_like, map_rows, on_one_thread, to_numpy
 from skrbm._models.restricted import RBM
 from skrbm._rows import Data
 
-#: The rows that are drawn for the moments, and the rounds of EM if they have gaps.
-N_ROWS, N_ROUNDS = 4096, 40
+#: The most rows that are drawn to estimate the mean and the covariance.
+N_ROWS = 4096
+#: The rounds of EM that fill those rows' missing cells.
+N_ROUNDS = 40
 #: Fewer rows than this often lie near a line by chance.
 MIN_ROWS_TO_CORRELATE = 5
 #: Correlations are shrunk by at least this share, which keeps their matrix invertible.
 RIDGE = 0.01
-#: A factor needs so many bits to be linear.
+#: One linear factor is fitted for each so many hidden bits, whose sum is about normal.
 BITS_A_FACTOR = 8
-#: And a bit stays linear while it explains up to this much variance, in units of noise.
+#: A hidden bit acts linearly while the variance that it explains is under this times
+#: the columns' noise variance.
 MAX_LOAD = 0.2
-#: With fewer rows than this for each real column, a fit stays near its start.
+#: With fewer rows than this for each real column, a fit takes shorter steps, so that it
+#: stays near its start.
 ROWS_A_COLUMN = 4
 
 

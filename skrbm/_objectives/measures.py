@@ -17,9 +17,9 @@ from skrbm._rows import Data, Rows
 
 #: Training rows that are measured each epoch.
 N_PROBE_ROWS = 64
-#: Chains of the quick estimate of log Z.
+#: The chains that estimate log Z for an epoch's validation score.
 N_CHAINS = 32
-#: The chains and steps of one that is to see far-apart modes.
+#: The numbers of chains and of steps that estimate it for a choice between fits.
 THOROUGH = 256, 200
 
 

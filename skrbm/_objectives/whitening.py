@@ -22,15 +22,23 @@ from skrbm._arrays import Array, as_like, on_one_thread, principal, to_numpy, ze
 from skrbm._models.base import Model
 from skrbm._rows import Data
 
-#: The most rows that are measured, and the most of their cells.
-MAX_ROWS, MAX_CELLS = 2048, 2**21
-#: The number of principal directions of the rows, and of the features.
-RANK, HIDDEN_RANK = 32, 16
-#: The variance of a fair bit, and what is added to a column's before dividing by it.
-BIT_VARIANCE, BLUR = 0.25, 0.05
-#: The ceiling on the features' variance in any direction.
+#: The most training rows from which the variances are measured.
+MAX_ROWS = 2048
+#: The most cells in those rows.
+MAX_CELLS = 2**21
+#: The number of the rows' principal directions whose steps can be shortened.
+RANK = 32
+#: The same for the hidden units' means.
+HIDDEN_RANK = 16
+#: The variance of a bit that is on half of the time.
+BIT_VARIANCE = 0.25
+#: This is added to a column's variance before steps are divided by it, so that a nearly
+#: constant column's steps stay bounded.
+ADDED_VARIANCE = 0.05
+#: Steps are shortened along any direction in which the hidden means have more variance
+#: than this.
 HIDDEN_CEILING = 1.2
-#: The features are measured again once so many rows have been learnt from.
+#: The hidden means' directions are measured again after updates on this many rows.
 PERIOD = 128
 
 
@@ -62,7 +70,9 @@ class Spectrum(NamedTuple):
         seen, unseen = x[::2], x[1::2]
         explained = unseen @ principal(seen, RANK)[1]
         residual = (np.sum(unseen**2) - np.sum(explained**2)) / len(unseen)
-        scales = np.sqrt((BIT_VARIANCE + BLUR) / (means * (1 - means) + BLUR))
+        scales = np.sqrt(
+            (BIT_VARIANCE + ADDED_VARIANCE) / (means * (1 - means) + ADDED_VARIANCE)
+        )
         total = float(np.vdot(x, x)) / len(x)
         # Few rows of many independent columns give total / n_rows by chance.
         top = float(principal(x, 1)[0][0]) - total / len(x)

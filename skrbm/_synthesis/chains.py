@@ -14,7 +14,7 @@ from skrbm._rows import Rows
 
 #: The Gibbs steps of a draw.
 N_STEPS = 60
-#: Those that fill a training row's unobserved cells.
+#: The Gibbs steps that fill a training row's unobserved cells.
 N_COMPLETING_STEPS = 10
 #: How often the biases are corrected before the chains' states are stored.
 N_ROUNDS = 10
@@ -22,11 +22,13 @@ N_ROUNDS = 10
 STEPS_A_ROUND = 4
 #: The share of Newton's step that the biases take in a round.
 BIAS_STEP = 0.3
-#: The bounds on the number of stored states.
-MIN_STARTS, MAX_STARTS = 2048, 8192
-#: So many of them weigh the ways to meet a condition.
-N_JUDGES = 1024
-#: So many rows give the covariance in Newton's step.
+#: The fewest states that are stored, for draws to start from.
+MIN_STARTS = 2048
+#: The most states that are stored.
+MAX_STARTS = 8192
+#: The stored states over which the likelihood of a condition is averaged.
+N_WEIGHING_STARTS = 1024
+#: The rows from which the covariance in Newton's step is estimated.
 N_COVARIANCE_ROWS = 512
 
 
@@ -100,11 +102,11 @@ class Chains:
 
     def likeliest(self, offers: list[np.ndarray], direct: np.ndarray) -> np.ndarray:
         """One of the `offers` a row, by how likely it makes the `direct` clamps."""
-        judges = self.starts[:N_JUDGES]
+        weighers = self.starts[:N_WEIGHING_STARTS]
 
         def evidence(clamps: np.ndarray) -> np.ndarray:
             firsts, inverse = unique_rows(v := self._states(clamps))
-            return logsumexp(self._fits(v[firsts], judges))[inverse]
+            return logsumexp(self._fits(v[firsts], weighers))[inverse]
 
         implied = [np.where(np.isnan(direct), x, np.nan) for x in offers]
         gains = np.array(

@@ -26,7 +26,7 @@ from skrbm._synthesis.people import People
 #: A column's kind, as in ``visible_types``, and its format.
 Description = tuple[Any, dict[str, Any]]
 
-#: Of a column with at most so many values, a condition must be one.
+#: If a column has at most this many values, a condition on it must be one of them.
 FEW = 20
 #: Text whose common values fill less than this share of it is taken for an identifier.
 MIN_COMMON_SHARE = 0.1

@@ -35,18 +35,20 @@ HINT = re.compile(
 NAME_PART = re.compile(r"(?i:(first|last|sur|family|given)[ _]?name)")
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
-#: Under such a name, a column with fewer values than both of these is a code: a share
-#: of its cells, and a number.
+#: A column that is named like an identifier is one if its distinct values are at least
+#: the first number as a share of its cells, or else at least the second number.
 MIN_DISTINCT = 0.1, 25
-#: Whole numbers were dealt out if chance would have made so many more of them equal.
+#: Distinct whole numbers are serial numbers if as many random ones, as closely packed,
+#: would have had this many ties.
 MIN_TIES = 7
 #: Whole numbers that are typically so many steps apart do not repeat by chance.
 MIN_CODE_GAP = 1000
 #: Text with so many digits is a code, and not a place's name.
 MIN_CODE_DIGITS = 6
-#: People seldom have more rows each, so it takes more to suggest that they do.
+#: A column is not suspected of naming people if its values typically have more rows
+#: than this each.
 MAX_USUAL_ROWS = 50
-#: A column of codes has so many values. Text needs two more for each typical row.
+#: The fewest distinct values in a column that is suspected of holding people's codes.
 MIN_CODES = 20
 
 

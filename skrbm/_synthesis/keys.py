@@ -37,11 +37,12 @@ from skrbm._synthesis.identifiers import (
 
 #: A column with fewer values than this is never guessed to be a key.
 MIN_KEY_VALUES = 10
-#: The same for an identifier.
+#: The same for a column that is an identifier, or is named like a key.
 MIN_NAMED_VALUES = 5
 #: With fewer values, a name beside its code is likelier months or grades than people.
 MANY_VALUES = 20
-#: Towns have at least so many rows each, which is more than a year of monthly visits.
+#: Values that have at least this many rows each may be places rather than people. It is
+#: more than a year of monthly visits.
 MIN_TOWN_ROWS = 13
 #: The share of a column's values that may break a rule on their numbers of rows.
 EXCEPTIONS = 0.1

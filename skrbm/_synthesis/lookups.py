@@ -16,12 +16,14 @@ from skrbm._synthesis.agreement import EVIDENCE
 from skrbm._synthesis.blurring import groups, rounded_mean, runs
 from skrbm._synthesis.people import People
 
-#: So many rows rule most pairs out.
+#: Pairs of columns are first tested on about this many rows, which rules most out.
 N_PROBES = 256
-#: Probes that go both up and down more often than this rule out a formula.
+#: A column of mostly distinct values gives no other that, along it, both rises and
+#: falls more often than this in those rows.
 MAX_TURNS = 8
-#: A column is derived from one that is observed in over this share of its own rows.
-MOST = 0.7
+#: A column can be derived only from one that is observed in over this share of its own
+#: rows.
+MIN_COVERED_SHARE = 0.7
 
 
 class Training(NamedTuple):
@@ -141,7 +143,11 @@ def find_partial_lookups(training: Training, which: list[int]) -> list[Lookup]:
     for j, k in combinations(order, 2):
         both = seen[:, j] & seen[:, k]
         # A row that lacks the parent tells the model nothing of its child.
-        if {j, k} & found.keys() or both.all() or both.sum() <= MOST * seen[:, k].sum():
+        if (
+            {j, k} & found.keys()
+            or both.all()
+            or both.sum() <= MIN_COVERED_SHARE * seen[:, k].sum()
+        ):
             continue
         x, y = probes[np.isfinite(probes[:, [j, k]]).all(axis=1)][:, [j, k]].T
         ahead = np.argsort(x)

@@ -7,15 +7,17 @@ import numpy as np
 
 from skrbm._columns.grid import Grid
 from skrbm._synthesis.blurring import blur
-from skrbm._synthesis.lookups import MOST, N_PROBES, Training
+from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES, Training
 
-#: Orders that may be chance are kept too, if together they reject this share of rows.
+#: An order between two columns that chance could explain is still kept, if all such
+#: orders together would reject at most this share of the rows.
 MAX_IDLE_SHARE = 0.1
-#: Bins cannot resolve a gap whose spread is under this share of its column's.
-NARROW = 0.25
-#: A value with this share of a column is too common to be made as a sum.
-COMMON = 0.05
-#: The quantiles that are kept of a gap.
+#: A column is drawn as another plus a difference, if the difference's spread is under
+#: this share of the column's. Bins could not resolve so close a relation.
+MAX_GAP_SPREAD = 0.25
+#: A column is not drawn in that way if one value has more than this share of its cells.
+MAX_TIED_SHARE = 0.05
+#: The quantiles that are kept of such a difference.
 N_QUANTILES = 64
 
 
@@ -76,10 +78,15 @@ def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> li
     for i, j, _ in orders:
         seen = np.isfinite(cells[:, [i, j]])
         rows = cells[:, [i, j]][seen.all(axis=1)]
-        if not {i, j} <= set(numbers) or len(rows) <= MOST * seen[:, 1].sum():
+        if (
+            not {i, j} <= set(numbers)
+            or len(rows) <= MIN_COVERED_SHARE * seen[:, 1].sum()
+        ):
             continue
         a, b = rows.T
-        if np.unique(b, return_counts=True)[1].max() > COMMON * len(b) or all(a == b):
+        if np.unique(b, return_counts=True)[1].max() > MAX_TIED_SHARE * len(b) or all(
+            a == b
+        ):
             continue
         decimals = Grid.of(np.unique(rows)).decimals
         people = training.people.take(np.flatnonzero(seen.all(axis=1)))
@@ -88,7 +95,7 @@ def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> li
         levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
         gap = Gap(i, j, decimals, np.quantile(gaps, levels, method="nearest"))
         spread, whole = (np.ptp(np.quantile(x, [0.1, 0.9])) for x in (gaps, b))
-        if spread < min(NARROW * whole, best.get(j, (np.inf,))[0]):
+        if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
             best[j] = spread, gap
     waiting, ordered = {j: gap for j, (_, gap) in best.items()}, []
     while ready := [j for j, gap in waiting.items() if gap.lower not in waiting]:

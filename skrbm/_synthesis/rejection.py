@@ -10,12 +10,17 @@ from skrbm._synthesis.chains import Chains
 from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
 
-#: The most rows that are drawn at once, and the most of their units.
-MAX_ROWS, MAX_UNITS = 2048, 2**21
-#: Drawing ends in an error if, of so many rows running, under this share is kept.
-PATIENCE, MIN_SHARE = 2000, 0.01
-#: The ways to meet a derived column's condition that are weighed for each row.
-N_OFFERS = 8
+#: The most rows that are drawn at once.
+MAX_ROWS = 2048
+#: The most units in all those rows, which bounds the memory.
+MAX_UNITS = 2**21
+#: The share of the drawn rows that are kept is checked after each so many.
+N_TRIAL_ROWS = 2000
+#: If that share is under this, drawing ends in an error.
+MIN_SHARE = 0.01
+#: For a condition on a derived column, each row chooses among this many cells of the
+#: columns that it is derived from.
+N_CANDIDATES = 8
 
 
 def draw_cells(
@@ -45,7 +50,7 @@ def draw_cells(
         waiting = np.concat([left, waiting[most:]])
 
         n_drawn, n_kept = n_drawn + len(rows), n_kept + int(is_kept.sum())
-        if n_drawn >= PATIENCE:
+        if n_drawn >= N_TRIAL_ROWS:
             if len(left) and n_kept < MIN_SHARE * n_drawn:
                 if insists:
                     raise ValueError(_given_up(broken, n_kept, n_drawn))
@@ -62,7 +67,7 @@ def _clamps(wanted: np.ndarray, chains: Chains, rules: Rules) -> np.ndarray:
         return direct
     if np.isnan(direct).all():
         return rules.encode(wanted, chains.generator)
-    offers = [rules.encode(wanted, chains.generator) for _ in range(N_OFFERS)]
+    offers = [rules.encode(wanted, chains.generator) for _ in range(N_CANDIDATES)]
     return chains.likeliest(offers, direct)
 
 

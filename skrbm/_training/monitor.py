@@ -19,7 +19,8 @@ History = dict[str, list[Any]]
 #: No sound model has a parameter this large, and products of such overflow float32.
 _DIVERGED = 1e12
 _ERROR = "reconstruction_error"
-#: Noisy scores span about so many of their usual changes from epoch to epoch.
+#: A validation score is not clearly worse than the best unless it is lower by this many
+#: of its median changes from epoch to epoch.
 _JITTERS = 5
 
 

@@ -10,7 +10,8 @@ from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.optimizers._schedules import SCHEDULES
 
-#: The updates of a fit, where a stream must stand in for one.
+#: A stream has no known length, so the L1 penalty starts as in a fit of this many
+#: updates.
 STREAM_HORIZON = 1500
 
 

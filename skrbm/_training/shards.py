@@ -16,7 +16,7 @@ from skrbm._dask import weights_for, whole_rows
 from skrbm._random import Stream
 
 #: Some rows, and their weights if there are any.
-Hand = tuple[Array, np.ndarray | None]
+Portion = tuple[Array, np.ndarray | None]
 #: Fewer workers are used where each would get fewer rows than this.
 MIN_SHARD_ROWS = 100
 
@@ -40,7 +40,7 @@ def current_client() -> Any:
 def distribute(
     client: Any, X: Any, sample_weight: Any, most: float, stream: Stream, load: Any
 ) -> list[Any]:
-    """A future of ``load(its hands)`` for each worker, or for the first `most`."""
+    """A future of ``load(its portions)`` for each worker, or for the first `most`."""
     X = whole_rows(X)
     if math.isnan(X.shape[0]):
         X = X.copy().compute_chunk_sizes()
@@ -50,9 +50,12 @@ def distribute(
             "client.wait_for_workers(n) before fitting."
         )
     workers = workers[: int(min(max(X.shape[0] // MIN_SHARD_ROWS, 1), most))]
-    hands = _deal(X, sample_weight, len(workers), stream)
+    portions = _deal(X, sample_weight, len(workers), stream)
     # All in one graph, so that each block is read once.
-    futures, n = client.compute([x for shard in hands for x in shard]), len(hands[0])
+    futures, n = (
+        client.compute([x for shard in portions for x in shard]),
+        len(portions[0]),
+    )
     options = {"allow_other_workers": True, "pure": False}
     return [
         client.submit(load, futures[i * n : (i + 1) * n], workers=[worker], **options)
@@ -61,7 +64,7 @@ def distribute(
 
 
 def _deal(X: Any, sample_weight: Any, n_shards: int, stream: Stream) -> list[list[Any]]:
-    """For each shard, its delayed `Hand` from every block of `X`."""
+    """For each shard, its delayed `Portion` from every block of `X`."""
     import dask
 
     blocks = X.to_delayed()[:, 0]
@@ -70,16 +73,16 @@ def _deal(X: Any, sample_weight: Any, n_shards: int, stream: Stream) -> list[lis
         weights = weights_for(X, sample_weight).to_delayed()
     starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
     task = dask.delayed(_deal_block, nout=n_shards)
-    hands = [
+    portions = [
         task(block, weight, start, n_shards, stream.next_key())
         for block, weight, start in zip(blocks, weights, starts, strict=True)
     ]
-    return [list(shard) for shard in zip(*hands, strict=True)]
+    return [list(shard) for shard in zip(*portions, strict=True)]
 
 
 def _deal_block(
     block: Array, weights: np.ndarray | None, start: int, n_shards: int, seed: int
-) -> list[Hand]:
+) -> list[Portion]:
     block = block.tocsr() if sparse.issparse(block) else as_array(block)
     # Counting on from `start` keeps the shards within one row of each other.
     owners = (
@@ -89,8 +92,8 @@ def _deal_block(
     return [(block[r], None if weights is None else weights[r]) for r in rows]
 
 
-def join(hands: list[Hand]) -> Hand:
-    """One shard's hands as one."""
-    blocks, weights = zip(*hands, strict=True)
+def join(portions: list[Portion]) -> Portion:
+    """One shard's portions as one."""
+    blocks, weights = zip(*portions, strict=True)
     stack = sparse.vstack if sparse.issparse(blocks[0]) else np.concat
     return stack(blocks), None if weights[0] is None else np.concat(weights)

@@ -18,7 +18,7 @@ from skrbm._training.state import TrainingState
 
 #: A learner gets batches in runs of at most this many.
 RUN_BATCHES = 64
-#: The features' variances are measured between runs, and can grow fast.
+#: The same under whitening, which measures the hidden means only between runs.
 WHITENED_RUN_BATCHES = 16
 
 

@@ -13,7 +13,8 @@ Rates = tuple[float, float]
 #: A column whose real values make up less than this share of its synthetic cells,
 #: beyond twice their held-out share, was replaced. It would hide matches in the others.
 MIN_REAL_SHARE = 0.01
-#: So many expected rows are all absent by chance less than once in a thousand times.
+#: A value is someone's own if held-out rows should have it this many times and never
+#: do. By chance, that happens less than once in a thousand.
 MIN_EXPECTED = 7
 
 

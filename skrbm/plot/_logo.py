@@ -11,8 +11,10 @@ from sklearn.utils import check_scalar
 from skrbm._arrays import to_numpy
 from skrbm.plot import _canvas
 
-#: A letter's width, in sites. One under this share of the tallest is not drawn.
-WIDTH, MIN_HEIGHT = 0.9, 0.005
+#: A letter's width, as a share of the distance between two sites.
+WIDTH = 0.9
+#: A letter is not drawn if its height is under this share of the tallest one's.
+MIN_HEIGHT = 0.005
 
 
 class LogoDisplay(_canvas.Display):

@@ -17,9 +17,11 @@ from skrbm.units._truncated_gaussian import (
     truncated_mean,
 )
 
-#: The curvature in a shape grows with the states' squares, which no rate allows for.
+#: The most that one update may change a parameter of a unit's shape. The curvature
+#: there grows with the states' squares, so no learning rate is always safe.
 MAX_STEP = 0.01
-#: At this skew one side is 55 times as wide as the other.
+#: The bound on those parameters' size. At this skew, one side is 55 times as wide as
+#: the other.
 LIMIT = 4.0
 
 

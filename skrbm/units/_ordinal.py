@@ -11,12 +11,15 @@ from scipy.special import ndtri
 
 from skrbm.units._softmax import Softmax
 
-#: The standard deviations of the line's slope, and of each state's own weight.
-LINE, OWN = 1.0, 0.3
+#: The prior's standard deviation of the line's slope.
+SLOPE_DEVIATION = 1.0
+#: The prior's standard deviation of the part of a weight that is its state's own.
+OWN_DEVIATION = 0.3
 #: By its length, as a share of the group, the standard deviation of each curve.
 CURVES = {1 / 4: 0.7, 1 / 8: 0.5, 1 / 16: 0.3}
-#: That of a rough curve, without which rounding would choose the finest modes.
-ROUGH = 0.1
+#: The prior's standard deviation of a further, rough curve. Without it, rounding errors
+#: would decide the covariance's smallest eigenvectors.
+ROUGH_DEVIATION = 0.1
 
 
 class Ordinal(Softmax):
@@ -36,10 +39,12 @@ def _basis(shares: np.ndarray) -> np.ndarray:
     scores = ndtri(np.clip(ranks, 1e-6, 1 - 1e-6))
     places = (ranks + np.arange(size) / size) / 2
     apart = np.abs(places[:, None] - places)
-    smooth = LINE**2 * np.outer(scores, scores) + ROUGH**2 * np.exp(-4 * apart)
+    smooth = SLOPE_DEVIATION**2 * np.outer(
+        scores, scores
+    ) + ROUGH_DEVIATION**2 * np.exp(-4 * apart)
     for length, deviation in CURVES.items():
         smooth += deviation**2 * np.exp(-2 * (apart / length) ** 2)
     centring = np.eye(size) - shares  # What all states share is the hidden bias's.
     variances, modes = np.linalg.eigh(centring @ smooth @ centring.T)
     signs = np.where(np.cos(np.arange(size)) @ modes < 0, -1, 1)  # The same anywhere.
-    return modes * signs * np.sqrt(variances + OWN**2)
+    return modes * signs * np.sqrt(variances + OWN_DEVIATION**2)

@@ -21,6 +21,7 @@ ROOT_2PI = math.sqrt(2 * math.pi)
 PIVOT = 4.0
 #: The hazard's slope is between 0.64 and 1; this one starts Newton's method.
 HAZARD_SLOPE = 0.75
+#: The steps of Newton's method that find a quantile of the tail.
 NEWTON_STEPS = 2
 
 

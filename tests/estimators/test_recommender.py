@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from skrbm import MultinomialRBM, RBMRecommender
 from skrbm._inference.ratings import hide_by_user
-from skrbm._models.ratings import SETTLED, OverAll, OverRated
+from skrbm._models.ratings import HALVING_RATINGS, OverAll, OverRated
 from skrbm._random import Stream
 
 HIDDEN = np.array(list(itertools.product([0.0, 1.0], repeat=2)))
@@ -24,7 +24,7 @@ ROWS = np.array([[1.5, 0, -1, 0.5], [0, 2, 0, 0], [0, 0, 0, 0], [-1, 1, 0, 0.3]]
 
 def log_joint(model, row):
     """log p of the row with each hidden state, of a mixture of normal densities."""
-    s = (1 + np.count_nonzero(row) / SETTLED) ** -0.5
+    s = (1 + np.count_nonzero(row) / HALVING_RATINGS) ** -0.5
     if isinstance(model, OverAll):
         v, means = s * row - model.visible_means, (HIDDEN - 0.5) @ model.weights.T
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skrbm._inference.coverage import starved_share, stray_share
+from skrbm._inference.coverage import far_share, underdrawn_share
 
 CENTRES = 20 * np.eye(5)
 
@@ -17,7 +17,7 @@ ROWS = points([200, 150, 100, 50, 0], 0)
 
 
 @pytest.mark.parametrize(
-    ("weights", "starved", "astray"),
+    ("weights", "underdrawn", "far"),
     [
         ([0.4, 0.3, 0.2, 0.1, 0], 0, 0),
         ([0.6, 0.2, 0.1, 0.1, 0], 0, 0),
@@ -25,7 +25,7 @@ ROWS = points([200, 150, 100, 50, 0], 0)
         ([0.28, 0.21, 0.14, 0.07, 0.3], 0, 0.3),
     ],
 )
-def test_the_weights_of_the_chains_decide(weights, starved, astray):
+def test_the_weights_of_the_chains_decide(weights, underdrawn, far):
     chains, weights = points(100, 1), np.repeat(weights, 100) / 100
-    assert starved_share(ROWS, chains, weights, 4) == pytest.approx(starved)
-    assert stray_share(ROWS, chains, weights) == pytest.approx(astray, abs=0.02)
+    assert underdrawn_share(ROWS, chains, weights, 4) == pytest.approx(underdrawn)
+    assert far_share(ROWS, chains, weights) == pytest.approx(far, abs=0.02)

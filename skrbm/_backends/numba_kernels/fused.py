@@ -86,7 +86,7 @@ class Part(NamedTuple):
     q: np.ndarray  # the products of `Side.h` with A
     by_row: Any  # the entries of v, in CSR form
     by_column: Any
-    lookup: Any  # its room, if the chains are enough for one; or else None
+    lookup: Any  # its buffers, if the chains are enough for one; or else None
 
     @classmethod
     def of(cls, rule: Rule, number: int, units: range, dtype: Any) -> "Part":
@@ -100,11 +100,13 @@ class Part(NamedTuple):
             for n in (n_rows, v.shape[1])
         ]
         a, visible = padded(v.shape[1], rule.n_hidden, dtype), padded(4, n_units, dtype)
-        room = None
+        buffers = None
         if a.itemsize == 4 and lookup.takes(rule.n_chains, a):
-            kinds = lookup.Room.kinds(rule.n_chains, rule.width)
-            room = lookup.Room(*aligned_arrays(*kinds))
-        return cls._make([number, units.start, n_units, a, visible, v, q, *lists, room])
+            kinds = lookup.Buffers.kinds(rule.n_chains, rule.width)
+            buffers = lookup.Buffers(*aligned_arrays(*kinds))
+        return cls._make(
+            [number, units.start, n_units, a, visible, v, q, *lists, buffers]
+        )
 
 
 class Side(NamedTuple):
@@ -328,12 +330,12 @@ def _fold(parts: tuple[Part, Part], n_own: int, scale: float, u: np.ndarray) -> 
 
 @subroutine
 def _multiply_down(
-    h: np.ndarray, n_chains: int, n_rows: int, width: int, part: Part, room: Any
+    h: np.ndarray, n_chains: int, n_rows: int, width: int, part: Part, buffers: Any
 ) -> None:
     """``q = h @ a.T``. BLAS would spend longer on packing `a` than on a few rows."""
     a, out, j, first = part.a, part.q, 0, 0
-    if room is not None:
-        lookup.multiply_down(h[:n_chains], a, part.visible[ZEROS], out, room)
+    if buffers is not None:
+        lookup.multiply_down(h[:n_chains], a, part.visible[ZEROS], out, buffers)
         first = n_chains
     while j < out.shape[1]:
         done = out.shape[1]

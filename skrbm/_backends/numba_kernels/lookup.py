@@ -32,12 +32,14 @@ from skrbm._backends.numba_kernels._lanes import (
 )
 from skrbm._backends.numba_kernels._threads import thread_limit, together
 
-#: A tile has this many rows, in groups of four, of this many bytes.
-DEPTH, STRIP = 32, 2 * LINE
+#: The rows of the other matrix that are in one tile.
+DEPTH = 32
+#: The width of a tile, in bytes.
+STRIP = 2 * LINE
 N_GROUPS = DEPTH // 4
 #: With fewer rows of bits, making the sums costs more than they save.
 MIN_ROWS = 24 if HAS_AVX_512 else 48
-#: Multiplications that pay for a thread of their own.
+#: A product gets one thread for each so many multiplications.
 THREAD_WORK = 2**25
 #: `permutes` reads a matrix in narrow strips, which is slow beyond so many weights.
 MAX_IN_REGISTERS = 2**19
@@ -181,7 +183,7 @@ def fill(
             store(out, (r, j), load(scratch, (0, (totals + r) * strip), STRIP))
 
 
-class Room(NamedTuple):
+class Buffers(NamedTuple):
     """What `multiply_down` writes to."""
 
     words: np.ndarray
@@ -194,24 +196,28 @@ class Room(NamedTuple):
         """The arrays' shapes and dtypes."""
         words, single = ((-(-depth // DEPTH), n_rows), np.uint64), np.float32
         if HAS_AVX_512:
-            return [words, *permutes.room(n_rows, depth, single)]
+            return [words, *permutes.buffer_kinds(n_rows, depth, single)]
         sums = _scratch(n_rows, single), single
         return [words, ((0, 0, 0), np.int32), sums, ((0, 0), single)]
 
 
 @pasted
 def multiply_down(
-    bits: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray, room: Room
+    bits: np.ndarray,
+    matrix: np.ndarray,
+    bias: np.ndarray,
+    out: np.ndarray,
+    buffers: Buffers,
 ) -> None:
     """``bits @ matrix.T + bias`` in float32. The rows of `out` are padded to 16s."""
-    pack_rows(bits, room.words)
+    pack_rows(bits, buffers.words)
     yes, zero, n_rows = np.bool_(1), np.intp(0), len(bits)
     if HAS_AVX_512:
-        permutes.unpack(room.words, room.codes)
+        permutes.unpack(buffers.words, buffers.codes)
         own, n = out[: n_rows + -n_rows % 16], -(-len(matrix) // permutes.LANES)
         permutes.fill(
-            room.codes, matrix, bias, own, yes, zero, n, room.sums, room.panel
+            buffers.codes, matrix, bias, own, yes, zero, n, buffers.sums, buffers.panel
         )
     else:
         n = -(-4 * len(matrix) // STRIP)
-        fill(room.words, matrix, bias, out[:n_rows], yes, zero, n, room.sums)
+        fill(buffers.words, matrix, bias, out[:n_rows], yes, zero, n, buffers.sums)

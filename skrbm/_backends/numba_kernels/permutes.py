@@ -25,15 +25,19 @@ from skrbm._backends.numba_kernels._lanes import (
     transpose_tile,
 )
 
-#: The numbers in a register, and the most rows of bits that share a table.
-LANES, HEIGHT = 16, 128
+#: The float32 numbers in a register.
+LANES = 16
+#: The most rows of bits that are looked up in one table before the next is made.
+HEIGHT = 128
 #: The bits in one of `lookup`'s words.
 DEPTH = 32
 #: The groups of four bits whose codes stay in the first cache.
 CACHED_GROUPS = 32
 
 
-def room(n_rows: int, depth: int, dtype: Any) -> list[tuple[tuple[int, ...], Any]]:
+def buffer_kinds(
+    n_rows: int, depth: int, dtype: Any
+) -> list[tuple[tuple[int, ...], Any]]:
     """The shapes and dtypes of the codes, the tile and the panel."""
     return [
         ((-(-n_rows // HEIGHT), -(-depth // 4), HEIGHT), np.int32),
@@ -47,7 +51,10 @@ def begin(
 ) -> tuple[np.ndarray, int, Callable[[int, int], None]]:
     """See `lookup`: the result, its number of strips, and what fills some of them."""
     n_rows, (depth, width) = words.shape[1], matrix.shape
-    kinds, flipped = room(n_rows, depth, matrix.dtype), not matrix.flags.c_contiguous
+    kinds, flipped = (
+        buffer_kinds(n_rows, depth, matrix.dtype),
+        not matrix.flags.c_contiguous,
+    )
     codes, *own = aligned_arrays(*kinds)
     unpack(words, codes)
     out = np.empty((n_rows + -n_rows % LANES, width), matrix.dtype)

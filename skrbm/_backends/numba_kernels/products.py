@@ -26,8 +26,10 @@ from skrbm._backends.numba_kernels._lanes import (
 
 #: Above this share of non-zero entries, BLAS is faster although it multiplies zeros.
 MAX_DENSITY = 0.25
-#: The same beside a look-up. It is half that for an `outer_sum` of more rows.
-MAX_BIT_DENSITY, CACHED_ROWS = 0.15, 512
+#: Above this share of ones, `lookup` is faster than adding up the picked rows.
+MAX_BIT_DENSITY = 0.15
+#: An `outer_sum` over more rows than this misses the cache, which halves that share.
+CACHED_ROWS = 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19
 #: Training is seldom in float64, so less than this is not worth compiling for.
@@ -37,9 +39,11 @@ MIN_WIDTH = 128
 #: An aligned copy of the dense matrix pays if each row is picked this many times.
 MIN_USES_TO_ALIGN = 10
 
-# Bytes that are summed at once, and that are searched for entries at once.
+#: The bytes of a row that are summed at once, in registers.
 _STRIP = 8 * REGISTER
+#: The bytes that are searched for non-zero entries at once.
 _MASK_BYTES = 4 * LINE
+#: A matrix of at most this size is taken to stay in the second-level cache.
 _CACHED_BYTES = 3 * 2**17
 
 

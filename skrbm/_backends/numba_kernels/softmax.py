@@ -21,8 +21,10 @@ from skrbm.units._softmax import Groups
 
 #: What the kernel gives.
 DRAWS, MEANS, LOG_NORMALIZERS = range(3)
-#: The most rows in a tile, and the most numbers unless it has only 16.
-MAX_ROWS, MAX_CELLS = 64, 2**15
+#: The most rows that are transposed together, as one tile.
+MAX_ROWS = 64
+#: The most numbers in a tile, which keeps it in the cache. It has 16 rows at least.
+MAX_CELLS = 2**15
 
 
 def shared_logsumexp(field: np.ndarray, groups: Groups) -> np.ndarray:

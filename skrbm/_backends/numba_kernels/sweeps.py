@@ -53,7 +53,7 @@ class Anchors(NamedTuple):
     columns: np.ndarray
 
 
-class Room(NamedTuple):
+class Buffers(NamedTuple):
     """What a call on some rows writes to."""
 
     h: np.ndarray
@@ -68,10 +68,12 @@ class Room(NamedTuple):
     starts: np.ndarray
     columns: np.ndarray
     values: np.ndarray
-    lookup: lookup.Room
+    lookup: lookup.Buffers
 
     @classmethod
-    def of(cls, n_rows: int, n_visible: int, n_hidden: int, n_anchors: int) -> "Room":
+    def of(
+        cls, n_rows: int, n_visible: int, n_hidden: int, n_anchors: int
+    ) -> "Buffers":
         n_cells, single = n_rows * n_visible + 1, np.float32
         arrays = aligned_arrays(
             *[((n_rows, n_hidden), single)] * 2,
@@ -84,16 +86,16 @@ class Room(NamedTuple):
             ((n_rows + 1,), np.intp),
             ((n_cells,), np.int32),
             ((n_cells,), single),
-            *lookup.Room.kinds(n_rows, n_hidden),
+            *lookup.Buffers.kinds(n_rows, n_hidden),
         )
-        return cls._make([*arrays[:-4], lookup.Room(*arrays[-4:])])
+        return cls._make([*arrays[:-4], lookup.Buffers(*arrays[-4:])])
 
 
 @lean_jit
 def run(
     machine: Machine,
     anchors: Anchors,
-    room: Room,
+    buffers: Buffers,
     v: np.ndarray,
     free: np.ndarray,
     fields: np.ndarray,
@@ -104,62 +106,64 @@ def run(
     seed: np.uint64,
     counter: int,
 ) -> int:
-    """Take `v` on in place, from itself or from ``room.h``; return the new counter.
+    """Take `v` on in place, from itself or from ``buffers.h``; return the new counter.
 
     The rows are a draw's from the number `first` on. If `free` has rows, only those
     cells change. If `fields` has, a jump between them follows the first step, and
     `totals` are their discrete units' log normalisers. There is a step at each of the
     `betas` but the first, and annealing's gains are added up.
     """
-    h, has_field, anneals = room.h, False, len(anchors.offsets) > 0
+    h, has_field, anneals = buffers.h, False, len(anchors.offsets) > 0
     for step in range(len(betas) - 1):
         old, new = betas[step], betas[step + 1]
         if step or not from_hidden:
             counter += 1
             key = skipped(key_at(seed, counter), first * h.shape[1])
             if not has_field:
-                _up(machine, anchors, room, v, room.other_h if anneals else h)
+                _up(machine, anchors, buffers, v, buffers.other_h if anneals else h)
             if anneals:
-                above, gains = (anchors.above, room.anchors), room.numbers[0]
-                bernoulli.fill_annealed(room.other_h, *above, old, new, gains, h, key)
-                _add_visible_gains(machine, anchors, room, v, new - old)
+                above, gains = (anchors.above, buffers.anchors), buffers.numbers[0]
+                bernoulli.fill_annealed(
+                    buffers.other_h, *above, old, new, gains, h, key
+                )
+                _add_visible_gains(machine, anchors, buffers, v, new - old)
             else:
                 _draw_hidden(h, key)
-        weights, bias, out = machine.weights, machine.visible_bias, room.field
+        weights, bias, out = machine.weights, machine.visible_bias, buffers.field
         for _ in range(1 + anneals):
             if 2 * len(h) >= lookup.MIN_ROWS and min(weights.shape) >= lookup.DEPTH:
-                lookup.multiply_down(h, weights, bias, out, room.lookup)
+                lookup.multiply_down(h, weights, bias, out, buffers.lookup)
             else:
                 _dots(h, weights, bias, out)
-            weights, bias, out = anchors.above, anchors.offsets, room.fits
+            weights, bias, out = anchors.above, anchors.offsets, buffers.fits
         if anneals:
             counter += 1
-            _choose(anchors, room, v, new, skipped(key_at(seed, counter), first))
+            _choose(anchors, buffers, v, new, skipped(key_at(seed, counter), first))
         has_field = step == 0 and len(fields) > 0
         # A jump's offers are a second draw.
         for is_offer in range(1 + has_field):
             if is_offer:
                 sides, redraws = key_at(seed, counter + 1), key_at(seed, counter + 2)
-                _face(room.field, len(v), fields, first, sides)
+                _face(buffers.field, len(v), fields, first, sides)
                 counter += 2
             out, place = (
-                room.drawn if is_offer or len(free) else v,
+                buffers.drawn if is_offer or len(free) else v,
                 (first, seed, counter),
             )
-            counter = _draw(machine, anchors, room, out, new, is_offer > 0, *place)
-        _merge(v, room.drawn, free)
+            counter = _draw(machine, anchors, buffers, out, new, is_offer > 0, *place)
+        _merge(v, buffers.drawn, free)
         if has_field:
             counter += 1
-            _offer(machine, room, v, fields, totals, first, sides, redraws)
-            _up(machine, anchors, room, v, h)
-            _up(machine, anchors, room, room.drawn, room.other_h)
-            _accept(room, v, first, key_at(seed, counter))
+            _offer(machine, buffers, v, fields, totals, first, sides, redraws)
+            _up(machine, anchors, buffers, v, h)
+            _up(machine, anchors, buffers, buffers.drawn, buffers.other_h)
+            _accept(buffers, v, first, key_at(seed, counter))
     return counter
 
 
 @subroutine
 def _up(
-    machine: Machine, anchors: Anchors, room: Room, v: np.ndarray, out: np.ndarray
+    machine: Machine, anchors: Anchors, buffers: Buffers, v: np.ndarray, out: np.ndarray
 ) -> None:
     prefer_wide_vectors()
     (n_rows, width), step = out.shape, _STRIP // 4
@@ -169,10 +173,10 @@ def _up(
             i = min(tile // -(-n_rows // 4) * step, width - step)
             r = np.uintp(min(tile % -(-n_rows // 4) * 4, n_rows - 4))
             r1, r2, r3 = r + np.uintp(1), r + np.uintp(2), r + np.uintp(3)
-            a = load(anchors.slopes, (room.anchors[r], i), _STRIP)
-            b = load(anchors.slopes, (room.anchors[r1], i), _STRIP)
-            c = load(anchors.slopes, (room.anchors[r2], i), _STRIP)
-            d = load(anchors.slopes, (room.anchors[r3], i), _STRIP)
+            a = load(anchors.slopes, (buffers.anchors[r], i), _STRIP)
+            b = load(anchors.slopes, (buffers.anchors[r1], i), _STRIP)
+            c = load(anchors.slopes, (buffers.anchors[r2], i), _STRIP)
+            d = load(anchors.slopes, (buffers.anchors[r3], i), _STRIP)
             for j in range(v.shape[1]):
                 row = load(machine.aligned, (j, i), _STRIP)
                 a, b = add_scaled(a, v[r, j], row), add_scaled(b, v[r1, j], row)
@@ -183,36 +187,43 @@ def _up(
             store(out, (r3, i), d)
         return
     for chain in range(n_rows):
-        k = room.anchors[chain]
+        k = buffers.anchors[chain]
         for i in range(width):
             out[chain, i] = anchors.slopes[k, i]
-    room.starts[0] = 0
-    list_entries(v, room.starts, room.columns, room.values)
-    add_rows(room.starts, room.columns, room.values, machine.aligned, out, out.shape[1])
+    buffers.starts[0] = 0
+    list_entries(v, buffers.starts, buffers.columns, buffers.values)
+    add_rows(
+        buffers.starts,
+        buffers.columns,
+        buffers.values,
+        machine.aligned,
+        out,
+        out.shape[1],
+    )
 
 
 @subroutine
 def _add_visible_gains(
-    machine: Machine, anchors: Anchors, room: Room, v: np.ndarray, step: float
+    machine: Machine, anchors: Anchors, buffers: Buffers, v: np.ndarray, step: float
 ) -> None:
     prefer_wide_vectors()
     for r in range(len(v)):
-        k = room.anchors[r]
+        k = buffers.anchors[r]
         total = -anchors.offsets[k]
         for j in range(v.shape[1]):
             half = cast(0.5, v) * machine.precision[j] * v[r, j]
             pull = machine.visible_bias[j] - anchors.below[k, j]
             total += v[r, j] * (pull + half * (anchors.scales[k, j] - cast(1, v)))
-        room.numbers[0, r] += step * total
+        buffers.numbers[0, r] += step * total
 
 
 @subroutine
 def _choose(
-    anchors: Anchors, room: Room, v: np.ndarray, beta: float, key: np.uint64
+    anchors: Anchors, buffers: Buffers, v: np.ndarray, beta: float, key: np.uint64
 ) -> None:
     """Draw the anchors, whose fits have the hidden states' term already."""
     prefer_wide_vectors()
-    fits, columns, n_anchors = room.fits, anchors.columns, room.fits.shape[1]
+    fits, columns, n_anchors = buffers.fits, anchors.columns, buffers.fits.shape[1]
     for r in range(len(v)):
         for j in range(v.shape[1]):
             x = v[r, j]
@@ -230,7 +241,7 @@ def _choose(
         while left > 0 and k < n_anchors - 1:
             k += 1
             left -= fits[r, k]
-        room.anchors[r] = k
+        buffers.anchors[r] = k
 
 
 @subroutine
@@ -258,7 +269,7 @@ def _dots(
 def _draw(
     machine: Machine,
     anchors: Anchors,
-    room: Room,
+    buffers: Buffers,
     out: np.ndarray,
     beta: float,
     skips_reals: bool,
@@ -266,12 +277,12 @@ def _draw(
     seed: np.uint64,
     counter: int,
 ) -> int:
-    """Visible states at `beta`, where the model's field is ``room.field``."""
+    """Visible states at `beta`, where the model's field is ``buffers.field``."""
     prefer_wide_vectors()
-    field, blocks, noise = room.field[: len(out)], machine.blocks, room.values
+    field, blocks, noise = buffers.field[: len(out)], machine.blocks, buffers.values
     share, rest = cast(beta, out), cast(1 - beta, out)
     for r in range(len(out)):
-        k = room.anchors[r]
+        k = buffers.anchors[r]
         for i in range(out.shape[1]):
             out[r, i] = 0
         for i in range(out.shape[1] if beta < 1 else 0):
@@ -288,7 +299,7 @@ def _draw(
                 skipped(key, first * (len(bounds) - 1)),
                 np.intp(softmax.DRAWS),
             )
-            softmax.fill(field, bounds, out, wanted, key, room.tile)
+            softmax.fill(field, bounds, out, wanted, key, buffers.tile)
             continue
         key = skipped(key, first * width)
         if kind == REALS:
@@ -296,7 +307,7 @@ def _draw(
             other = skipped(key_at(seed, counter), first * width)
             gaussian.fill_noise(noise[: len(out) * width], key, other)
         for r in range(len(out)):
-            k = room.anchors[r]
+            k = buffers.anchors[r]
             for i in range(width if kind == REALS else 0):
                 j = np.uintp(left + i)
                 gamma = machine.precision[j] * (share + rest * anchors.scales[k, j])
@@ -335,7 +346,7 @@ def _face(
 @subroutine
 def _offer(
     machine: Machine,
-    room: Room,
+    buffers: Buffers,
     v: np.ndarray,
     fields: np.ndarray,
     totals: np.ndarray,
@@ -343,9 +354,9 @@ def _offer(
     sides: np.uint64,
     redraws: np.uint64,
 ) -> None:
-    """Make offers of ``room.drawn``, and give their gains, the hidden layer's aside."""
+    """Turn ``buffers.drawn`` into proposals, and give the visible layer's gains."""
     prefer_wide_vectors()
-    offers, share = room.drawn, 1.0
+    offers, share = buffers.drawn, 1.0
     for b in range(len(machine.blocks)):
         share = 0.5 if machine.blocks[b, 0] == REALS else share
     for r in range(len(v)):
@@ -362,17 +373,17 @@ def _offer(
                 odds = cast(0.5, v) * gamma * (old * old - new * new)
             offers[r, j] = new
             gain += odds + (new - old) * machine.visible_bias[j]
-        room.numbers[0, r] = gain
+        buffers.numbers[0, r] = gain
 
 
 @subroutine
-def _accept(room: Room, v: np.ndarray, first: int, key: np.uint64) -> None:
-    gains, old, new = room.numbers[0], room.numbers[1], room.numbers[2]
-    bernoulli.fill_softplus_sums(room.h, old)
-    bernoulli.fill_softplus_sums(room.other_h, new)
+def _accept(buffers: Buffers, v: np.ndarray, first: int, key: np.uint64) -> None:
+    gains, old, new = buffers.numbers[0], buffers.numbers[1], buffers.numbers[2]
+    bernoulli.fill_softplus_sums(buffers.h, old)
+    bernoulli.fill_softplus_sums(buffers.other_h, new)
     for r in range(len(v)):
         if log(uniform(key, first + r)) < gains[r] + (new[r] - old[r]):
             for j in range(v.shape[1]):
-                v[r, j] = room.drawn[r, j]
-            for i in range(room.h.shape[1]):
-                room.h[r, i] = room.other_h[r, i]
+                v[r, j] = buffers.drawn[r, j]
+            for i in range(buffers.h.shape[1]):
+                buffers.h[r, i] = buffers.other_h[r, i]

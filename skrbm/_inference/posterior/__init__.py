@@ -27,7 +27,8 @@ MAX_WORK = 2**23
 EXP_WORK = 16
 #: The most unknown bits of a general machine's row that are summed out exactly.
 MAX_UNKNOWN = 20
-#: With fewer rows at a time, a search would mostly wait for the known states' fields.
+#: The fewest rows whose modes are searched for together, since each block has a fixed
+#: cost.
 MIN_SEARCHED = 64
 
 #: Sets of rows that cover a block, each with the best method that it can afford.

@@ -13,7 +13,7 @@ import numpy as np
 from skrbm._arrays import Array, as_like, take, to_numpy, unique_rows
 from skrbm._inference.posterior.base import Posterior, stream_of, warn_if_uncertain
 from skrbm._inference.posterior.mean_field import ByLayers, ByUnits, MeanField
-from skrbm._inference.posterior.search import find_modes, offers_of
+from skrbm._inference.posterior.search import find_modes, known_starts
 from skrbm._inference.posterior.weighing import Weighing, weighings
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -41,10 +41,10 @@ class OverModes(Posterior[Any]):
         self.cells = to_numpy(v)[firsts]
         # Rounding depends on the batch, and could flip a chain's bits. So the search is
         # in float64, and the chains start from its results rounded to float32.
-        offers = offers_of(model)
+        known = known_starts(model)
         family = ByLayers if isinstance(model, RBM) else ByUnits
-        rows = as_like(self.cells, offers.fields)
-        self.modes, self.owners = find_modes(family, offers, rows)
+        rows = as_like(self.cells, known.fields)
+        self.modes, self.owners = find_modes(family, known, rows)
         self.firsts = np.searchsorted(self.owners, np.arange(len(firsts)))
         self.bounds = -to_numpy(self.modes.free_energy())
         best = np.maximum.reduceat(self.bounds, self.firsts)

@@ -20,12 +20,13 @@ MAX_STARTS = 64
 STARTS_A_MODE = 2
 #: Fixed points within this divergence, in nats, are the same mode.
 SAME_MODE = 1.0
-#: The divergence between sweeps at which mean field stops. Most later starts only
-#: confirm the first one's mode, which takes less precision.
-TOLERANCE, LATER_TOLERANCE = 1e-4, 3e-3
+#: From a row's first start, mean field stops once a sweep moves it by fewer nats.
+TOLERANCE = 1e-4
+#: The same from later starts, which mostly only confirm a known mode.
+LATER_TOLERANCE = 3e-3
 
 
-class Offers(NamedTuple):
+class KnownStarts(NamedTuple):
     """What every search of a model needs. It costs as much as 512 rows do."""
 
     model: Model  # in float64
@@ -36,23 +37,25 @@ class Offers(NamedTuple):
 
 
 #: By model, for its other blocks of rows. No model changes while it answers.
-_OFFERS: WeakKeyDictionary[Model, Offers] = WeakKeyDictionary()
+_KNOWN_STARTS: WeakKeyDictionary[Model, KnownStarts] = WeakKeyDictionary()
 
 
-def offers_of(model: Model) -> Offers:
-    if model not in _OFFERS:
+def known_starts(model: Model) -> KnownStarts:
+    if model not in _KNOWN_STARTS:
         precise = model.astype("float64")
         layer, fields = precise.visible, precise.chain_field(known_states(precise))
         means, terms = layer.mean(fields), layer.log_normalizer(fields)
-        _OFFERS[model] = Offers(precise, fields, means, terms, means * fields - terms)
-    return _OFFERS[model]
+        _KNOWN_STARTS[model] = KnownStarts(
+            precise, fields, means, terms, means * fields - terms
+        )
+    return _KNOWN_STARTS[model]
 
 
 class _Starts:
     """The starts on offer, and how much each promises for each row of `v`."""
 
-    def __init__(self, offers: Offers, v: Array) -> None:
-        xp, (model, self.fields, self.means, terms, densities) = namespace(v), offers
+    def __init__(self, known: KnownStarts, v: Array) -> None:
+        xp, (model, self.fields, self.means, terms, densities) = namespace(v), known
         self.fit = to_numpy(model.visible.log_likelihoods(v, self.fields, terms)).copy()
         self.own_density = to_numpy(xp.astype(xp.isnan(v), v.dtype) @ densities.T)
         self.best_density = np.full_like(self.fit, -np.inf)
@@ -71,10 +74,10 @@ class _Starts:
 
 
 def find_modes(
-    family: type[MeanField[Any]], offers: Offers, v: Array
+    family: type[MeanField[Any]], known: KnownStarts, v: Array
 ) -> tuple[MeanField[Any], np.ndarray]:
     """The modes of all the rows of `v`, and the row of each, in ascending order."""
-    model, starts = offers.model, _Starts(offers, v)
+    model, starts = known.model, _Starts(known, v)
     xp, layer = namespace(v), model.visible
     rows, n_left = np.arange(v.shape[0]), np.ones(v.shape[0], dtype=int)
     start = family(model, v, layer.field_for(xp.zeros_like(v) + layer.means))

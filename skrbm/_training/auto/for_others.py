@@ -12,11 +12,14 @@ from skrbm._training.auto.for_tables import ROWS_PRESENTED
 from skrbm._training.auto.planning import Problem
 from skrbm.algorithms._balancing import EFFORT, RESTART_SHARE
 
-#: A class is rare under this share of the mean class, and should have so many of them.
-RARE, RARE_ROWS_PRESENTED = 0.1, 5000
+#: A class is rare if it has under this share of the rows of the mean class.
+RARE_RATIO = 0.1
+#: The epochs are raised until about this many rows of a rare class have been shown.
+RARE_ROWS_PRESENTED = 5000
 #: A general machine's gradient is exact up to this many bits: it is about as fast.
 MAX_EXACT_BITS = 12
-#: A larger one has a tiny rate anyway, and may be about to be refused for its size.
+#: The rows' variances are not measured for a machine with more units. Its rate is tiny
+#: in any case, and it may be about to be refused for its size.
 MAX_MEASURED_UNITS = 2**15
 
 
@@ -39,7 +42,7 @@ def labels(problem: Problem) -> dict[str, Any]:
         # Its boundary is soon found, but a class moves into place by its own rows.
         n_classes = problem.parameters["classes_"].shape[0]
         counts = problem.data.column_sums()[0][-n_classes:].round()
-        if 0 < (n_rarest := counts.min()) < RARE * counts.mean():
+        if 0 < (n_rarest := counts.min()) < RARE_RATIO * counts.mean():
             n_iter = int(np.clip(RARE_ROWS_PRESENTED // n_rarest, n_iter, most))
             batch_size = 32  # An adaptive step is as long for one of them as for many.
     return {
