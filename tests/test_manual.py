@@ -7,6 +7,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "doc").glob("*.rst"))
@@ -63,9 +65,19 @@ def test_a_page_gives_the_results_that_it_shows(page):
     for library in OPTIONAL:
         if re.search(rf">>> (import|from) {library}\b", text):
             pytest.importorskip(library)
-    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    test = doctest.DocTestParser().get_doctest(
+        text, {"__name__": "__main__"}, page.name, str(page), 0
+    )
+    result = doctest.DocTestRunner().run(test, clear_globs=False)
     assert bool(result.attempted) == (">>>" in text)
     assert not result.failed
+    # A page's grid may be too large to fit here, but its settings must be valid.
+    if isinstance(search := test.globs.get("search"), GridSearchCV):
+        for settings in ParameterGrid(search.param_grid):
+            model = clone(search.estimator).set_params(**settings)
+            for part in model, *model.get_params().values():
+                if hasattr(part, "_validate_params"):
+                    part._validate_params()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -16,20 +16,17 @@ from skrbm._backends.numba_kernels import (
     truncated_gaussian,
 )
 from skrbm._backends.numba_kernels._random import draw_uniform
-from skrbm._columns.bits import gather_probabilities
 from skrbm._columns.categories import match_categories
-from skrbm._columns.reals import standardize
 from skrbm._inference.jumps import steps_with_jump
 from skrbm._inference.path import anneal_from_anchors
 from skrbm._inference.pseudo import flip_gains
-from skrbm._models.centering import center_gradient, move_centered
+from skrbm._models.centering import center_gradient
 from skrbm._models.labeled import label_gains, mix_hidden_means
 from skrbm._models.lateral import sweep_units
 from skrbm._models.restricted import chain_steps, gibbs_steps
 from skrbm._random import uniform
 from skrbm._rows import hash_rows
 from skrbm.optimizers._adam import adam_step
-from skrbm.optimizers._sgd import sgd_step
 from skrbm.units import _bernoulli, _gaussian, _softmax
 from skrbm.units import _truncated_gaussian as _truncated
 
@@ -39,13 +36,10 @@ KERNELS = {
     side_by_side: _threads.side_by_side,
     on_one_thread: _threads.on_one_thread,
     gather_rows: gather.gather_rows,
-    gather_probabilities: gather.gather_probabilities,
     hash_rows: gather.hash_rows,
     uniform: draw_uniform,
     _bernoulli.softplus: bernoulli.softplus,
-    _bernoulli.softplus_sums: bernoulli.softplus_sums,
     _bernoulli.sigmoid: bernoulli.sigmoid,
-    _bernoulli.draw_bits: bernoulli.draw_bits,
     _bernoulli.sample_bits: bernoulli.sample_bits,
     _bernoulli.anneal_bits: bernoulli.anneal_bits,
     _gaussian.sample_normal: gaussian.sample_normal,
@@ -59,14 +53,11 @@ KERNELS = {
     chain_steps: sweeps.chain_steps,
     steps_with_jump: sweeps.steps_with_jump,
     anneal_from_anchors: sweeps.anneal_from_anchors,
-    sgd_step: steps.sgd_step,
     adam_step: steps.adam_step,
     center_gradient: steps.center_gradient,
-    move_centered: steps.move_centered,
     sweep_units: single_site.sweep_units,
     label_gains: labels.label_gains,
     mix_hidden_means: labels.mix_hidden_means,
     flip_gains: pseudo.flip_gains,
-    standardize: gaussian.standardize,
     match_categories: softmax.match_categories,
 }

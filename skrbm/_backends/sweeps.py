@@ -59,7 +59,7 @@ def steps_with_jump(
     job, totals = _Job.from_hidden(model, h, n_steps), np.zeros(len(fields), h.dtype)
     for block, columns in zip(layer.blocks, layer.columns, strict=True):
         if not block._is_real:
-            totals += block._log_normalizers(fields[:, columns])
+            totals += block.log_normalizer(fields[:, columns]).sum(axis=1)
     job.jump = fields, totals
     return job.run(stream)
 

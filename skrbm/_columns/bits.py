@@ -16,7 +16,6 @@ from skrbm._arrays import (
     on_host,
     row_blocks,
     to_numpy,
-    tunable,
 )
 from skrbm._columns import spins
 from skrbm._columns.base import Codec, Columns
@@ -58,7 +57,6 @@ def are_states(values: Array) -> bool:
     return bool(values.view(unsigned).max(initial=0) <= one)
 
 
-@tunable
 def gather_probabilities(values: Array, rows: np.ndarray, like: Array) -> Array:
     """`gather_rows`, clipped to [0, 1]."""
     return namespace(like).clip(gather_rows(values, rows, like), 0.0, 1.0)

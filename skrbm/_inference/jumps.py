@@ -47,7 +47,8 @@ def jump(model: RBM, v: Array, features: Array, stream: Stream) -> Array:
         if block._is_real:  # Its mean is linear in its field.
             offers[:, columns] = own + block.mean(forth - back)
             continue
-        drawn, totals = block.sample(forth, stream), block._log_normalizers(field)
+        drawn = block.sample(forth, stream)
+        totals = xp.sum(block.log_normalizer(field), axis=1)
         odds = xp.vecdot(own, back) - xp.vecdot(drawn, forth)
         odds += xp.take(totals, ends[1]) - xp.take(totals, ends[0])
         odds += block._energies(drawn) - block._energies(own)

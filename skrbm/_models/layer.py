@@ -140,7 +140,8 @@ class Layer:
 
     def total_log_normalizer(self, field: Array) -> Array:
         """The sum of those terms, for each row."""
-        first, *rest = (block._log_normalizers(x) for block, x in self._split(field))
+        terms = (block.log_normalizer(x) for block, x in self._split(field))
+        first, *rest = (namespace(field).sum(x, axis=1) for x in terms)
         return sum(rest, first)
 
     def mean(self, field: Array) -> Array:

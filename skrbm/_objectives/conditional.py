@@ -82,6 +82,10 @@ class ConditionalLikelihood(Objective):
         return measures.log_loss(scorer, data, data.width + self.n_hidden, seed)
 
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
+        return self._precondition(*self.contrast(batch, stream))
+
+    def contrast(self, batch: Array, stream: Stream) -> tuple[dict[str, Array], Array]:
+        """The plain gradient, and the hidden means given the data."""
         rbm, (x, given, y) = self.model.rbm, self._split(self.model, batch)
         y = rbm.visible.observe(y, stream)
         if (missing := np.isnan(y)).any():
@@ -106,7 +110,7 @@ class ConditionalLikelihood(Objective):
         if rbm.visible.owners:
             data, own = map(rbm.visible.energy_gradients, (y, own_y))
             gradients |= {name: (own[name] - data[name]).mean(axis=0) for name in data}
-        return self._precondition(gradients, h)
+        return gradients, h
 
     def _precondition(self, gradients: dict[str, Array], h: Array) -> dict[str, Array]:
         rbm = self.model.rbm

@@ -21,7 +21,6 @@ _SHORTCUTS = (
     "_cool",
     "_anneal",
     "_start_at",
-    "_log_normalizers",
 )
 
 
@@ -163,10 +162,6 @@ class Units(Part, metaclass=ABCMeta):
         if type(self).energy is Units.energy:
             return 0
         return namespace(states).sum(self.energy(states), axis=1)
-
-    def _log_normalizers(self, field: Array) -> Array:
-        """The sum of each row's log normalisers."""
-        return namespace(field).sum(self.log_normalizer(field), axis=1)
 
     def _anneal(
         self, slope: Array, base: Array, old: float, new: float, stream: Stream

@@ -13,12 +13,6 @@ def softplus(x: Array) -> Array:
 
 
 @tunable
-def softplus_sums(x: Array) -> Array:
-    """Each row's Σ log(1 + eˣ), for which a kernel needs one logarithm."""
-    return namespace(x).sum(softplus(x), axis=1)
-
-
-@tunable
 def sigmoid(x: Array) -> Array:
     """1 / (1 + e⁻ˣ)."""
     xp = namespace(x)
@@ -83,9 +77,6 @@ class Bernoulli(Units):
     def _observe(self, data: Array, stream: Stream) -> Array:
         # A grey value is a probability, so the true likelihood draws it afresh.
         return draw_bits(data, stream)
-
-    def _log_normalizers(self, field: Array) -> Array:
-        return softplus_sums(field)
 
     def _anneal(
         self, slope: Array, base: Array, old: float, new: float, stream: Stream

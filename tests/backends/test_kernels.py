@@ -12,19 +12,15 @@ from scipy import sparse, special
 from skrbm._arrays import affine, gather_rows, outer_sum
 from skrbm._backends.numba_kernels import products
 from skrbm._backends.numba_kernels._compile import jit
-from skrbm._columns.bits import gather_probabilities
-from skrbm._models.centering import center_gradient, move_centered
+from skrbm._models.centering import center_gradient
 from skrbm._random import Stream, uniform
 from skrbm._rows import hash_rows
 from skrbm.optimizers._adam import adam_step
-from skrbm.optimizers._sgd import sgd_step
 from skrbm.units._bernoulli import (
     anneal_bits,
-    draw_bits,
     sample_bits,
     sigmoid,
     softplus,
-    softplus_sums,
 )
 from skrbm.units._gaussian import sample_normal
 
@@ -86,7 +82,7 @@ def test_activations_match_the_reference_on_extremes(function, layout, dtype):
 
 @precisions
 @layouts
-@pytest.mark.parametrize("function", [uniform, draw_bits, sample_bits])
+@pytest.mark.parametrize("function", [uniform, sample_bits])
 def test_draws_are_the_references(function, layout, dtype):
     x, streams = normal((7, 45), dtype), (Stream(5), Stream(5))
     x[2, 5] = np.nan
@@ -154,25 +150,15 @@ def test_products_of_bits_beside_real_columns(density, reals, dtype):
     assert_close(outer_sum(x, y), x.T @ y, 200)
 
 
-@precisions
-@layouts
-@pytest.mark.parametrize("width", [45, 1500])
-def test_sums_of_softplus_are_the_references(width, layout, dtype):
-    x = normal((7, width), dtype) * np.logspace(-3, 3, 7, dtype=dtype)[:, None]
-    x[1, 5] = np.nan
-    assert_close(softplus_sums(layout(x)), softplus_sums.__wrapped__(layout(x)), 20)
-
-
 @pytest.mark.parametrize("dtype", ["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("gather", [gather_rows, gather_probabilities])
-def test_rows_are_gathered_from_any_dtype(gather, dtype, order):
+def test_rows_are_gathered_from_any_dtype(dtype, order):
     x = np.abs(3 * normal((9, 37))).astype(dtype, order=order)
     if x.dtype.kind == "f":
         x[4, 5:7] = np.nan, -2
     rows, like = np.array([4, 0, 8, 4]), np.empty(0, np.float32)
-    expected = gather.__wrapped__(x, rows, like)
-    assert_array_equal(gather(x, rows, like), expected, strict=True)
+    expected = gather_rows.__wrapped__(x, rows, like)
+    assert_array_equal(gather_rows(x, rows, like), expected, strict=True)
 
 
 @pytest.mark.parametrize(("dtype", "total"), [("u1", 400), ("?", 1), ("f8", 400)])
@@ -220,30 +206,26 @@ def assert_same_effect(function, arrays, *settings):
 @precisions
 @pytest.mark.parametrize("shape", [(45,), (7, 45)])
 @pytest.mark.parametrize("decay", [0.0, 0.1])
-def test_optimizer_steps_are_the_references(shape, decay, dtype):
+def test_adams_step_is_the_references(shape, decay, dtype):
     gradient, parameter, mean, square = normal((4, *shape), dtype)
-    assert_same_effect(sgd_step, [gradient, parameter, None], 0.3, 0.0, decay)
-    assert_same_effect(sgd_step, [gradient, parameter, mean], 0.3, 0.9, decay)
     arrays = [gradient, parameter, mean, square**2]
     assert_same_effect(adam_step, arrays, 0.3, decay, 0.9, 0.99, 1e-3)
 
 
 def test_running_means_of_zeros_skip_the_denormal_numbers():
-    mean, square, last_step = np.full((3, 4), 1e-3, np.float32)
+    mean, square = np.full((2, 4), 1e-3, np.float32)
     parameter = np.zeros(4, np.float32)
     for _ in range(200):
         adam_step(parameter.copy(), parameter, mean, square, 0.1, 0.0, 0.5, 0.5, 1e-8)
-        sgd_step(parameter.copy(), parameter, last_step, 0.1, 0.5, 0.0)
-        memory = np.array([mean, square, last_step])
+        memory = np.array([mean, square])
         assert np.all((memory == 0) | (memory >= np.finfo(np.float32).tiny))
 
 
 @precisions
 def test_centring_is_the_references(dtype):
-    (weights, step), (b, v_offset) = normal((2, 7, 45), dtype), normal((2, 7), dtype)
+    weights, (b, v_offset) = normal((7, 45), dtype), normal((2, 7), dtype)
     c, h_offset = normal((2, 45), dtype, 1)
     assert_same_effect(center_gradient, [weights, b, c, v_offset, h_offset])
-    assert_same_effect(move_centered, [weights, step, b, c, v_offset, h_offset])
 
 
 def test_a_kernel_runs_with_nowhere_to_cache_it():

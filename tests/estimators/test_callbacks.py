@@ -11,8 +11,6 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skrbm import BernoulliRBM, RBMClassifier
-from skrbm._inference.balance import Outcome
-from skrbm._objectives import likelihood
 from tests.small_models import (
     DEEP,
     NAMES,
@@ -119,13 +117,12 @@ def test_scikit_learns_monitor_scores_each_epoch():
     assert_allclose([x["neg_log_loss"] for x in log if x["task_name"] == "fit"], -loss)
 
 
-@pytest.mark.parametrize(("stop_after", "n_trainings"), [(None, 3), (2, 1)])
-def test_a_fit_that_a_callback_ends_does_not_start_again(
-    stop_after, n_trainings, monkeypatch
-):
-    failure = Outcome(*[0] * len(Outcome._fields))
-    monkeypatch.setattr(likelihood, "balance", lambda *_: failure)
-    model = BernoulliRBM(4, n_iter=3).set_callbacks(log := Log(stop_after))
-    with pytest.warns(ConvergenceWarning, match="far-apart"):
-        model.fit(np.tile(np.eye(4), (20, 1)))
-    assert log.events.count("<train") == n_trainings
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("stop_after", [None, 90])
+def test_a_fit_that_a_callback_ends_does_not_start_again(stop_after, seed):
+    # Four hidden units cannot hold twelve tight clusters, so the last stage fails.
+    X = np.tile(np.random.default_rng(0).random((12, 60)) < 0.5, (40, 1))
+    model = BernoulliRBM(4, n_iter=100, random_state=seed)
+    with pytest.warns(ConvergenceWarning, match="clusters|far-apart"):
+        model.set_callbacks(log := Log(stop_after)).fit(X)
+    assert (log.events.count("<train") == 1) == bool(stop_after)

@@ -107,11 +107,10 @@ def test_the_gradient_is_that_of_finite_differences(
     monkeypatch.setattr(objectives, "MAX_WORK", limit)
     model, x = random_model(n_hidden), X[:12]
     objective = objectives.ConditionalLikelihood(model._model(X), 40, 0)
-    monkeypatch.setattr(objective, "_precondition", lambda gradients, h: gradients)
     y, allowed = UNITS.copy(), np.eye(12, dtype=bool)
     if n_copies > 1:  # A missing cell is drawn, so it needs many copies.
         y[0, 2:], allowed[0] = np.nan, ~UNITS[:, :2].any(axis=1)
-    found = objective.gradients(np.tile(np.c_[x, y], (n_copies, 1)), Stream(0))
+    found, _ = objective.contrast(np.tile(np.c_[x, y], (n_copies, 1)), Stream(0))
 
     def score(arrays):
         tables = zip(x, allowed, strict=True)

@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 from scipy.stats import chisquare
 from sklearn.datasets import load_digits
@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from skrbm import BernoulliRBM, DeepBoltzmannMachine
 from skrbm._objectives.deep import DeepLikelihood
 from skrbm._random import Stream
-from skrbm.algorithms import ExactGradient
+from skrbm.algorithms import ExactGradient, ModeBalancing
 
 pytestmark = pytest.mark.filterwarnings("ignore:Hidden layer")
 ROWS = np.array(list(itertools.product([0.0, 1.0], repeat=3)))
@@ -104,17 +104,22 @@ def test_the_gradient_is_that_of_the_bounds_finite_differences(sizes):
             assert gradient[cell] == pytest.approx(slope, abs=1e-5)
 
 
-def test_training_couples_only_neighbouring_layers(monkeypatch):
-    published, publish = [], DeepBoltzmannMachine._publish
+def test_training_couples_only_neighbouring_layers():
+    seen = []
 
-    def spy(self, objective, like):
-        published.append(objective.model.coupling.weights)
-        publish(self, objective, like)
+    class Watched(ModeBalancing):
+        def negative_phase(self, model, *rest):
+            seen.append(model.weights()["weights"].copy())
+            return super().negative_phase(model, *rest)
 
-    monkeypatch.setattr(DeepBoltzmannMachine, "_publish", spy)
-    model = DeepBoltzmannMachine((4, 3, 2), n_iter=20, batch_size=32, random_state=0)
-    model.fit(np.tile(ROWS[[0, 7, 3]], (50, 1)))
-    assert_array_equal(published[0], model._model_arrays()["weights"])
+    model = DeepBoltzmannMachine(
+        (4, 3, 2), algorithm=Watched(), n_iter=20, batch_size=32, random_state=0
+    ).fit(np.tile(ROWS[[0, 7, 3]], (50, 1)))
+    # The data and the second hidden layer are on one side, the others on the other.
+    n = model.n_features_in_
+    assert not np.array(seen)[:, :n, 4:].any()
+    assert seen[-1][:n, :4].all()
+    assert seen[-1][n:].all()
 
 
 def test_a_default_fit_is_as_good_as_an_rbms_and_uses_its_top_layer():

@@ -16,7 +16,7 @@ from skrbm import (
     RBMClassifier,
     RBMImputer,
 )
-from skrbm._training import auto
+from skrbm.optimizers import SGD
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -170,15 +170,14 @@ def test_a_rate_that_ruins_the_model_is_named():
         GaussianRBM(8, learning_rate=1e3, algorithm="cd").fit(load_wine().data)
 
 
-def test_a_chosen_rate_that_diverges_is_lowered(monkeypatch):
+def test_a_chosen_rate_that_diverges_is_lowered():
+    class Reckless(SGD):
+        typical_learning_rate = 150.0
+
     X = load_wine().data
     model = GaussianRBM(16, optimizer="sgd", algorithm="cd", random_state=0)
     usual = model.fit(X).history_["reconstruction_error"][-1]
-
-    def reckless(problem):
-        return auto.tables(problem) | {"learning_rate": 30.0}
-
-    monkeypatch.setattr(GaussianRBM, "_auto_rule", staticmethod(reckless))
+    model.set_params(optimizer=Reckless())
     history = model.fit(X).history_
     assert history["learning_rate"][10] < model.learning_rate_ < 30 / 8
     assert history["reconstruction_error"][-1] < 1.5 * usual

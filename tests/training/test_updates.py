@@ -1,5 +1,7 @@
 """Whole fits against the update rules, written out one step at a time."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from skrbm import BernoulliRBM
 from skrbm._backends.numba_kernels._threads import thread_limit
 from skrbm._objectives import measures
-from skrbm._objectives.learner import Learner
+from skrbm.algorithms import ContrastiveDivergence
 from skrbm.optimizers import SGD, Adam
 
 X = np.array([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 0], [1, 0, 0, 0.0]])
@@ -18,23 +20,19 @@ RATE, DECAY, N_STEPS = 0.3, 0.05, 6
 
 
 @pytest.fixture
-def fit(monkeypatch):
+def fit():
     """Fits from START, and returns each update's batch, stream and offsets too."""
-    updates, update = [], Learner.update
+    updates = []
 
-    def spy(self, batch, rate, stream):
-        offsets = {name: x.copy() for name, x in self.objective.model.arrays().items()}
-        updates.append(
-            (batch.copy(), type(stream)(stream.seed, stream.counter), offsets)
-        )
-        update(self, batch, rate, stream)
-
-    monkeypatch.setattr("skrbm._training.updates._fastest", lambda x, batch: x)
-    monkeypatch.setattr(Learner, "update", spy)
+    class Watched(ContrastiveDivergence):
+        def negative_phase(self, model, positive, state, n_steps, stream):
+            offsets = {name: x.copy() for name, x in model.arrays().items()}
+            updates.append((positive.visible.copy(), copy.copy(stream), offsets))
+            return super().negative_phase(model, positive, state, n_steps, stream)
 
     def run(**settings):
         defaults = {
-            "algorithm": "cd",
+            "algorithm": Watched(),
             "n_gibbs_steps": 1,
             "learning_rate": RATE,
             "weight_decay": DECAY,
@@ -53,7 +51,6 @@ def fit(monkeypatch):
 def phases(parameters, v0, stream):
     """CD-1: the data and its reconstruction, each with its hidden means."""
     W, b, c = parameters
-    stream.uniform(v0)  # This draw turns grey values into bits.
     p0 = expit(v0 @ W.T + c)
     h0 = stream.uniform(p0) < p0
     v1 = 1.0 * (stream.uniform(v0) < expit(h0 @ W + b))

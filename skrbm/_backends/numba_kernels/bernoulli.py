@@ -23,17 +23,8 @@ def softplus(x: np.ndarray) -> np.ndarray:
     return elementwise(_softplus, x)
 
 
-def softplus_sums(x: np.ndarray) -> np.ndarray:
-    fill_softplus_sums(np.ascontiguousarray(x), sums := np.empty(len(x), x.dtype))
-    return sums
-
-
 def sigmoid(x: np.ndarray) -> np.ndarray:
     return elementwise(_sigmoid, x)
-
-
-def draw_bits(probabilities: np.ndarray, stream: Stream) -> np.ndarray:
-    return elementwise(_draw_bits, probabilities, next_key(stream))
 
 
 def sample_bits(field: np.ndarray, stream: Stream) -> np.ndarray:
@@ -75,13 +66,6 @@ def _sigmoid(x: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(x.size):
         out[i] = logistic(x[i])
-
-
-@lean_jit
-def _draw_bits(probabilities: np.ndarray, out: np.ndarray, key: np.uint64) -> None:
-    prefer_wide_vectors()
-    for i in range(out.size):
-        out[i] = uniform(key, i) < probabilities[i]
 
 
 @lean_jit

@@ -32,22 +32,9 @@ def gather_rows(x: Any, rows: np.ndarray, like: Any) -> Any:
         return np.asarray(x)[rows]
     out = np.empty((len(rows), x.shape[1]), like.dtype)
     if abs(x.strides[1]) <= abs(x.strides[0]):
-        _gather_by_row(np.asarray(x), rows, -np.inf, np.inf, out)
+        _gather_by_row(np.asarray(x), rows, out)
     else:
         _gather_by_column(np.asarray(x), rows, out)
-    return out
-
-
-def gather_probabilities(x: Any, rows: np.ndarray, like: Any) -> Any:
-    is_dense = isinstance(x, np.ndarray)
-    if not (
-        is_dense and on_host(like) and x.flags.c_contiguous and _numba_reads(x.dtype)
-    ):
-        out = gather_rows(x, rows, like)
-        is_clean = on_host(out) and 0 <= out.min(initial=0) <= out.max(initial=0) <= 1
-        return out if is_clean else namespace(out).clip(out, 0.0, 1.0)
-    out = np.empty((len(rows), x.shape[1]), like.dtype)
-    _gather_by_row(np.asarray(x), np.ascontiguousarray(rows, np.intp), 0.0, 1.0, out)
     return out
 
 
@@ -86,16 +73,12 @@ def _scrambled(x: float) -> Any:
 
 
 @lean_jit
-def _gather_by_row(
-    x: np.ndarray, rows: np.ndarray, low: float, high: float, out: np.ndarray
-) -> None:
+def _gather_by_row(x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(rows.size):
         row = rows[i]
         for j in range(x.shape[1]):
-            value = cast(x[row, j], out)
-            value = cast(low, out) if value < cast(low, out) else value
-            out[i, j] = cast(high, out) if value > cast(high, out) else value
+            out[i, j] = x[row, j]
 
 
 @lean_jit

@@ -1,4 +1,4 @@
-"""Optimizers and centring: one pass over the weights each."""
+"""Adam's step and the centred gradient: one pass over the weights each."""
 
 from typing import Any
 
@@ -11,11 +11,6 @@ from skrbm._backends.numba_kernels._compile import (
     jit,
     prefer_wide_vectors,
 )
-
-
-def sgd_step(gradient: Array, parameter: Array, last: Array, *settings: float) -> None:
-    last = None if last is None else _matrix(last)
-    _sgd_step(_matrix(gradient), _matrix(parameter), last, *map(float, settings))
 
 
 def adam_step(
@@ -34,28 +29,6 @@ def _matrix(x: np.ndarray) -> np.ndarray:
 def _flushed(x: Any, floor: float) -> Any:
     """Zero for a tiny `x`: a running mean of zeros would sink into slow denormals."""
     return cast(0, x) if abs(x) < cast(floor, x) else x
-
-
-@jit
-def _sgd_step(
-    gradient: np.ndarray,
-    parameter: np.ndarray,
-    last_step: np.ndarray | None,
-    rate: float,
-    momentum: float,
-    decay: float,
-) -> None:
-    prefer_wide_vectors()
-    for i in range(gradient.shape[0]):
-        for j in range(gradient.shape[1]):
-            step = gradient[i, j]
-            if decay:
-                step -= cast(decay, step) * parameter[i, j]
-            step *= cast(rate, step)
-            if last_step is not None:
-                step = _flushed(step + cast(momentum, step) * last_step[i, j], 1e-30)
-                last_step[i, j] = step
-            gradient[i, j] = step
 
 
 @jit
@@ -93,22 +66,3 @@ def center_gradient(
         offset, bias = v_mean[j], b[j]
         for i in range(weights.shape[1]):
             weights[j, i] -= offset * c[i] + bias * h_mean[i]
-
-
-@jit
-def move_centered(
-    weights: Array, step: Array, b: Array, c: Array, v_mean: Array, h_mean: Array
-) -> None:
-    prefer_wide_vectors()
-    # Summed apart, since each term alone could vanish when added to a bias.
-    hidden_shift = np.zeros(c.size, c.dtype)
-    for j in range(weights.shape[0]):
-        offset, shift = v_mean[j], cast(0, weights)
-        for i in range(weights.shape[1]):
-            change = step[j, i]
-            weights[j, i] += change
-            shift += change * h_mean[i]
-            hidden_shift[i] += offset * change
-        b[j] -= shift
-    for i in range(c.size):
-        c[i] -= hidden_shift[i]
