@@ -27,6 +27,7 @@ from skrbm._objectives.labeled import Labeled
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Data
 from skrbm._training import auto
+from skrbm._training.settings import Settings
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.units import Gaussian, Softmax, Units
@@ -34,6 +35,9 @@ from skrbm.units import Gaussian, Softmax, Units
 #: The floor under a real column's variance. Weights grow as one over the variance, so
 #: a lower floor lets a nearly constant column outvote the rest.
 MIN_VARIANCE = 0.1
+#: A hybrid classifier with more discrete visible units has no jumps between modes.
+#: They would add a quarter to its time, and nothing to its accuracy.
+MAX_JUMPING_UNITS = 512
 
 
 @shared_docstring
@@ -314,6 +318,13 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
     def _generative_weight(self) -> float:
         weights = {"generative": 1, "hybrid": self.generative_weight}
         return float(weights.get(self.objective, 0))
+
+    def _wants_jumps(self, model: RBM, settings: Settings) -> bool:
+        layer = model.visible
+        is_costly = layer.size > MAX_JUMPING_UNITS and not layer.has_real_units()
+        if is_costly and self.objective != "generative":
+            return False
+        return super()._wants_jumps(model, settings)
 
     def _objective(self, *fit: Any) -> Labeled:
         return Labeled(

@@ -223,7 +223,7 @@ class DeepBoltzmannMachine(Generative):
         model = RBM.of(even, odd, arrays, like, copy=True)
         return DeepLikelihood(
             model,
-            settings.algorithm._decided(model, settings.optimizer),
+            settings.algorithm._with_jumps(settings.optimizer.adaptive),
             settings.n_gibbs_steps,
             self.centering,
             is_new=not resuming,

@@ -60,7 +60,7 @@ class OneRBM(Normalizable):
             hidden = resolve(self.hidden, _HIDDEN_BY_NAME), self.n_components
             model = RBM.of(self._unit_types(), [hidden], {}, like)
         _refuse_unknown_tails(model)
-        algorithm = settings.algorithm._decided(model, settings.optimizer)
+        algorithm = settings.algorithm._with_jumps(self._wants_jumps(model, settings))
         model.weighs_modes = algorithm._weighs_modes()
         return {
             "model": model,
@@ -73,6 +73,14 @@ class OneRBM(Normalizable):
             "sparsity_target": self.sparsity_target,
             "weight_decay": settings.weight_decay,
         }
+
+    def _wants_jumps(self, model: RBM, settings: Settings) -> bool:
+        """What ``jumps="auto"`` stands for.
+
+        Adaptive steps do not shrink with the gradient, so chains in the wrong shares
+        drive modes hundreds of nats apart, which is more than the last stage can mend.
+        """
+        return model.visible.has_real_units() or settings.optimizer.adaptive
 
     def _keep_rbm(self, model: RBM, chains: Array, like: Array) -> None:
         """Store a trained model, and show its hidden layer."""

@@ -13,8 +13,7 @@ from skrbm._models.phase import Phase
 from skrbm._random import Stream
 from skrbm.algorithms._base import Algorithm, State
 from skrbm.algorithms._contrastive import ContrastiveDivergence
-from skrbm.algorithms._persistent import PersistentContrastiveDivergence, decide_jumps
-from skrbm.optimizers import Optimizer
+from skrbm.algorithms._persistent import PersistentContrastiveDivergence
 
 #: The work of the last stage, over that of the updates.
 EFFORT = 1.1
@@ -125,9 +124,6 @@ class ModeBalancing(Algorithm):
 
     def _restart_share(self) -> float:
         return self._value_of("restarts") if self._has_chains else 0.0
-
-    def _decided(self, model: Model, optimizer: Optimizer) -> Self:
-        return decide_jumps(self, model, optimizer)
 
     def start(self, model: Model, rows: Array, stream: Stream) -> State:
         return self._updates().start(model, rows, stream)

@@ -1,5 +1,6 @@
 """What a way to get the negative phase is."""
 
+import copy
 from abc import ABCMeta, abstractmethod
 from typing import Any, Self
 
@@ -9,7 +10,6 @@ from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._parts import Part
 from skrbm._random import Stream
-from skrbm.optimizers import Optimizer
 
 State = dict[str, Array]
 
@@ -83,9 +83,11 @@ class Algorithm(Part, metaclass=ABCMeta):
         """This algorithm, with what an estimator's rule suggests for the data."""
         return self
 
-    def _decided(self, model: Model, optimizer: Optimizer) -> Self:
-        """This algorithm, with each "auto" that depends on these decided."""
-        return self
+    def _with_jumps(self, are_wanted: bool) -> Self:
+        """This algorithm, with its ``jumps="auto"`` decided, if it has that."""
+        if getattr(self, "jumps", None) != "auto":
+            return self
+        return copy.copy(self).set_params(jumps=are_wanted)
 
     def _updates(self) -> "Algorithm":
         """The algorithm whose negative phase this one has."""

@@ -2,7 +2,7 @@
 
 import copy
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -15,14 +15,9 @@ from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.algorithms._base import Algorithm, State
-from skrbm.optimizers import Optimizer
 
 #: The work of the short last stage, over that of the updates.
 REBALANCING_EFFORT = 0.1
-#: A jump that redraws more units than this is hardly ever accepted.
-MAX_REDRAWN = 512
-
-Jumping = TypeVar("Jumping", bound=Algorithm)
 
 
 class PersistentContrastiveDivergence(Algorithm):
@@ -40,7 +35,7 @@ class PersistentContrastiveDivergence(Algorithm):
         update, from the mode of one row of the batch to that of another. That takes
         chains between far-apart clusters, whose shares are then learnt. ``"auto"``
         offers them if there are real columns, or under an ``adaptive`` optimizer such
-        as Adam if there are at most 512 visible units.
+        as Adam, except in a hybrid classifier of very many bits or categories.
     rebalance : bool, default=True
         Whether a fit to bits or categories ends with a short form of the last stage of
         :class:`ModeBalancing`, in about a tenth of the time of its updates. That moves
@@ -83,9 +78,6 @@ class PersistentContrastiveDivergence(Algorithm):
     def _offers_jumps(self, n_steps: int) -> bool:
         return n_steps > 1 and self.jumps != "auto" and bool(self.jumps)
 
-    def _decided(self, model: Model, optimizer: Optimizer) -> Self:
-        return decide_jumps(self, model, optimizer)
-
     def _last_stage(self, model: Model) -> LastStage | None:
         is_discrete = model.visible.cardinalities().all()
         return LastStage(REBALANCING_EFFORT) if self.rebalance and is_discrete else None
@@ -110,21 +102,3 @@ class PersistentContrastiveDivergence(Algorithm):
         negative = model.phase(v)
         state["chains"][...] = model.to_chains(negative, stream)
         return negative
-
-
-def decide_jumps(algorithm: Jumping, model: Model, optimizer: Optimizer) -> Jumping:
-    """`algorithm`, with ``jumps="auto"`` turned on or off."""
-    if algorithm.get_params(deep=False).get("jumps") != "auto":
-        return algorithm
-    visible = model.visible
-    wanted = visible.has_real_units() or bits_need_jumps(optimizer, visible.size)
-    return copy.copy(algorithm).set_params(jumps=wanted)
-
-
-def bits_need_jumps(optimizer: Optimizer, n_visible: int) -> bool:
-    """Whether discrete units need jumps, which come with a second Gibbs step.
-
-    Adaptive steps do not shrink with the gradient, so chains in the wrong shares drive
-    modes hundreds of nats apart, which is more than the last stage can mend.
-    """
-    return optimizer.adaptive and n_visible <= MAX_REDRAWN

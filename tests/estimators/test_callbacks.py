@@ -1,6 +1,7 @@
 """scikit-learn's callbacks see every epoch, can score it, and can end the training."""
 
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -117,12 +118,13 @@ def test_scikit_learns_monitor_scores_each_epoch():
     assert_allclose([x["neg_log_loss"] for x in log if x["task_name"] == "fit"], -loss)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("stop_after", [None, 90])
-def test_a_fit_that_a_callback_ends_does_not_start_again(stop_after, seed):
-    # Four hidden units cannot hold twelve tight clusters, so the last stage fails.
-    X = np.tile(np.random.default_rng(0).random((12, 60)) < 0.5, (40, 1))
-    model = BernoulliRBM(4, n_iter=100, random_state=seed)
-    with pytest.warns(ConvergenceWarning, match="clusters|far-apart"):
-        model.set_callbacks(log := Log(stop_after)).fit(X)
-    assert (log.events.count("<train") == 1) == bool(stop_after)
+def test_a_fit_that_a_callback_ends_does_not_start_again():
+    # A first attempt leaves this many tight clusters too sharp to be weighed.
+    X = np.tile(np.random.default_rng(0).random((80, 100)) < 0.5, (12, 1))
+    model = BernoulliRBM(random_state=0).set_callbacks(log := Log(None))
+    with warnings.catch_warnings(action="ignore"):
+        n_epochs = model.fit(X).n_iter_
+    assert log.events.count("<train") > 1
+    with pytest.warns(ConvergenceWarning, match="far-apart|clusters"):
+        model.set_callbacks(log := Log(n_epochs - 1)).fit(X)
+    assert log.events.count("<train") == 1

@@ -235,6 +235,17 @@ def test_too_many_clusters_are_reported_and_the_likeliest_attempt_is_kept():
     assert rbm.log_likelihood(X[1300:], log_partition=log_z).mean() > -32
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_of_many_categories_keep_their_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    patterns, noise = rng.integers(12, size=(4, 50)), rng.integers(12, size=(700, 50))
+    X = np.where(rng.random(noise.shape) < 0.2, noise, patterns[np.arange(700) % 4])
+    rbm = CategoricalRBM(64, random_state=seed).fit(X[:500])
+    # The true model has −47, and independent columns −89.
+    assert rbm.score(X[500:]) > -60
+
+
 def test_one_more_row_does_not_make_a_model_forget_its_modes():
     X = 1.0 * tight_clusters(6, 660)
     holed = np.where(np.arange(100) < 15, X[600:], np.nan)

@@ -8,7 +8,6 @@ import numpy as np
 from skrbm._objectives.whitening import BIT_VARIANCE, Spectrum, Whitening
 from skrbm._training.auto.planning import STREAMING_BATCH, Problem
 from skrbm.algorithms._balancing import RESTART_SHARE
-from skrbm.algorithms._persistent import bits_need_jumps
 from skrbm.optimizers import SGD
 
 #: The learning rate is this over the rows' greatest variance in any direction.
@@ -89,11 +88,8 @@ def bits(problem: Problem) -> dict[str, Any]:
     # An epoch should cost less than in scikit-learn, but a long fit needs its chains.
     is_long = problem.is_automatic and given.get("n_iter", 0) > 2 * n_iter
     if "n_iter" in given and not is_long:
-        n_steps = (
-            2
-            if whitens or bits_need_jumps(problem.optimizer, problem.data.width)
-            else 1
-        )
+        # Adaptive steps need jumps between modes, which come with a second step.
+        n_steps = 2 if whitens or problem.optimizer.adaptive else 1
 
     step = STEP * scale**0.5 * problem.rate / SGD.typical_learning_rate
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5

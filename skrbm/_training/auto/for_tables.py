@@ -8,7 +8,6 @@ import numpy as np
 from skrbm._objectives.linear_start import ROWS_A_COLUMN
 from skrbm._training.auto.for_bits import MAX_SCALE, N_UPDATES, against_chance
 from skrbm._training.auto.planning import WIDE, Problem
-from skrbm.algorithms._persistent import MAX_REDRAWN
 
 #: About this many rows are presented in a table's fit, within the bounds on the epochs.
 ROWS_PRESENTED = 250_000
@@ -73,7 +72,7 @@ def tables(problem: Problem) -> dict[str, Any]:
         rate /= excess  # As with bits, chains would freeze in a fit that went further.
     elif "n_iter" in problem.given and problem.columns.n > WIDE:
         # Jumps between modes come with a second step, and discrete units need them.
-        n_steps = 1 if problem.data.width > MAX_REDRAWN else 2
+        n_steps = 2
     decay = min(MAX_PRIOR / n_rows, MAX_DECAY)
     if is_discrete and not problem.streaming:
         decay = max(decay, against_chance(problem.spectrum) / n_rows)
