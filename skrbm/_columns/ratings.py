@@ -14,7 +14,8 @@ from skrbm._rows import Rows
 
 #: The rounds in which the offsets and the strengths of their priors are found.
 N_ROUNDS = 20
-#: A user's or an item's offset is shrunk as if by at least this many ratings of zero.
+#: A user's or an item's offset is shrunk as if it had at least this many more ratings,
+#: each with a residual of zero.
 MIN_SHRINKAGE = 0.5
 #: It is shrunk as if by at most this many.
 MAX_SHRINKAGE = 1e4

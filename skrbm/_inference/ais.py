@@ -38,8 +38,9 @@ MAX_CHAINS = 512
 #: only checks the forward one.
 MAX_CHECKING_CHAINS = 96
 #: A forward chain has ended in a mode of no weight if its log weight is this many nats
-#: under that of every reverse chain.
-NEGLIGIBLE = 2.0
+#: under that of every reverse chain. The reverse estimate of Z is multiplied by the
+#: share of the forward chains that have not.
+NEGLIGIBLE_NATS = 2.0
 #: A data row reveals a missed mode if its estimate of log Z exceeds that of every
 #: forward chain by this many standard deviations.
 NOISE_MARGIN = 3.0
@@ -237,7 +238,7 @@ def _found_mass(forward: np.ndarray, back: np.ndarray) -> LogPartition:
     the share of the forward chains that end in one, however long the run.
     """
     inverse = _estimate(-back, "reverse_ais")
-    n_covered = np.count_nonzero(forward > back.min() - NEGLIGIBLE) or len(forward)
+    n_covered = np.count_nonzero(forward > back.min() - NEGLIGIBLE_NATS) or len(forward)
     return replace(
         inverse,
         value=math.log(n_covered / len(forward)) - inverse.value,

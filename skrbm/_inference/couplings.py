@@ -21,7 +21,8 @@ from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 
-#: Smaller terms of the Fourier series are left out.
+#: Smaller terms of Γ's Fourier series are left out. The series has converged once its
+#: last terms are this small.
 TOLERANCE = 1e-10
 #: Γ fades to zero over this distance beyond its range, and so becomes periodic.
 MARGIN = 10

@@ -21,8 +21,8 @@ N_PROBES = 256
 #: A column of mostly distinct values gives no other that, along it, both rises and
 #: falls more often than this in those rows.
 MAX_TURNS = 8
-#: A column can be derived only from one that is observed in over this share of its own
-#: rows.
+#: A column can be derived from another only if that other is observed in over this
+#: share of the rows in which the derived one is.
 MIN_COVERED_SHARE = 0.7
 
 

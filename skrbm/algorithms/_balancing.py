@@ -17,7 +17,8 @@ from skrbm.algorithms._persistent import PersistentContrastiveDivergence
 
 #: The work of the last stage, over that of the updates.
 EFFORT = 1.1
-#: The share of the chains that restart on peaks, in a model of bits.
+#: The share of the chains that start each update on the model's most probable modes, if
+#: all its units are bits.
 RESTART_SHARE = 0.15
 #: The same in a retry. It finds more clusters, but would cost other data 1 or 2 nats.
 RETRY_RESTART_SHARE = 0.6

@@ -29,7 +29,7 @@ from skrbm._backends.numba_kernels._lanes import (
 LANES = 16
 #: The most rows of bits that are looked up in one table before the next is made.
 HEIGHT = 128
-#: The bits in one of `lookup`'s words.
+#: The number of a row's bits that `lookup` packs into each of its 64-bit words.
 DEPTH = 32
 #: The groups of four bits whose codes stay in the first cache.
 CACHED_GROUPS = 32

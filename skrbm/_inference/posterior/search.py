@@ -14,7 +14,7 @@ from skrbm._inference.known_states import known_states
 from skrbm._inference.posterior.mean_field import MeanField
 from skrbm._models.base import Model
 
-#: The most starts for a row.
+#: The most starting points from which mean field looks for one row's modes.
 MAX_STARTS = 64
 #: How many more starts a row earns with each mode that it finds.
 STARTS_A_MODE = 2

@@ -41,10 +41,12 @@ WORK_A_CELL = 1e5
 WORK_LIMIT = 2.8e11
 #: The Gibbs sweeps that each row gets, even if that exceeds the limit.
 SWEEPS_A_ROW = 160
-#: Rows often form far-apart clusters if some direction has more than this variance.
+#: Rows count as clustered if some direction has more than this variance. A fit on a
+#: small budget keeps its restarts only for such rows.
 CLUSTERED_VARIANCE = 1.2
-#: The variance of a hidden unit's field, under the prior on the weights.
-FIELD_VARIANCE = 12
+#: The weight decay is at least so strong that, under the prior it stands for, a hidden
+#: unit's field has no more than this variance.
+MAX_FIELD_VARIANCE = 12
 #: In a deep machine, the scale of a hidden unit's steps beside that of a fair column.
 DEEP_SCALE = 0.5
 #: The most Gibbs steps in an update.
@@ -95,7 +97,7 @@ def bits(problem: Problem) -> dict[str, Any]:
     step *= min(256 / problem.parameters["n_components"], 1) ** 0.5
     step *= min(batch_size / BATCH, 1) ** 0.5 * rate_factor
     top = max(spectrum.top / (1 if whitens else PLAIN_EXCESS), BIT_VARIANCE)
-    precision = max(against_chance(spectrum), spectrum.total / FIELD_VARIANCE, 1)
+    precision = max(against_chance(spectrum), spectrum.total / MAX_FIELD_VARIANCE, 1)
     # The decay adds to the curvature in every direction.
     ceiling = max(float(spectrum.variances[-1]), BIT_VARIANCE, 4 * precision / n_rows)
     return {

@@ -35,9 +35,10 @@ PRIVACY_PRIOR = 30.0
 MAX_EPOCH_GAIN = 2.0
 #: More decay than this would leave a tiny table with no weights.
 MAX_DECAY = 0.01
-#: The rate is halved if missing cells shift a column's mean by this many deviations.
+#: The rate is divided by 1 + (shift / this)², where the shift is the most that filling
+#: the missing cells moves a column's mean, in standard deviations.
 HALVING_SHIFT = 0.3
-#: Larger shifts divide it by at most this.
+#: The most that it is divided by. An automatic batch grows by the same factor.
 MAX_SLOWDOWN = 4.0
 
 
