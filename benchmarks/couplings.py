@@ -10,11 +10,12 @@ from _common import parser, timed
 from scipy.special import softmax
 
 from skrbm import BernoulliRBM, BoltzmannMachine, CategoricalRBM
+from skrbm.algorithms import PersistentContrastiveDivergence
 from skrbm.diagnostics import contact_scores, effective_couplings, sequence_weights
 
 N_STATES = 21
 SETTINGS = {
-    "algorithm": "pcd",
+    "algorithm": PersistentContrastiveDivergence(jumps=False),
     "n_iter": 30,
     "batch_size": 256,
     "n_gibbs_steps": 3,

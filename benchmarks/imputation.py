@@ -141,10 +141,8 @@ def plain(args):
         for given in [hide(truth, generator) for _ in range(n_masks)]:
             for method, fill in fills.items():
                 seconds, filled = cpu_timed(fill, given)
-                totals[method] += (
-                    *errors(truth, given, filled, name == "digits"),
-                    seconds,
-                )
+                found = errors(truth, given, filled, name == "digits")
+                totals[method] += np.array([*found, seconds])
         show(f"{name} {truth.shape}, {n_masks} masks", totals / n_masks)
 
 

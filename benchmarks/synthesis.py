@@ -174,7 +174,7 @@ def memory(args):
 
     for name, train, _ in large_tables(args):
         row = {}
-        for times in (1, 2, 4):
+        for times in (1, 1, 2, 4):  # The first fit also loads compiled code.
             rows = pd.concat([train] * times)
             tracemalloc.start()
             RBMSynthesizer(MixedRBM(n_iter=1), random_state=0).fit(rows)

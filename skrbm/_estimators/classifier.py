@@ -35,7 +35,7 @@ from skrbm.units import Gaussian, Softmax, Units
 #: The floor under a real column's variance. Weights grow as one over the variance, so
 #: a lower floor lets a nearly constant column outvote the rest.
 MIN_VARIANCE = 0.1
-#: A hybrid classifier with more discrete visible units has no jumps between modes.
+#: A hybrid classifier with more bits, categories and classes in all has no jumps.
 #: They would add a quarter to its time, and nothing to its accuracy.
 MAX_JUMPING_UNITS = 512
 

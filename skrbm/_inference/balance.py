@@ -217,7 +217,11 @@ def _rounds(
             n_sweeps -= relaxation.SWEEPS / GIBBS_SPEED
             if (n_plain := GIBBS_SPEED * n_sweeps) > time * N_ROWS:
                 return _by_gibbs(model, rows, movable, n_plain, time, stream)
-    # Rounds that go on finding more to mend may end on a good one by chance.
+    return overall(outcomes)
+
+
+def overall(outcomes: list[Outcome]) -> Outcome:
+    """The mean of the later rounds, since the last may be a good one by chance."""
     late = np.mean(outcomes[len(outcomes) // 2 :], axis=0).tolist()
     return Outcome(*late)._replace(is_first=outcomes[-1].is_first)
 

@@ -36,7 +36,7 @@ NAME_PART = re.compile(r"(?i:(first|last|sur|family|given)[ _]?name)")
 #: Text that is an identifier under any name: an e-mail address, or a UUID.
 CONTENT = re.compile(r"\S+@\S+\.\w+|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})")
 #: A column that is named like an identifier is one if its distinct values are at least
-#: the first number as a share of its cells, or else at least the second number.
+#: the first number as a share of its cells (and ten), or else the second number.
 MIN_DISTINCT = 0.1, 25
 #: Distinct whole numbers are serial numbers if as many random ones, as closely packed,
 #: would have had this many ties.

@@ -45,10 +45,12 @@ class ModeBalancing(Algorithm):
     adds four steps to :class:`PersistentContrastiveDivergence`:
 
     1. In each update, some chains *restart* on the model's highest peaks, which are
-       fixed points of mean field. So no mode grows unseen.
+       fixed points of mean field. So no mode grows unseen. This biases the gradient
+       towards modes of equal weight, which the last stage undoes.
     2. Each chain is offered a *jump* between the modes of two rows of the batch.
     3. A *last stage* weighs the modes by annealed chains, and moves the biases until
-       they have the data's shares.
+       they have the data's shares. Real columns' biases stay, since they would move
+       the modes too, and so do hidden biases under a ``sparsity_target``.
     4. If that fails, a new fit *retries* with more restarts, and then with more weight
        decay in their place, unless those were given. It keeps the likeliest model, and
        warns if that has failed too.
@@ -90,7 +92,8 @@ class ModeBalancing(Algorithm):
         "jumps": ["boolean", StrOptions({"auto"})],
         "effort": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
     }
-    _advice, _is_automatic = Advice(), True
+    _advice = Advice()
+    _is_automatic = _can_jump = True
 
     def __init__(
         self,
@@ -139,7 +142,8 @@ class ModeBalancing(Algorithm):
     def _last_stage(self, model: Model) -> LastStage | None:
         if not (effort := self._value_of("effort")):
             return None
-        return LastStage(effort, is_full=True, only_if_stuck=self._advice.only_if_stuck)
+        only_if_stuck = self._advice.only_if_stuck and self.effort == "auto"
+        return LastStage(effort, is_full=True, only_if_stuck=only_if_stuck)
 
     def _without_last_stage(self) -> Self:
         return copy.copy(self).set_params(effort=0.0)

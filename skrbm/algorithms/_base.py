@@ -40,6 +40,8 @@ class Algorithm(Part, metaclass=ABCMeta):
     _has_chains = False
     # Whether a fit by it gets whitened steps, a linear start and the full budget.
     _is_automatic = False
+    # Whether a parameter ``jumps`` means Metropolis jumps between modes.
+    _can_jump = False
 
     def start(self, model: Model, rows: Array, stream: Stream) -> State:
         """Make the first state, which is empty unless this is overridden.
@@ -85,7 +87,7 @@ class Algorithm(Part, metaclass=ABCMeta):
 
     def _with_jumps(self, are_wanted: bool) -> Self:
         """This algorithm, with its ``jumps="auto"`` decided, if it has that."""
-        if getattr(self, "jumps", None) != "auto":
+        if not self._can_jump or self.get_params(deep=False).get("jumps") != "auto":
             return self
         return copy.copy(self).set_params(jumps=are_wanted)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.datasets import load_digits
 
 from skrbm import BernoulliRBM, GaussianRBM, MixedRBM
 from skrbm._inference.balance import Outcome
@@ -43,6 +44,16 @@ def test_the_last_stage_sets_the_shares_and_leaves_the_weights(seed):
     )
     assert_array_equal(full.components_, short.components_)
     assert full.sample(2000).mean() == pytest.approx(BITS.mean(), abs=0.07)
+
+
+def test_a_given_effort_gets_its_last_stage_in_a_small_job_too():
+    X = load_digits().data[:600] > 8
+    own, given, none = (
+        BernoulliRBM(algorithm=ModeBalancing(effort=x), random_state=0).fit(X)
+        for x in ("auto", 1, 0)
+    )
+    assert_array_equal(own.intercept_hidden_, none.intercept_hidden_)
+    assert not np.array_equal(given.intercept_hidden_, none.intercept_hidden_)
 
 
 def test_a_retry_keeps_a_share_of_restarts_that_was_given():

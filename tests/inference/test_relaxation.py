@@ -79,20 +79,7 @@ def test_gibbs_rounds_give_the_modes_the_shares_of_the_rows():
     assert share_of_ones(model) == pytest.approx(wanted.mean(), abs=0.04)
 
 
-def test_one_good_round_after_many_bad_ones_settles_nothing(monkeypatch):
-    rbm, gains = two_wells(0.9), []
-    rows = rbm.sample(500, n_steps=50, random_state=0)
-
-    def outcome_if_the_last_is(last):
-        def tilt(model, rows, v, log_weights, *_):
-            gains.append(0 if len(gains) + 1 == last else 8)
-            return balance.Outcome(gains[-1], 50), log_weights
-
-        gains.clear()
-        monkeypatch.setattr(balance, "_tilt", tilt)
-        return balance._rounds(rbm._model(rows), rows, None, 2e6, Stream(0))
-
-    outcome_if_the_last_is(None)
-    assert (n_rounds := len(gains)) > 3
-    assert not outcome_if_the_last_is(n_rounds).is_settled()
-    assert gains[-1] == 0
+def test_one_good_round_after_many_bad_ones_settles_nothing():
+    good, bad = balance.Outcome(0, 50), balance.Outcome(8, 50)
+    assert not balance.overall([bad, bad, bad, good]).is_settled()
+    assert balance.overall([bad, bad, good, good]).is_settled()

@@ -72,8 +72,7 @@ def tables(problem: Problem) -> dict[str, Any]:
     if excess > 1 and problem.is_automatic and is_discrete:
         rate /= excess  # As with bits, chains would freeze in a fit that went further.
     elif "n_iter" in problem.given and problem.columns.n > WIDE:
-        # Jumps between modes come with a second step, and discrete units need them.
-        n_steps = 2
+        n_steps = 2  # An epoch should be cheap, but jumps come with the second step.
     decay = min(MAX_PRIOR / n_rows, MAX_DECAY)
     if is_discrete and not problem.streaming:
         decay = max(decay, against_chance(problem.spectrum) / n_rows)
@@ -128,7 +127,7 @@ def _with_reals(
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter,
-        "n_gibbs_steps": 1 if "n_iter" in given and problem.columns.n > WIDE else 3,
+        "n_gibbs_steps": 2 if "n_iter" in given and problem.columns.n > WIDE else 3,
         "weight_decay": min(precision / n_rows, MAX_DECAY),
     }
 
