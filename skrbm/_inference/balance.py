@@ -83,9 +83,6 @@ N_ROWS = 512
 MAX_DIRECTIONS = 24
 #: From this effective sample size on, a move also takes every frozen direction.
 ESS_FOR_ALL_DIRECTIONS = 100
-#: If the chains' variance along a direction is under this share of the rows', they have
-#: missed a mode there, and the direction is left out.
-MIN_COVERED_VARIANCE = 0.25
 #: A round makes five moves, along all directions and then ever fewer of the widest.
 #: Among many directions, the noise of the rest would hide an error in the widest.
 DIRECTIONS_A_MOVE = (None, None, 8, 3, 1)
@@ -268,10 +265,6 @@ def _tilt(
     def places() -> np.ndarray:
         return ((chains - data.mean(axis=0)) @ directions).astype(float)
 
-    # A mode without chains would be raised without end.
-    spreads, axes = np.linalg.eigh((z := places()).T @ z / len(z))
-    wanted = MIN_COVERED_VARIANCE * np.var(data @ directions @ axes, axis=0)
-    directions = directions @ axes[:, spreads > wanted]
     # Each has the variance 1, so the shortest are those in which the rows spread most.
     directions = directions @ np.linalg.eigh(directions.T @ directions)[1]
 

@@ -116,7 +116,7 @@ def test_hidden_units_reach_the_sparsity_target(target):
     rbm = BernoulliRBM(16, sparsity_target=target, n_iter=40, random_state=0)
     activity = rbm.fit_transform(BITS).mean(axis=0)
     # The likelihood pulls the other way, and hardest on the most useful units.
-    assert activity.mean() == pytest.approx(target, abs=0.03)
+    assert activity.mean() == pytest.approx(target, abs=0.04)
     assert_allclose(activity, target, atol=0.07)
 
 

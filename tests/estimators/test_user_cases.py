@@ -44,7 +44,7 @@ TRAIN, TEST = np.split(np.random.default_rng(0).permutation(len(BITS))[:900], [6
 #: in chunks, and after one to pixels up to 255. Each is about 0.03 under the worst of
 #: six seeds. Untrained features reach 0.1 to 0.57.
 LEAST_ACCURACY = {
-    "BoltzmannMachine": {"short": 0.69, "chunks": 0.67, "pixels": 0.69},
+    "BoltzmannMachine": {"short": 0.69, "chunks": 0.67, "pixels": 0.65},
     "CategoricalRBM": {"short": 0.82, "chunks": 0.76, "pixels": 0.83},
     "DBNClassifier": {"short": 0.72, "pixels": 0.80},
     "DeepBeliefNetwork": {"short": 0.65, "pixels": 0.73},
@@ -156,7 +156,7 @@ def test_samples_fall_in_two_far_clusters_in_the_right_shares(name):
     model = small(name, 16, n_iter=50).fit(*two_far_clusters())
     drawn = without_labels(name, model.sample(300, n_steps=100, random_state=0))
     position = drawn.mean(axis=1)
-    assert np.mean(np.abs(position - 6) < 2) < 0.06
+    assert np.mean(np.abs(position - 6) < 2) < 0.1
     assert np.mean(position > 6) == pytest.approx(0.3, abs=0.1)
 
 

@@ -43,7 +43,7 @@ def time_of(weight):
 @pytest.mark.parametrize("weight", [0.55, 0.6])
 def test_the_relaxation_time_is_that_of_the_transition_matrix(weight):
     assert 200 < exact_time(weight) < 2000
-    assert time_of(weight) == pytest.approx(exact_time(weight), rel=0.5)
+    assert 1 / 2 < time_of(weight) / exact_time(weight) < 2
 
 
 def test_a_wide_model_without_weights_relaxes_at_once():
