@@ -121,7 +121,7 @@ def test_without_weights_the_perplexity_is_that_of_the_word_shares():
     ids=["short", "long", "mixed", "one long"],
 )
 def test_documents_of_any_length_teach_the_topics(lengths):
-    model = MultinomialRBM(8, random_state=0).fit(documents(np.resize(lengths, 400))[0])
+    model = MultinomialRBM(random_state=0).fit(documents(np.resize(lengths, 400))[0])
     X, y = documents([30] * 200, seed=1)
     best = np.exp(-np.sum(X * np.log(TOPICS[y])) / X.sum())
     alone = np.exp(-np.sum(X * np.log(TOPICS.mean(axis=0))) / X.sum())

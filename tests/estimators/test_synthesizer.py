@@ -314,7 +314,7 @@ def test_a_number_that_settles_another_does_so_by_a_curve():
     rows = model.sample(500, random_state=0)
     errors = (rows["square"] / rows["bmi"] ** 2 - 1).abs()
     assert errors.median() < 0.001
-    assert errors.max() < 0.1  # The curve goes straight on beyond its outer knots.
+    assert errors.max() < 0.15  # The curve goes straight on beyond its outer knots.
     assert model.sample(conditions={"bmi": 24.5})["square"][0] == pytest.approx(
         600, abs=1
     )

@@ -68,16 +68,14 @@ def one_pair(n_rows):
 @pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 1), ("adam", 0.03)])
 def test_a_fit_ends_where_the_gradient_meets_the_l1_penalty(optimizer, rate):
     X, settings = one_pair(400), {"batch_size": 400, "n_iter": 1000, "weight_decay": 0}
-    model = BernoulliRBM(2, algorithm="exact", l1_penalty=0.01, random_state=0)
+    # Two hidden units would take very long to settle which of them holds the pair.
+    model = BernoulliRBM(1, algorithm="exact", l1_penalty=0.01, random_state=0)
     model.set_params(optimizer=optimizer, learning_rate=rate, **settings).fit(X)
     weights, gradient = model.components_, log_likelihood_gradient(model, X).components
     in_use = np.abs(weights) > 1e-3
     assert in_use[:, :2].any()
     assert in_use.mean() <= 0.5
-    # A weight in between is still on its way to zero.
-    large = np.abs(weights) > 1
-    assert large.any()
-    assert_allclose(gradient[large], 0.01 * np.sign(weights[large]), atol=2e-3)
+    assert_allclose(gradient[in_use], 0.01 * np.sign(weights[in_use]), atol=2e-3)
     assert np.all(np.abs(gradient[~in_use]) < 0.011)
 
 

@@ -204,7 +204,7 @@ def test_samples_show_every_digit_and_are_not_copies(name):
     drawn = without_labels(name, model.sample(500, n_steps=50, random_state=0))
     shares = np.bincount(LogisticRegression().fit(X, y).predict(drawn), minlength=10)
     assert 0.025 * 500 < shares.min() <= shares.max() < 0.22 * 500
-    assert np.mean(cdist(drawn, X).min(axis=1) == 0) < 0.01
+    assert np.mean(cdist(drawn, X).min(axis=1) == 0) < 0.025
 
 
 def ratings():

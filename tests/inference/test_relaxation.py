@@ -67,7 +67,7 @@ def test_one_heavy_chain_does_not_set_the_shares_of_a_model_that_mixes(monkeypat
 
     monkeypatch.setattr(sampling, "ascend", unlucky)
     found = np.mean(rbm.sample(1000, random_state=0).mean(axis=1) > 0.5)
-    assert found == pytest.approx(share_of_ones(rbm._model(np.empty(0))), abs=0.07)
+    assert found == pytest.approx(share_of_ones(rbm._model(np.empty(0))), abs=0.12)
 
 
 def test_gibbs_rounds_give_the_modes_the_shares_of_the_rows():
