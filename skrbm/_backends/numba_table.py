@@ -17,6 +17,7 @@ from skrbm._backends.numba_kernels import (
 )
 from skrbm._backends.numba_kernels._random import draw_uniform
 from skrbm._columns.categories import match_categories
+from skrbm._columns.reals import standardize
 from skrbm._inference.jumps import steps_with_jump
 from skrbm._inference.path import anneal_from_anchors
 from skrbm._inference.pseudo import flip_gains
@@ -59,5 +60,6 @@ KERNELS = {
     label_gains: labels.label_gains,
     mix_hidden_means: labels.mix_hidden_means,
     flip_gains: pseudo.flip_gains,
+    standardize: gaussian.standardize,
     match_categories: softmax.match_categories,
 }

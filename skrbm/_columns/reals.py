@@ -16,6 +16,7 @@ from skrbm._arrays import (
     row_blocks,
     take,
     to_numpy,
+    tunable,
 )
 from skrbm._columns.base import Columns
 from skrbm._columns.strays import fences, least_deviations
@@ -33,6 +34,13 @@ MIN_SETTLED_CELLS = 20
 MAX_WIDENING = 10.0
 
 
+@tunable
+def standardize(x: Array, means: Array, scales: Array, like: Array) -> Array:
+    """(x − mean) / scale, rounded to the precision of `like` only at the end."""
+    z = namespace(x).clip((x - means) / scales, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    return as_like(z, like)
+
+
 @dataclass
 class Reals(Columns):
     """In a column's own units, rounding could lose the spread beside a large mean."""
@@ -43,8 +51,7 @@ class Reals(Columns):
         self.means, self.scales = self.moments[1], scales_of(self.moments)
 
     def states(self, x: Array, like: Array) -> Array:
-        z = (x - as_like(self.means, x)) / as_like(self.scales, x)
-        return as_like(namespace(x).clip(z, -MAX_DEVIATIONS, MAX_DEVIATIONS), like)
+        return standardize(x, as_like(self.means, x), as_like(self.scales, x), like)
 
     def numbers(self, states: Array, stream: Stream | None = None) -> Array:
         x = super().numbers(states)

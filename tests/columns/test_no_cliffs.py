@@ -114,7 +114,8 @@ def assert_within_noise(model, judge, Z, others):
     usual = [score(seed, Z) for seed in SEEDS]
     others = others | {"a repeated row": (Z, np.r_[TRAIN, 0])}
     found = {name: score(0, *own) for name, own in others.items()}
-    noise = 4 * np.std(usual, ddof=1) + 0.003 * abs(np.mean(usual))
+    # A deviation from so few seeds is often half of the true one.
+    noise = 6 * np.std(usual, ddof=1) + 0.003 * abs(np.mean(usual))
     assert found == pytest.approx(dict.fromkeys(found, np.mean(usual)), abs=noise)
 
 

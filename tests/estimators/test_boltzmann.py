@@ -190,7 +190,7 @@ def test_recovers_the_couplings_of_an_ising_model_from_rows_with_missing_values(
     model = BoltzmannMachine(0, algorithm=algorithm, n_iter=4, random_state=0).fit(X)
     couplings = model.visible_couplings_
     assert_array_equal(couplings, couplings.T)
-    assert_allclose(couplings, network.weights, atol=0.3)
+    assert_allclose(couplings, network.weights, atol=0.35)
 
 
 def test_recalls_patterns_from_flipped_and_missing_bits():

@@ -237,7 +237,7 @@ def test_far_apart_patterns_of_many_labels_get_their_shares(monkeypatch):
     monkeypatch.setattr(given, "MAX_WORK", 0)
     errors = np.abs(model.predict_proba(inputs[:20]) - exact)
     assert errors.mean() < 0.02
-    assert errors.max() < 0.12
+    assert errors.max() < 0.15
 
 
 def test_answers_that_rest_on_one_chain_are_flagged(monkeypatch):

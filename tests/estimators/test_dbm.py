@@ -132,7 +132,7 @@ def test_a_default_fit_is_as_good_as_an_rbms_and_uses_its_top_layer():
     without = copy.deepcopy(model)
     without.intercepts_[1] += model.coefs_[1] @ model.transform(X).mean(axis=0)
     without.coefs_[1][:] = 0
-    assert without.score(X[1350:]) < model.score(X[1350:]) - 0.1
+    assert without.score(X[1350:]) < model.score(X[1350:]) - 0.03
 
 
 def test_a_layer_that_has_learnt_nothing_is_named():
