@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from skrbm._backends import sweeps
 from skrbm._inference.anchors import Anchors
 from skrbm._inference.jumps import steps_with_jump
-from skrbm._inference.path import Path
+from skrbm._inference.path import Path, anneal_from_anchors
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Bernoulli, Gaussian, Softmax, TruncatedGaussian
@@ -35,7 +35,7 @@ def annealed(model, v, h, stream):
     anchors.variances[:, model.visible.real()] = np.linspace(0.3, 2, n)[:, None]
     picks, path = np.arange(len(v)) % n, Path(model, anchors)
     return np.column_stack(
-        path.steps(v, picks, np.array([0.2, 0.8, 0.95, 1.0]), stream)
+        anneal_from_anchors(v, picks, path, np.array([0.2, 0.8, 0.95, 1.0]), stream)
     )
 
 
