@@ -29,11 +29,6 @@ class Coupling(ABC):
     weights: Array  # (lower.size, upper.size): a lower unit's weights are contiguous
     name: str = "weights"
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of lower and of upper units."""
-        return self.weights.shape
-
     def up(self, x: Array, bias: Array = None) -> Array:
         """The field that states of the lower layer give the upper, plus any `bias`."""
         return x @ self.weights if bias is None else affine(x, self.weights, bias)

@@ -53,9 +53,8 @@ class Learner:
     def _run(self, states: Array, size: int, rates: np.ndarray, stream: Stream) -> None:
         for i, rate in enumerate(rates.tolist()):
             if not i % N_BATCHES_AHEAD:
-                ahead = states[
-                    i * size : min(i + N_BATCHES_AHEAD, len(rates)) * size, :
-                ]
+                end = min(i + N_BATCHES_AHEAD, len(rates)) * size
+                ahead = states[i * size : end, :]
                 self.objective.anticipate(ahead, size, stream)
             self.update(states[i * size : (i + 1) * size, :], rate, stream)
 

@@ -52,10 +52,8 @@ def distribute(
     workers = workers[: int(min(max(X.shape[0] // MIN_SHARD_ROWS, 1), most))]
     portions = _deal(X, sample_weight, len(workers), stream)
     # All in one graph, so that each block is read once.
-    futures, n = (
-        client.compute([x for shard in portions for x in shard]),
-        len(portions[0]),
-    )
+    futures = client.compute([x for shard in portions for x in shard])
+    n = len(portions[0])
     options = {"allow_other_workers": True, "pure": False}
     return [
         client.submit(load, futures[i * n : (i + 1) * n], workers=[worker], **options)

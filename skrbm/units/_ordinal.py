@@ -39,9 +39,8 @@ def _basis(shares: np.ndarray) -> np.ndarray:
     scores = ndtri(np.clip(ranks, 1e-6, 1 - 1e-6))
     places = (ranks + np.arange(size) / size) / 2
     apart = np.abs(places[:, None] - places)
-    smooth = SLOPE_DEVIATION**2 * np.outer(
-        scores, scores
-    ) + ROUGH_DEVIATION**2 * np.exp(-4 * apart)
+    smooth = SLOPE_DEVIATION**2 * np.outer(scores, scores)
+    smooth += ROUGH_DEVIATION**2 * np.exp(-4 * apart)
     for length, deviation in CURVES.items():
         smooth += deviation**2 * np.exp(-2 * (apart / length) ** 2)
     centring = np.eye(size) - shares  # What all states share is the hidden bias's.

@@ -26,8 +26,8 @@ def warn_if_uncertain(n_uncertain: int, n_rows: int) -> None:
         warnings.warn(
             "Many rows' unknown cells have far-apart explanations that could not be "
             "weighed precisely, so their answers may lean to the wrong one. Raise "
-            "weight_decay, to make the model's modes less sharp, or lower n_components "
-            "to 12 or fewer, where the sum is exact.",
+            "weight_decay, to make the model's modes less sharp, or lower "
+            "n_components. An RBM with 12 or fewer is usually summed exactly.",
             ConvergenceWarning,
             stacklevel=2,
         )

@@ -103,10 +103,8 @@ class OverHalves(Posterior[GeneralMachine]):
 
     def phase(self) -> Phase:
         """The rows' means, and the covariance about them."""
-        means, covariance = (
-            self.v.copy(),
-            zeros(self.model.shape, self.model.visible.bias),
-        )
+        means = self.v.copy()
+        covariance = zeros(self.model.shape, self.model.visible.bias)
         for rows, units, table in self._tables():
             means[rows[:, None], units] = own = table.means()
             covariance[units[:, None], units] += table.products() - own.T @ own

@@ -46,10 +46,8 @@ class MeanField(Posterior[SomeModel], ABC):
         self, rows: np.ndarray, above: Array, n_steps: int, stream: Stream
     ) -> tuple[Array, Array]:
         means, below, free = (take(x, rows) for x in (self.m, self.field, self.missing))
-        base, betas = (
-            MeanFieldBase(means, below, above, free),
-            np.linspace(0, 1, n_steps + 1),
-        )
+        base = MeanFieldBase(means, below, above, free)
+        betas = np.linspace(0, 1, n_steps + 1)
         v = base.sample(self.model.visible, stream)
         model = cast(RBM | GeneralMachine, self.model)
         return anneal(model, base, v, betas, stream, moves_at_last=False)
