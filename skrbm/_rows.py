@@ -41,6 +41,8 @@ MAX_TOTAL_COUNT = 100_000
 HEAVY_RATIO = 10
 #: A heavy row also has more than this share of the total weight.
 HEAVY_SHARE = 0.01
+#: A row is common if it has that share of the rows too, and at least this many copies.
+MIN_COMMON_COPIES = 8
 
 
 @tunable
@@ -127,6 +129,19 @@ class Rows:
     def scaled_weights(self) -> np.ndarray:
         """The weights, scaled to add up to the number of rows."""
         return self.weights * (len(self) / self.weights.sum())
+
+    def common(self) -> np.ndarray:
+        """Which rows new data will hold too, so that they cannot be held out whole.
+
+        Any other row is held out with all its copies, which may come from oversampling.
+        """
+        least = max(MIN_COMMON_COPIES, HEAVY_SHARE * len(self))
+        return self.heavy | (self.counts >= least)
+
+    def thinned(self, most: int) -> np.ndarray:
+        """Picks at most this many rows, evenly from each class."""
+        n_rows = len(self.indices)
+        return np.diff(np.arange(n_rows + 1) * most // n_rows) > 0
 
     def select(self, which: np.ndarray) -> "Rows":
         """The rows where the boolean array `which` is true."""

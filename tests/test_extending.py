@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from array_api_compat import array_namespace
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import log_loss
@@ -221,22 +221,25 @@ def test_a_new_units_gradient_is_that_of_finite_differences(hidden, size):
         assert_allclose(new - old, gradient, atol=1e-8)
 
 
-def test_a_hidden_parameter_gets_the_gradient_of_the_labels_too():
-    y, h = (X.sum(axis=1) > 0).astype(int), states([-1, 0, 1], 2)
+def test_a_hidden_parameter_gets_the_gradient_of_the_labels_too(monkeypatch):
+    y = (X.sum(axis=1) > 0).astype(int)
+    monkeypatch.setattr("skrbm._objectives.relevance.DROPOUT", 0)
     model = RBMClassifier(2, hidden=Ternary(), objective="discriminative", n_iter=3)
     model.set_params(visible_types=Ternary(), dtype="float64", random_state=0).fit(X, y)
-    theta, U, d = parameters(model), model.label_components_, model.intercept_label_
+    (name,) = (name for name in model._tuned if name.startswith("hidden_0"))
+    before = model._tuned[name]
 
     def conditional():
-        joint = log_weights(theta, X, h)[:, :, None] + h @ U + d
-        return np.log(
-            softmax(logsumexp(joint, axis=1), axis=1)[np.arange(len(y)), y]
-        ).mean()
+        return model.predict_log_proba(X)[np.arange(len(y)), y].mean()
 
-    expected = finite_differences(conditional, theta[-1:])[0]
-    after = parameters(model.set_params(**ONE_STEP).fit(X, y))
+    expected = finite_differences(conditional, [before])[0]
+    after = (
+        model.set_params(**ONE_STEP | {"schedule": "constant"})
+        .partial_fit(X, y)
+        ._tuned[name]
+    )
     assert np.abs(expected).max() > 1e-4
-    assert_allclose(after[-1] - theta[-1], expected, atol=1e-8)
+    assert_allclose(after - before, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", RMSProp()], ids=repr)
@@ -259,7 +262,7 @@ def test_new_parts_learn_the_data_beside_any_others(algorithm, optimizer):
 
 @pytest.mark.parametrize("kind", [BernoulliRBM, BoltzmannMachine, DBNClassifier])
 def test_a_new_optimizer_serves_every_objective(kind):
-    size, y = (4, 3) if kind is DBNClassifier else 4, BITS[:, 0]
+    size, y = (4, 8) if kind is DBNClassifier else 4, BITS[:, 0] == BITS[:, 1]
     before, after = (
         kind(size, optimizer=RMSProp(), n_iter=n, random_state=0).fit(BITS, y)
         for n in (0, 20)

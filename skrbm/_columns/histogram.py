@@ -9,6 +9,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from skrbm._columns.grid import Grid
 from skrbm._columns.strays import fences, is_tail
@@ -80,6 +81,14 @@ class Histogram(NamedTuple):
     def codes(self, x: np.ndarray) -> np.ndarray:
         """The number of each cell's bin."""
         return np.searchsorted(self.edges[1:-1], x)
+
+    def curves(self) -> list[np.ndarray]:
+        """The bins' normal scores and their means, each standardised over the rows."""
+        shares = self.counts / self.counts.sum()
+        scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-9, 1 - 1e-9))
+        means = (self.means - self.means[0]) / (np.ptp(self.means) or 1)
+        centred = (x - shares @ x for x in (scores, means))
+        return [x / np.sqrt(shares @ x**2 + 1e-6) for x in centred]
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         """log p(x | its bin): of a whole number's probability, or else of a density."""

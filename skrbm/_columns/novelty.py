@@ -86,8 +86,8 @@ def warn_of_new_gaps(codec: TableCodec, values: Array, gapped: np.ndarray) -> No
     if found := table.find(complete.tolist(), np.isnan):
         _warn(
             f"Column {found[0]!r} has a missing cell, but had none in the rows that "
-            "were learnt from. It stands at the column's mean, and the answer is too "
-            "sure of itself. Impute it, or fit to rows that have such gaps."
+            "were learnt from. The answer is averaged over the column's values, "
+            "whatever the other cells are. Impute it, or fit to rows with such gaps."
         )
 
 

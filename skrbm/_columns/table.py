@@ -33,6 +33,7 @@ from skrbm._columns.kinds import (
     BERNOULLI,
     BINNED,
     CATEGORICAL,
+    CUSTOM,
     GAUSSIAN,
     ORDER,
     Pairs,
@@ -205,15 +206,35 @@ class TableCodec(Codec):
         is_real = np.repeat([x._is_real for x, _ in types], [n for _, n in types])
         return tuple(np.flatnonzero(is_real).tolist())
 
-    def shown(self, model: RBM, like: Array) -> dict[str, Array]:
-        """The public arrays of `model`, in the table's own units and order."""
-        weights, bias, hidden_bias = (
-            to_numpy(x).astype(float)
-            for x in (
-                model.coupling.unit_fields(),
-                model.visible.bias,
-                model.hidden.bias,
-            )
+    def first_units(self) -> np.ndarray:
+        """Where each column's units begin, in the order of the states."""
+        widths = np.concat([part.widths() for part in self.parts])
+        return np.cumsum(widths) - widths
+
+    def number_units(self) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """Whether each unit is a quantity; and each binned column's first and last."""
+        kinds, firsts = np.array(self.kinds)[self.owners()], self.first_units()
+        ends = zip(firsts.tolist(), [*firsts[1:].tolist(), self.n_units], strict=True)
+        binned = [(i, j - 1) for i, j in ends if kinds[i] == BINNED]
+        return np.isin(kinds, [GAUSSIAN, CUSTOM]), binned
+
+    def curves(self) -> list[tuple[slice, np.ndarray]]:
+        """Each binned column's units, with their normal scores and with their means."""
+        bins = zip(self.number_units()[1], sorted(self.bins), strict=True)
+        return [
+            (slice(first, last + 1), curve)
+            for (first, last), j in bins
+            for curve in Histogram(**self.bins[j]).curves()
+        ]
+
+    def shown(self, model: RBM, like: Array, *other: Array) -> dict[str, Array]:
+        """The public arrays of `model`, in the table's own units and order.
+
+        `other` weights and hidden biases take the place of its own.
+        """
+        upper = other or (model.coupling.unit_fields(), model.hidden.bias)
+        weights, hidden_bias, bias = (
+            to_numpy(x).astype(float) for x in (*upper, model.visible.bias)
         )
         variances: dict[int, float] = {}
         for part, own, fitted in self._with_blocks(model):
@@ -239,14 +260,18 @@ class TableCodec(Codec):
                     types[j].parameters_ = {k: x[own].copy() for k, x in learnt.items()}
         return dict(zip(self.names, types, strict=True))
 
+    def change_since(self, old: Self) -> np.ndarray:
+        """The gains and shifts with which old states = gain · new states + shift."""
+        gain, shift = both = np.repeat([[1.0], [0.0]], self.n_units, axis=1)
+        for part, own, before in zip(self.parts, self.slices, old.parts, strict=True):
+            gain[own], shift[own] = part.change_since(before)
+        return both
+
     def carry_over(self, model: RBM, old: Self) -> RBM:
         """Rewrite a model of the `old` codec's states for this one's, in place."""
-        gain, shift = np.repeat([[1.0], [0.0]], model.visible.size, axis=1)
-        for (part, own, fitted), before in zip(
-            self._with_blocks(model), old.parts, strict=True
-        ):
-            gain[own], shift[own] = part.change_since(before, fitted)
-        model.substitute(*(as_like(x, model.visible.bias) for x in (gain, shift)))
+        both = np.repeat([[1.0], [0.0]], model.visible.size, axis=1)
+        both[:, : self.n_units] = self.change_since(old)
+        model.substitute(*(as_like(x, model.visible.bias) for x in both))
         return model
 
     def _with_blocks(self, model: RBM) -> Iterator[tuple[Columns, slice, Units]]:

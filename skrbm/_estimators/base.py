@@ -26,6 +26,7 @@ from skrbm._arrays import (
 from skrbm._columns import novelty
 from skrbm._columns.column import has_text
 from skrbm._columns.frames import refuse_lazy
+from skrbm._columns.inputs import Inputs
 from skrbm._columns.kinds import BINNED, GAUSSIAN
 from skrbm._columns.table import TableCodec
 from skrbm._compat import AutoRequestMixin, CallbackSupportMixin, with_callbacks
@@ -51,6 +52,7 @@ FORMAT = 3
 _PARTS = {
     "_codec": TableCodec,
     "_targets": TableCodec,
+    "_inputs": Inputs,
     "_state": TrainingState,
     "_schema": Schema,
     "_rules": Rules,
@@ -110,7 +112,14 @@ class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
     def _forget(self) -> Self:
         """Drop what an earlier fit left, and seed a new one."""
         for name in list(vars(self)):
-            if name.endswith("_") or name in (*_PARTS, "_arrays", *MATRIX_ATTRIBUTES):
+            if name.endswith("_") or name in (
+                *_PARTS,
+                "_arrays",
+                "_tuned",
+                "_direct",
+                "_trust",
+                *MATRIX_ATTRIBUTES,
+            ):
                 delattr(self, name)
         self._seed = draw_seed(self.random_state)
         self.random_state_ = np.random.RandomState(self._seed % 2**32)

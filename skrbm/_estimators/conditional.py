@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import ClassifierTags, Tags
 
-from skrbm._arrays import HOST, Array, as_like, float_like
+from skrbm._arrays import Array, as_like, float_like
 from skrbm._columns.kinds import KINDS
 from skrbm._compat import StrOptions
 from skrbm._estimators.base import on_a_snapshot
@@ -14,6 +14,7 @@ from skrbm._estimators.checks import mean_score
 from skrbm._estimators.conditional_base import Conditional
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import Constraints
+from skrbm._inference.posterior import given
 from skrbm._objectives.conditional import ConditionalLikelihood
 from skrbm._random import RandomStateLike
 from skrbm.optimizers import Optimizer
@@ -119,10 +120,16 @@ class ConditionalRBM(Conditional):
         """
         values, codec = self._values(X, "predict"), self._targets
         if codec.has_reals or codec.has_bins:
-            means = self._answers(values, lambda way: codec.numbers(way.mean_targets()))
-            return self._output(means, values)
-        modes = self._answers(values, lambda way: codec.numbers(way.mode()))
-        return self._output(modes, values)
+            means = self._means(values, lambda way: way.mean_targets())
+            return self._output(codec.numbers(means))
+
+        def modes(x: Array, _: np.ndarray) -> Array:
+            return codec.numbers(given.by_row(self._given(x), lambda way: way.mode()))
+
+        # Stand-ins for a gap have the mean inputs.
+        return self._output(
+            self._over_rows(values, modes, lambda x, i: modes(np.mean(x, axis=0), i))
+        )
 
     @on_a_snapshot
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -141,7 +148,7 @@ class ConditionalRBM(Conditional):
         """
         values, order = self._values(X, "predict_proba"), self._targets.unit_order()
         order = order[~self._model(np.empty(0)).rbm.visible.real()[order]]
-        means = self._answers(values, lambda way: way.mean_targets()[:, order])
+        means = self._means(values, lambda way: way.mean_targets()[:, order])
         return as_like(means, float_like(values))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -170,7 +177,7 @@ class ConditionalRBM(Conditional):
             self.classes_ = np.arange(len(codec.names))
         else:
             states = np.eye(2)[:, 1:] if codec.is_all_bits else np.eye(codec.n_units)
-            self.classes_ = self._output(codec.numbers(states), HOST)
+            self.classes_ = self._output(codec.numbers(states))
 
     def _target_types(self) -> Any:
         kinds = self.target_types
@@ -180,8 +187,8 @@ class ConditionalRBM(Conditional):
             raise ValueError(f"target_types takes the names of kinds, one of {KINDS}.")
         return kinds
 
-    def _output(self, numbers: np.ndarray, values: Any) -> Any:
-        result = super()._output(numbers, values)
+    def _output(self, numbers: np.ndarray) -> Any:
+        result = super()._output(numbers)
         are_labels = self._targets.is_all_bits and self._targets.library is None
         return result.astype(int) if are_labels else result
 

@@ -11,7 +11,16 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 
-from skrbm._arrays import HOST, Array, as_like, float_like, map_rows, zeros
+from skrbm._arrays import (
+    HOST,
+    Array,
+    as_like,
+    float_like,
+    gather_rows,
+    logsumexp,
+    map_rows,
+    zeros,
+)
 from skrbm._columns import frames, novelty
 from skrbm._columns.inputs import Inputs
 from skrbm._columns.kinds import BINNED, GAUSSIAN, target_kinds
@@ -19,19 +28,22 @@ from skrbm._columns.reading import Table, as_array, read_table
 from skrbm._columns.table import TableCodec
 from skrbm._estimators.base import Estimator, on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import host_weights, refuse_result
-from skrbm._estimators.fitting import fit_model
+from skrbm._estimators.fitting import choose_settings, record, run
 from skrbm._estimators.parameters import CHAINS, COUNT, TABLE, TRAINING, Constraints
+from skrbm._estimators.predictor import committee_of
 from skrbm._estimators.training_rows import local_data
 from skrbm._inference.blending import MIN_SHARING_ROWS
 from skrbm._inference.posterior import given
 from skrbm._models.conditional import ConditionalMachine, Given
+from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
-from skrbm._objectives.conditional import ConditionalLikelihood
-from skrbm._random import RandomStateLike
-from skrbm._rows import Data, Dataset, Rows, States, row_hashes
-from skrbm._training import auto
+from skrbm._objectives.committee import start_hidden
+from skrbm._objectives.conditional import ConditionalLikelihood, OneTarget
+from skrbm._objectives.direct import Direct
+from skrbm._objectives.ridge import Ridge
+from skrbm._random import RandomStateLike, Stream
+from skrbm._rows import Data, row_hashes
 from skrbm._training.memory import refuse_oversized
-from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli
 
 #: The model keeps this many of its targets' commonest combinations, and sums over those
@@ -39,6 +51,11 @@ from skrbm.units import Bernoulli
 N_KNOWN = 512
 #: The most training rows in which the combinations are counted.
 N_SURVEYED = 8192
+#: The standard deviation of the first weights between hidden units and several targets.
+#: From zero, training would stay at a saddle of the targets' dependence.
+INITIAL_COUPLING = 0.3
+
+Answer = Callable[[Any, np.ndarray], Array]
 
 
 class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
@@ -50,7 +67,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         **{name: CHAINS[name] for name in ("n_gibbs_steps", "l1_penalty")},
         "n_components": [COUNT],
     }
-    _auto_rule = staticmethod(auto.conditional)
+    _finds_bits = True
 
     @abstractmethod
     def _target_types(self) -> Any:
@@ -92,24 +109,82 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         )
         keys = row_hashes(learn(table).values(table), np.arange(len(weights)))[0]
         inputs = local_data(self, values, weights, False, False, keys)
-        scaler = Inputs.of(inputs, np.concat([x.widths() for x in self._codec.parts]))
-        self._inputs = vars(scaler)
-        table = self._residuals(table, values, inputs.rows)
+        self._inputs = Inputs.of(inputs, self._codec)
+        ridge = Ridge(self._inputs, inputs, inputs.rows)
+        table = self._residuals(table, learn, ridge, inputs)
         targets = (codec := learn(table)).values(table)
         novelty.warn_of_codes(codec)
         moments, limits = codec.survey(targets, inputs.rows)
         novelty.warn_of_clipping(codec, limits)
         self._targets = codec = codec.scaled(moments)
         own = partial(codec.states, targets, like=float_like(values, self.dtype))
-        outputs = codec.fenced(replace(inputs, states=own), limits)
+        outputs = codec.fenced(replace(inputs, states=own, width=codec.n_units), limits)
+        self._known = None if codec.has_reals else _commonest(outputs)
+        self._fit_machine(inputs, outputs, ridge)
+        return self
+
+    def _fit_machine(self, inputs: Data, outputs: Data, ridge: Ridge) -> None:
+        """Fit the direct term, and then the hidden units to what it leaves."""
+        codec, n_hidden = self._targets, int(self.n_components)
+        like, width = float_like(inputs.like, self.dtype), self._inputs.width
+        layer = Layer.of("visible", codec.unit_types(), {}, HOST)
+        # A member has too few hidden units to learn how several targets go together.
+        is_one = len(codec.names) == 1 and not codec.has_reals
+        settings, _ = choose_settings(
+            self,
+            inputs,
+            False,
+            inputs=self._inputs,
+            n_shared=n_hidden if is_one else 1,
+            has_couplings=not is_one,
+        )
+        n_weights = (width + n_hidden + layer.size) * layer.size + width * n_hidden
+        refuse_oversized(
+            width + layer.size, n_hidden, settings.batch_size, like, n_weights
+        )
+        y = outputs.states(ridge.rows.indices).astype(float)
+        self._direct = direct = Direct.of(ridge, layer, y, codec.curves())
+        committee = committee_of(self, settings, inputs, self._inputs)
 
         def states(indices: np.ndarray) -> Array:
-            return np.hstack([scaler(inputs.states(indices)), outputs.states(indices)])
+            x = self._inputs(inputs.states(indices))
+            first = self._inputs.softened(x), direct.line.held_out(x, indices)
+            return np.hstack(
+                [*first, outputs.states(indices), committee.sees(indices, x)]
+            )
 
-        self._known = None if codec.has_reals else _commonest(outputs)
-        data = replace(inputs, states=states, width=scaler.width + codec.n_units)
-        fit_model(self, data, False, False)
-        return self
+        rows = inputs.rows
+        data = Data(rows, states(rows.indices[:1]).shape[1], inputs.like, states)
+        model = self._first_model(
+            layer, direct, like, 0 if is_one else INITIAL_COUPLING
+        )
+        kind = OneTarget if is_one else ConditionalLikelihood
+        objective = kind(
+            model,
+            committee,
+            settings.n_gibbs_steps,
+            settings.weight_decay,
+            settings.input_decay,
+        )
+        record(self, run(self, objective, data, settings, like, False))
+        self._publish(objective, like)
+
+    def _first_model(
+        self, layer: Layer, direct: Direct, like: Array, coupling: float
+    ) -> ConditionalMachine:
+        """The `direct` term and random weights. It takes the term's outputs."""
+        stream, n_hidden = Stream(self._seed, 1), int(self.n_components)
+        own = coupling * stream.generator().standard_normal((layer.size, n_hidden))
+        arrays = layer.arrays() | {
+            "weights": np.hstack([own, direct.basis.T.toarray()]),
+            "visible_bias": direct.bias,
+            "visible_means": layer.mean(direct.bias[None, :])[0],
+            "hidden_means": np.zeros(n_hidden + direct.basis.shape[0]),
+        }
+        model = self._model_of(arrays, zeros((self._inputs.width, n_hidden), like))
+        start_hidden(model.input_weights, model.hidden(), self._inputs.variance, stream)
+        model.rbm.visible.bias -= own @ model.hidden().means
+        return model
 
     @on_a_snapshot
     def transform(self, X: Any) -> np.ndarray:
@@ -126,7 +201,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             Features that were learnt for predicting the targets.
         """
         values = self._values(X, "transform")
-        means = self._answers(values, lambda way: way.mean_hidden())
+        means = self._means(values, lambda way: way.mean_hidden())
         return as_like(means, float_like(values))
 
     @on_a_snapshot
@@ -146,11 +221,16 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             In the form that ``fit`` was given.
         """
         values, stream = self._values(X, "sample"), self._stream(random_state)
-        numbers = self._over_rows(
-            values,
-            lambda own, _: self._targets.numbers(given.sample(own, stream), stream),
-        )
-        return self._output(numbers, values)
+
+        def draw(x: Array, _: np.ndarray) -> Array:
+            states = given.sample(self._given(x), stream)
+            return self._targets.numbers(states, stream) + self._shifts(x)
+
+        def of_one(fills: list[Array], indices: np.ndarray) -> Array:
+            picks = stream.generator().integers(len(fills), size=len(indices))
+            return draw(np.array(fills)[picks, np.arange(len(indices))], indices)
+
+        return self._output(self._over_rows(values, draw, of_one))
 
     @on_a_snapshot
     def log_likelihood(self, X: Any, y: Any) -> np.ndarray:
@@ -169,23 +249,28 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
             In nats. It is an estimate where neither layer can be summed over.
         """
         values, codec = self._values(X, "log_likelihood"), self._targets
-        table = self._residuals(self._fitted_targets(y, values.shape[0]), values)
+        table = self._fitted_targets(y, values.shape[0])
         targets = codec.values(table)
         novelty.refuse_other_times(codec, table)
         novelty.warn_of_unseen_categories(
             codec, table, targets, np.arange(table.shape[0]), ""
         )
-        scores = self._over_rows(
-            values,
-            lambda own, i: given.log_likelihood(own, codec.states(targets, i, HOST)),
-        )
-        return as_like(
-            scores + codec.log_density_shift(targets, HOST), float_like(values)
-        )
+
+        def score(x: Array, indices: np.ndarray) -> Array:
+            own = gather_rows(targets, indices, HOST) - self._shifts(x)
+            states = codec.states(own, np.arange(len(own)), HOST)
+            scores = given.log_likelihood(self._given(x), states)
+            return scores + codec.log_density_shift(own, HOST)
+
+        def mixed(fills: list[Array], indices: np.ndarray) -> Array:
+            scores = np.array([score(x, indices) for x in fills])
+            return logsumexp(scores, axis=0) - np.log(len(fills))
+
+        return as_like(self._over_rows(values, score, mixed), float_like(values))
 
     def _values(self, X: Any, method: str) -> Array:
         values = super()._values(X, method)
-        novelty.warn_of_new_gaps(self._codec, values, self._inputs["gapped"])
+        novelty.warn_of_new_gaps(self._codec, values, self._inputs.gapped)
         return values
 
     def _fitted_targets(self, y: Any, n_rows: int) -> Table:
@@ -218,58 +303,71 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         return table, is_flat
 
     def _residuals(
-        self, table: Table, values: Array, rows: Rows | None = None
+        self,
+        table: Table,
+        learn: Callable[[Table], TableCodec],
+        ridge: Ridge,
+        data: Data,
     ) -> Table:
-        """What the model is to explain of the targets. A fit passes its `rows`."""
+        """What the machine is to explain of the training targets."""
         return table
 
-    def _output(self, numbers: np.ndarray, values: Array) -> Any:
+    def _shifts(self, x: Array) -> Array:
+        """What is added to the machine's targets, given the inputs `x`."""
+        return 0
+
+    def _output(self, numbers: np.ndarray) -> Any:
         result = self._targets.table(numbers, HOST)
         if self._is_flat and self._targets.library:
             return frames.wrapped(frames.narrowed(result))[:, 0].to_numpy()
         return result[:, 0] if self._is_flat else result
 
-    def _answers(self, values: Array, answer: Callable[[given.Way], Array]) -> Array:
-        return self._over_rows(values, lambda own, _: given.by_row(own, answer))
+    def _given(self, x: Array) -> Given:
+        """The RBMs of rows that have the inputs `x`, in float64."""
+        return self._model(HOST).given(self._inputs.softened(x), x, self._known)
+
+    def _means(self, values: Array, mean: Callable[[given.Way], Array]) -> Array:
+        return self._over_rows(values, lambda x, _: given.by_row(self._given(x), mean))
 
     def _over_rows(
-        self, values: Array, answer: Callable[[Given, np.ndarray], Array]
+        self, values: Array, answer: Answer, mixed: Answer | None = None
     ) -> Array:
-        """The `answer` of each block's RBMs and indices, in float64."""
-        model, inputs = self._model(HOST), self._scaled(values)
+        """The `answer` of each block's inputs and indices.
+
+        A row with a gap that training never had has a list of inputs, one for each
+        stand-in for the cell. Its answer is `mixed` from those, or else their mean.
+        """
+        states, inputs = self._states(values, HOST), self._inputs
 
         def of_block(indices: np.ndarray) -> Array:
-            own = model.given(inputs(indices), self._known)
-            result = answer(own, indices)
+            result = answer(inputs(v := states(indices)), indices)
             refuse_result((values.shape[0], *result.shape[1:]), result)
+            gaps = inputs.new_gaps(v)
+            if len(rows := np.flatnonzero(gaps.any(axis=1))):
+                v, gaps, own = v[rows], gaps[rows], indices[rows]
+                fills = [inputs(np.where(gaps, x, v)) for x in inputs.stand_ins]
+                result[rows] = (
+                    mixed(fills, own)
+                    if mixed
+                    else np.mean([answer(x, own) for x in fills], axis=0)
+                )
             return result
 
-        return map_rows(of_block, values.shape[0], sum(model.rbm.shape))
-
-    def _scaled(self, values: Array) -> States:
-        """The model's inputs, by the rows' indices."""
-        states, scaler = self._states(values, HOST), Inputs(**self._inputs)
-        return lambda indices: scaler(states(indices))
+        return map_rows(of_block, values.shape[0], sum(self._arrays["weights"].shape))
 
     # What `fit` asks for
 
     def _column_choices(self) -> tuple[Any, Any, str]:
         return self.visible_types, self.categories, GAUSSIAN
 
-    def _objective(
-        self, data: Dataset, settings: Settings, like: Array, resuming: bool
-    ) -> ConditionalLikelihood:
-        n_targets = self._targets.n_units
-        n_inputs, n_hidden = data.width - n_targets, int(self.n_components)
-        n_weights = (n_inputs + n_hidden) * n_targets + n_inputs * n_hidden
-        refuse_oversized(data.width, n_hidden, settings.batch_size, like, n_weights)
-        model = self._model_of({}, zeros((n_inputs, n_hidden), like))
-        return ConditionalLikelihood(
-            model, settings.n_gibbs_steps, settings.weight_decay
-        )
-
     def _publish(self, objective: ConditionalLikelihood, like: Array) -> None:
-        self._arrays = objective.model.arrays()
+        """Store the model, with the direct term's weights on the inputs themselves."""
+        arrays, n = objective.model.arrays(), objective.n_hidden
+        weights, slopes = arrays["weights"], self.__dict__.pop("_direct").line.slopes
+        direct = (weights[:, n:] @ slopes.T).astype(weights.dtype)
+        self._arrays = arrays | {"weights": np.hstack([weights[:, :n], direct])}
+        for name in ("hidden_bias", "hidden_means"):
+            self._arrays[name] = np.pad(arrays[name][:n], (0, len(slopes)))
         self.target_types_ = self._targets.visible_types()
 
     def _model(self, like: Array) -> ConditionalMachine:
@@ -278,7 +376,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         )
 
     def _model_of(self, arrays: dict[str, Array], weights: Array) -> ConditionalMachine:
-        upper = [(Bernoulli(), sum(weights.shape))]
+        upper = [(Bernoulli(), arrays["weights"].shape[1])]
         rbm = RBM.of(self._targets.unit_types(), upper, arrays, weights)
         return ConditionalMachine(rbm, weights)
 

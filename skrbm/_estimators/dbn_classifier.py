@@ -11,27 +11,36 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skrbm._arrays import Array, as_like, float_like, map_rows, namespace, padded
+from skrbm._arrays import HOST, Array, as_like, float_like, map_rows, namespace, padded
+from skrbm._columns.inputs import Inputs
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.classifier import RBMClassifier
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import begin, choose_settings, record, run
-from skrbm._estimators.labels import UNLABELED, Classifier, with_labels
+from skrbm._estimators.labels import UNLABELED, Classifier
 from skrbm._estimators.parameters import LABELS, TRAINING, Constraints
+from skrbm._estimators.predictor import (
+    batches,
+    committee_of,
+    direct_term,
+    labeled_rbm,
+    new_predictor,
+)
 from skrbm._estimators.stack import Stack, passed_up, renumbered, tabulated
 from skrbm._estimators.training_rows import local_data
 from skrbm._inference import posterior
 from skrbm._inference.labels import sample_classes
 from skrbm._models.labeled import LabeledView
 from skrbm._models.restricted import RBM
-from skrbm._objectives.backprop import Backprop, pass_up, with_parameters
+from skrbm._objectives.committee import Committee
+from skrbm._objectives.discriminative import Discriminative, pass_up, with_parameters
 from skrbm._random import RandomStateLike, Stream
-from skrbm._rows import Data
+from skrbm._rows import Data, Rows
 from skrbm._training import auto
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm.optimizers import Optimizer
-from skrbm.units import Units
+from skrbm.units import Bernoulli, Units
 
 #: What backprop leaves on the estimator, beside the tuned parameters.
 _BACKPROP_ATTRIBUTES = ("_state", "history_", *(f"{name}_" for name in auto.NAMES))
@@ -110,9 +119,6 @@ class DBNClassifier(Classifier, Stack):
         "fine_tuning": [StrOptions({"backprop", "cd"})],
         "dropout": [Interval(Real, 0, 1, closed="left")],
     }
-    _auto_rule = staticmethod(auto.backprop)
-    #: Backprop's copies of the upward parameters. `layers_` keep the generative ones.
-    _tuned: dict[str, Array]
 
     def __init__(
         self,
@@ -164,7 +170,8 @@ class DBNClassifier(Classifier, Stack):
         if self.fine_tuning == "backprop":
             backprop = self._plan_backprop(replace(inputs, rows=labeled))
             # The top RBM must not see the labels that judge when to stop.
-            weighted = weighted.select(codes == UNLABELED).joined(backprop[1].rows)
+            is_seen = backprop[2].sees(weighted.indices, HOST)[:, 0] > 0
+            weighted = weighted.select(is_seen | (codes == UNLABELED) | ~is_seen.any())
 
         if not (resuming and backprop):
             data = inputs
@@ -174,14 +181,14 @@ class DBNClassifier(Classifier, Stack):
                 data = passed_up(self.layers_[i], data)
             self._fit_top(top_size, replace(data, rows=weighted), codes, resuming)
         if backprop:
-            self._backprop(inputs, codes, *backprop)
+            self._backprop(inputs, labeled, codes, *backprop)
         return self
 
     def _features(self, values: Array) -> Array:
         return self._map_top(values, LabeledView.mean_hidden)
 
     def _scores(self, values: Array) -> Array:
-        return self._map_top(values, LabeledView.scores)
+        return self._map_top(values, lambda top, x, direct: top.scores(x) + direct)
 
     def _sample(
         self, codes: np.ndarray, n_steps: int, stream: Stream
@@ -195,13 +202,35 @@ class DBNClassifier(Classifier, Stack):
         """`function` of the top RBM and its field, under what backprop has tuned."""
         like = float_like(values)
         models, states = self._model(like), self._states(values, like)
-        tuned = with_parameters(models, self._tuned)
+        *lower, top = self._tuned_models(like)
+        view, inputs = LabeledView(top), self._inputs
 
         def of_top(indices: np.ndarray) -> Array:
-            top, inputs = pass_up(tuned, _filled(models[0], states(indices)))
-            return function(top, top.inputs.hidden_field(inputs))
+            v = _filled(models[0], given := states(indices))
+            x, direct = v[:, :0] if lower else v, 0
+            if inputs:
+                gaps = inputs.new_gaps(given)
+                x = inputs(namespace(v).where(gaps, v, given))
+                x, direct = (
+                    inputs.softened(x),
+                    x @ as_like(self._trust * self._direct, x),
+                )
+            return function(
+                view, view.inputs.hidden_field(pass_up(lower, v, x)), direct
+            )
 
         return map_rows(of_top, values.shape[0], self._width())
+
+    def _tuned_models(self, like: Array, copy: bool | None = None) -> list[RBM]:
+        """With backprop's copies of the upward parameters, if there are any."""
+        tuned = {name: as_like(x, like, copy) for name, x in self._tuned.items()}
+        *lower, top = self._model(like, copy)
+        prefix = f"{len(lower)}/"
+        if own := {
+            k.removeprefix(prefix): x for k, x in tuned.items() if k.startswith(prefix)
+        }:
+            top = labeled_rbm(own, Bernoulli(), self.classes_.shape[0], like)
+        return [*with_parameters(lower, tuned), top]
 
     # The stages of `fit`
 
@@ -209,10 +238,17 @@ class DBNClassifier(Classifier, Stack):
         fitted = [layer.n_components for layer in self.layers_]
         yield f"the layers {fitted}", f"the layers {self._layer_sizes()}"
 
-    def _plan_backprop(self, labeled: Data) -> tuple[Settings, Any]:
+    def _plan_backprop(self, labeled: Data) -> tuple[Settings, Inputs, Committee]:
         """Before any layer is trained, so that a fit that is too large ends at once."""
         sizes = self._layer_sizes()
-        settings, data = choose_settings(self, labeled, streaming=False)
+        inputs = self._inputs or Inputs.of(labeled, self._codec)
+        # Members would share the lower layers, and so see each other's rows.
+        n_shared = sizes[0] if len(sizes) == 1 else 1
+        settings, data = choose_settings(
+            self, labeled, False, inputs=inputs, n_shared=n_shared
+        )
+        if self._inputs:
+            settings = replace(settings, n_members=self._n_members)
         refuse_oversized(
             data.width,
             sum(sizes),
@@ -221,7 +257,7 @@ class DBNClassifier(Classifier, Stack):
             n_weights=sum(m * n for m, n in pairwise([data.width, *sizes])),
             parameter="hidden_layer_sizes",
         )
-        return settings, data
+        return settings, inputs, committee_of(self, settings, labeled, inputs)
 
     def _fit_top(
         self, size: int, data: Data, codes: np.ndarray, resuming: bool
@@ -235,27 +271,51 @@ class DBNClassifier(Classifier, Stack):
             top = self._new_layer(RBMClassifier, size, **own)
             top.classes_ = self.classes_
         top._fit_labeled(data, codes, resuming, streaming=False)
-        self.layers_, self._tuned = [*self.layers_, top], {}
+        self.layers_ = [*self.layers_, top]
+        self._forget_predictor()
         for name in _BACKPROP_ATTRIBUTES:
             self.__dict__.pop(name, None)
 
     def _backprop(
-        self, inputs: Data, codes: np.ndarray, settings: Settings, data: Data
+        self,
+        data: Data,
+        rows: Rows,
+        codes: np.ndarray,
+        settings: Settings,
+        inputs: Inputs,
+        committee: Committee,
     ) -> None:
-        """Tune a copy of the layers on `data`, which is some of the rows `inputs`."""
-        working, complete = float_like(data.like, self.dtype), inputs.states
-        if inputs.column_sums()[1].any():
-            bottom = self.layers_[0]._model(complete(inputs.rows.indices[:1]))
-            complete = tabulated(partial(_filled, bottom), inputs, self._width())
-        data = replace(data, states=lambda indices: as_like(complete(indices), working))
-        data = with_labels(data, codes, self.classes_.shape[0])
-        tuned = {
-            name: as_like(x, working, copy=True) for name, x in self._tuned.items()
+        """Tune a copy of the layers on these `rows` of `data`."""
+        like, n_classes = float_like(data.like, self.dtype), self.classes_.shape[0]
+        *lower, top = self._tuned_models(like, copy=True)
+        complete = data.states
+        if lower and data.column_sums()[1].any():
+            bottom = self.layers_[0]._model(complete(rows.indices[:1]))
+            complete = tabulated(partial(_filled, bottom), data, self._width())
+        own = replace(data, rows=rows, states=lambda i: as_like(data.states(i), like))
+        direct, bias = direct_term(own, inputs, codes, n_classes)
+        if not (resuming := self._inputs is not None):
+            pretrained = LabeledView(top).inputs
+            passed = pretrained.coupling.unit_fields(slice(None if lower else 0))
+            top = new_predictor(inputs, passed, Bernoulli(), bias, self._seed)
+            if lower:
+                top.hidden.bias[...], top.hidden.means = (
+                    pretrained.hidden.bias,
+                    pretrained.hidden.means,
+                )
+        leading = replace(own, states=complete) if lower else None
+        objective = Discriminative([*lower, top], committee, self._trust, self.dropout)
+        both = batches(own, inputs, direct, codes, committee, leading)
+        record(self, run(self, objective, both, settings, like, resuming))
+        self._inputs, self._direct, self._n_members = (
+            inputs,
+            as_like(direct.slopes, data.like),
+            committee.size,
+        )
+        self._trust = float(objective.trust[0])
+        self._tuned = objective.parameters | {
+            f"{len(lower)}/hidden_means": top.hidden.means
         }
-        models = with_parameters(self._model(working, copy=True), tuned)
-        objective = Backprop(models, self.dropout)
-        record(self, run(self, objective, data, settings, working, bool(tuned)))
-        self._tuned = objective.parameters
 
 
 def _filled(bottom: RBM, v: Array) -> Array:

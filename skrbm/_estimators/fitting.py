@@ -104,9 +104,12 @@ def _retries(
 
 
 def choose_settings(
-    estimator: Estimator, data: Dataset, streaming: bool
+    estimator: Estimator, data: Dataset, streaming: bool, **more: Any
 ) -> tuple[Settings, Dataset]:
-    """Decide each "auto" by the estimator's rule, and hold any validation rows out."""
+    """Decide each "auto" by the estimator's rule, and hold any validation rows out.
+
+    With ``inputs`` among `more` parameters, the rule is that for machines of p(y | x).
+    """
     optimizer, earlier = resolve(auto.named_optimizer(estimator), _BY_NAME), None
     if streaming:
         fitted = vars(estimator)
@@ -116,14 +119,13 @@ def choose_settings(
         if earlier and not estimator._state.is_from(optimizer, estimator.momentum):
             del earlier["learning_rate"]  # SGD's rate would ruin a model in Adam.
     names = (x for x in (*RESTRICTED, *_OWN) if hasattr(estimator, x))
-    parameters = _ABSENT | {name: getattr(estimator, name) for name in names}
+    parameters = _ABSENT | {name: getattr(estimator, name) for name in names} | more
     columns = auto.Columns(estimator.n_features_in_)
     if codec := getattr(estimator, "_codec", None):
         kinds = codec.normal_units(), codec.has_bins, codec.has_custom
         columns = auto.Columns(columns.n, *kinds)
-    return auto.plan(
-        estimator._auto_rule, data, parameters, optimizer, columns, earlier
-    )
+    rule = auto.targets if "inputs" in more else estimator._auto_rule
+    return auto.plan(rule, data, parameters, optimizer, columns, earlier)
 
 
 def run(

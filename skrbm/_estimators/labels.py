@@ -52,6 +52,20 @@ class Classifier(ClassifierMixin, Estimator):
     """Base class of the classifiers, which have ``class_weight`` and ``unlabeled``."""
 
     classes_: Array
+    #: Those of the machine that predicts, or None if the generative model does.
+    _inputs: Any = None
+    #: That machine's arrays, and its direct term's slopes.
+    _tuned: dict[str, Array]
+    _direct: Array
+    #: The weight of the direct term in its scores.
+    _trust = 1.0
+    #: The size of the committee that it was trained as.
+    _n_members: int
+
+    def _forget_predictor(self) -> None:
+        for name in ("_inputs", "_direct", "_trust", "_n_members"):
+            self.__dict__.pop(name, None)
+        self._tuned = {}
 
     @abstractmethod
     def _scores(self, values: Array) -> Array:
@@ -321,6 +335,11 @@ class Classifier(ClassifierMixin, Estimator):
             y = to_numpy(y)
         elif marker is not None and isinstance(y, list | tuple):
             y = np.array(y, dtype=object)  # Or ["a", -1] would become ["a", "-1"].
+        if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+            raise ValueError(
+                f"y should be a 1d array, but has {np.shape(y)[1]} columns. For "
+                "several labels a row, use ConditionalRBM."
+            )
         y = column_or_1d(frames.with_nulls(y), warn=True)
         if n_rows is not None:
             check_consistent_length(np.empty(n_rows), y)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from skrbm._arrays import to_numpy, zeros
+from skrbm._columns.table import TableCodec
 from skrbm.algorithms import ContrastiveDivergence
 
 State = dict[str, Any]
@@ -94,8 +96,70 @@ def _from_format_1(old: State) -> State:
     return state
 
 
+def _plain_inputs(old: State, means: np.ndarray, gapped: np.ndarray) -> State:
+    """The fields of `Inputs` that are the states and the flags, less their `means`."""
+    n_units, owners = len(means) - len(gapped), TableCodec(**old["_codec"]).owners()
+    return {
+        "owners": np.r_[owners, owners[gapped]],
+        "gains": np.ones(n_units),
+        "shifts": -means[:n_units],
+        "softness": np.zeros(n_units),
+        "gapped": gapped,
+        "gap_shares": means[n_units:],
+        "binned": [],
+        "sources": np.zeros(0, int),
+        "ramps": np.zeros((3, 0)),
+        "stand_ins": means[None, :n_units],
+        "variance": 1.0,
+    }
+
+
+def _with_inputs(old: State) -> State:
+    """A conditional model's inputs had a gain, which now is part of its weights."""
+    means, gapped, gain = (old["_inputs"][k] for k in ("means", "gapped", "gain"))
+    inputs = _plain_inputs(old, means, gapped)
+    arrays = {name: x.astype(float) for name, x in old["_arrays"].items()}
+    arrays["input_weights"] *= gain
+    arrays["weights"][:, -len(means) :] *= gain
+    slopes = {"_slopes": gain * old["_slopes"]} if "_slopes" in old else {}
+    return old | {"_inputs": inputs, "_arrays": arrays} | slopes
+
+
+def _with_direct_term(old: State) -> State:
+    """A classifier had no direct term, and its joint RBM gave p(y | v)."""
+    labels, weights = old["label_components_"], old["components_"]
+    state = old | {
+        "direct_components_": zeros((labels.shape[1], weights.shape[1]), weights)
+    }
+    if old["_learns_inputs"]:
+        return state
+    # A discriminative one put a missing cell at its mean, as a predictor does.
+    arrays = {name: to_numpy(x) for name, x in old["_arrays"].items()}
+    means = arrays.pop("visible_means")[: weights.shape[1]].astype(float)
+    inputs = _plain_inputs(old, means, np.zeros(0, int))
+    arrays["hidden_bias"] = (
+        arrays["hidden_bias"] + means @ arrays["weights"][: len(means)]
+    )
+    tuned = {
+        k: x
+        for k, x in arrays.items()
+        if k.startswith(("hidden", "weights", "visible_bias"))
+    }
+    direct = np.zeros((len(means), labels.shape[1]))
+    return state | {
+        "_inputs": inputs,
+        "_tuned": tuned,
+        "_direct": direct,
+        "_n_members": 1,
+    }
+
+
 def _from_format_2(old: State) -> State:
     """Most of this is for the synthesizer, which had no people, pools or curves."""
+    if "_inputs" in old:
+        return _with_inputs(old)
+    if "label_components_" in old:
+        old = _with_direct_term(old)
     if "unweighed" in old.get("_arrays", ()):  # An empty array stood for this flag.
         arrays = {k: x for k, x in old["_arrays"].items() if k != "unweighed"}
         return old | {"_arrays": arrays, "_weighs_modes": False}

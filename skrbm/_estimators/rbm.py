@@ -95,14 +95,14 @@ class OneRBM(Normalizable):
             own = {name: as_like(x, like, copy=True) for name, x in learnt.items()}
             self.hidden_.parameters_ = own
 
-    def _publish_table(
-        self, objective: RBMLikelihood, like: Array, **more: Array
-    ) -> None:
+    def _publish_table(self, objective: RBMLikelihood, like: Array) -> None:
         """Store the model, and show its weights in the table's own units."""
-        model, codec = objective.model, self._codec
-        self._keep_rbm(model, objective.hidden_chains(), like)
-        shown = codec.shown(model, like) | more
-        self.__dict__.update(shown, visible_types_=codec.visible_types(model))
+        self._keep_rbm(model := objective.model, objective.hidden_chains(), like)
+        self._show(model, self._codec.shown(model, like))
+
+    def _show(self, model: RBM, shown: dict[str, Array]) -> None:
+        """Set the public arrays, and remember them so as to notice an edit."""
+        self.__dict__.update(shown, visible_types_=self._codec.visible_types(model))
         self._fingerprints = {name: fingerprint(x) for name, x in shown.items()}
 
     def _model_arrays(self) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -13,16 +13,19 @@ from sklearn.utils import check_array
 from skrbm._arrays import Array, map_rows
 from skrbm._columns.binned import Binned
 from skrbm._columns.frames import library_of, names_of, ticks
+from skrbm._columns.histogram import N_QUANTILES
 from skrbm._columns.kinds import BINNED
-from skrbm._columns.lines import close_lines
 from skrbm._columns.reading import Table, as_array, read_table
+from skrbm._columns.table import TableCodec
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.conditional_base import Conditional
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._inference.posterior.given import Way
+from skrbm._inference.posterior import given
 from skrbm._models.layer import slices
+from skrbm._objectives.ridge import Ridge
+from skrbm._objectives.shifts import best_shift
 from skrbm._random import RandomStateLike
-from skrbm._rows import Rows
+from skrbm._rows import Data
 from skrbm.optimizers import Optimizer
 
 #: What NaT, the missing time, becomes as a number.
@@ -40,7 +43,7 @@ class RBMRegressor(RegressorMixin, Conditional):
 
     Parameters
     ----------
-    n_components : int, default=64
+    n_components : int, default=256
         The number of hidden units.
     visible_types : str or dict, default="auto"
         The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
@@ -73,7 +76,7 @@ class RBMRegressor(RegressorMixin, Conditional):
 
     def __init__(
         self,
-        n_components: int = 64,
+        n_components: int = 256,
         *,
         visible_types: str | Mapping[Any, str] = "auto",
         categories: Any = "auto",
@@ -111,8 +114,12 @@ class RBMRegressor(RegressorMixin, Conditional):
             E[y | x].
         """
         values, numbers = self._values(X, "predict"), self._targets.numbers
-        means = self._answers(values, lambda way: numbers(way.mean_targets()))
-        return self._output(means, values)
+
+        def means(x: Array, _: np.ndarray) -> Array:
+            p = given.by_row(self._given(x), lambda way: way.mean_targets())
+            return numbers(p) + self._shifts(x)
+
+        return self._output(self._over_rows(values, means))
 
     @on_a_snapshot
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
@@ -141,11 +148,17 @@ class RBMRegressor(RegressorMixin, Conditional):
         bins = cast(Binned, self._targets.parts[0])
         pairs = list(zip(bins.histograms, slices(bins.widths()), strict=True))
 
-        def of_block(way: Way) -> np.ndarray:
-            p = way.mean_targets()
-            return np.stack([x.quantiles_of(p[:, own], levels) for x, own in pairs], 1)
+        def of_rows(x: Array, _: np.ndarray, levels: np.ndarray = levels) -> Array:
+            p = given.by_row(self._given(x), lambda way: way.mean_targets())
+            found = [bins.quantiles_of(p[:, own], levels) for bins, own in pairs]
+            return np.stack(found, axis=1) + self._shifts(x)[:, :, None]
 
-        found = self._answers(values, of_block) + self._lines(values)[:, :, None]
+        def mixed(fills: list[Array], indices: np.ndarray) -> Array:
+            even = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+            pooled = np.dstack([of_rows(x, indices, even) for x in fills])
+            return np.moveaxis(np.quantile(pooled, levels, axis=2), 0, 2)
+
+        found = self._over_rows(values, of_rows, mixed)
         return found[:, 0] if self._is_flat else found
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -171,27 +184,28 @@ class RBMRegressor(RegressorMixin, Conditional):
             r2_score(targets, predicted, sample_weight=as_array(sample_weight))
         )
 
-    def _lines(self, values: Array) -> np.ndarray:
-        """What is added to the model's targets, (n_rows, n_targets)."""
-        if not self._slopes.any():
-            return np.zeros((values.shape[0], self._slopes.shape[1]))
-        inputs, slopes = self._scaled(values), self._slopes
-        return map_rows(lambda i: inputs(i) @ slopes, values.shape[0], len(slopes))
+    def _shifts(self, x: Array) -> Array:
+        return x @ self._slopes
 
     def _residuals(
-        self, table: Table, values: Array, rows: Rows | None = None
+        self,
+        table: Table,
+        learn: Callable[[Table], TableCodec],
+        ridge: Ridge,
+        data: Data,
     ) -> Table:
-        y = table.array()
-        if rows is None:
-            rest = y - self._lines(values)
-        else:
-            lines = close_lines(self._scaled(values), y, rows)
-            self._slopes = lines.slopes
-            rest = lines.widened(y - self._lines(values))
-        return replace(read_table(rest), names=table.names)
+        y = table.array().astype(float)
+        line = best_shift(learn(table), ridge, y[ridge.rows.indices])
+        self._slopes = line.slopes
 
-    def _output(self, numbers: np.ndarray, values: Array) -> Any:
-        return super()._output(numbers + self._lines(values), values)
+        def shifts(indices: np.ndarray) -> np.ndarray:
+            return line.held_out(
+                self._inputs(data.states(indices).astype(float)), indices
+            )
+
+        if line.slopes.any():
+            y -= map_rows(shifts, len(y), self._inputs.width)
+        return replace(read_table(y), names=table.names)
 
     #: The `ticks` of the targets in ``fit``, which are also those of every answer.
     _ticks: Any = np.nan

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from skrbm._arrays import Array, affine
+from skrbm._arrays import Array
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -87,12 +87,19 @@ class ConditionalMachine:
     def with_arrays(self, arrays: dict[str, Array]) -> Self:
         return type(self)(self.rbm.with_arrays(arrays), arrays["input_weights"])
 
-    def given(self, x: np.ndarray, known: np.ndarray | None = None) -> Given:
-        n, (visible, upper) = self.input_weights.shape[1], self.rbm.layers
-        hidden = Layer(
-            "hidden", [Bernoulli()._bind(n, x)], upper.bias[:n], upper.means[:n]
-        )
+    def hidden(self) -> Layer:
+        """The hidden bits alone."""
+        n, upper = self.input_weights.shape[1], self.rbm.hidden
+        bits = Bernoulli()._bind(n, upper.bias)
+        return Layer("hidden", [bits], upper.bias[:n], upper.means[:n])
+
+    def given(
+        self, x: np.ndarray, direct: np.ndarray, known: np.ndarray | None = None
+    ) -> Given:
+        """For the inputs `x` of the hidden units, and those of the `direct` term."""
+        hidden, visible = self.hidden(), self.rbm.visible
+        n = hidden.size
         weights = self.rbm.coupling.weights
-        b = x @ weights[:, n:].T + visible.bias
-        c = affine(x, self.input_weights, hidden.bias)
+        b = direct @ weights[:, n:].T + visible.bias
+        c = x @ self.input_weights + hidden.bias
         return Given(visible, hidden, np.ascontiguousarray(weights[:, :n]), b, c, known)

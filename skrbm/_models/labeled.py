@@ -10,9 +10,10 @@ A(a_i) changes no probability, and keeps the sums small enough for float32.
 
 from collections.abc import Callable, Iterator
 
-from skrbm._arrays import Array, logsumexp, namespace, outer_sum, row_blocks, tunable
+from skrbm._arrays import Array, logsumexp, namespace, row_blocks, tunable
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
+from skrbm._random import Stream
 
 
 def _for_each_class(
@@ -29,22 +30,34 @@ def _for_each_class(
 
 
 @tunable
-def label_gains(field: Array, label_weights: Array, hidden: Layer) -> Array:
-    """How much each class lowers the free energy, bias apart: (n_rows, n_classes)."""
-    xp, base = namespace(field), hidden.log_normalizer(field)
-    blocks = _for_each_class(hidden.log_normalizer, field, label_weights)
-    return xp.concat([xp.sum(x - base[rows, None, :], axis=2) for rows, x in blocks])
+def label_gains(
+    field: Array, label_weights: Array, hidden: Layer, n_parts: int = 1
+) -> Array:
+    """How much each class lowers the free energy, bias apart.
+
+    The result has a row for each of the `n_parts` equal runs of hidden units in each
+    row of `field`: (n_rows · n_parts, n_classes).
+    """
+    xp, base, gains = namespace(field), hidden.log_normalizer(field), []
+    for rows, x in _for_each_class(hidden.log_normalizer, field, label_weights):
+        terms = xp.reshape(x - base[rows, None, :], (*x.shape[:2], n_parts, -1))
+        gains.append(xp.matrix_transpose(xp.sum(terms, axis=3)))
+    return xp.reshape(xp.concat(gains), (-1, label_weights.shape[0]))
 
 
 @tunable
 def mix_hidden_means(
-    field: Array, label_weights: Array, hidden: Layer, shares: Array
+    field: Array, label_weights: Array, hidden: Layer, shares: Array, n_parts: int = 1
 ) -> tuple[Array, Array]:
-    """shares[r, k]·E[h | row r, class k], summed over classes and summed over rows."""
-    xp, by_row = namespace(field), []
-    by_class = xp.zeros_like(label_weights)
+    """shares[r, k]·E[h | row r, class k], summed over classes and summed over rows.
+
+    The `shares` have the shape of `label_gains`.
+    """
+    xp, by_row, by_class = namespace(field), [], 0
+    shares = xp.matrix_transpose(xp.reshape(shares, (field.shape[0], n_parts, -1)))
     for rows, means in _for_each_class(hidden.mean, field, label_weights):
-        means = means * shares[rows, :, None]
+        parts = xp.reshape(means, (*means.shape[:2], n_parts, -1))
+        means = xp.reshape(parts * shares[rows, :, :, None], means.shape)
         by_row.append(xp.sum(means, axis=1))
         by_class += xp.sum(means, axis=0)
     return xp.concat(by_row), by_class
@@ -88,27 +101,25 @@ class LabeledView:
         every_class = log_softmax(self.scores(self.inputs.hidden_field(v)))
         return namespace(v).sum(every_class * y, axis=1)
 
-    def mean_hidden(self, field: Array) -> Array:
-        """E[h | v], with the label summed out."""
-        shares = self.label.mean(self.scores(field))
+    def mean_hidden(self, field: Array, direct: Array = 0) -> Array:
+        """E[h | v], with the label summed out. `direct` adds to the label's biases."""
+        shares = self.label.mean(self.scores(field) + direct)
         return mix_hidden_means(field, self.label_weights, self.hidden, shares)[0]
 
-    def gradients(
-        self, v: Array, field: Array, errors: Array
-    ) -> tuple[dict[str, Array], Array]:
-        """The gradients of Σ log p(y | v) by the model's parameters, and by `field`.
+    def votes(
+        self, field: Array, n_steps: int, stream: Stream, direct: Array = 0
+    ) -> Array:
+        """How often each label is on in `n_steps` Gibbs steps with the inputs clamped.
 
-        `errors` is onehot(y) − p(· | v). Scaling a row of it weights that row.
+        A label with strong weights seldom flips, so each chain starts at equilibrium.
         """
-        xp, hidden, weights = namespace(v), self.hidden, self.label_weights
-        by_field, by_label = mix_hidden_means(field, weights, hidden, errors)
-        unused = xp.zeros_like(self.inputs.visible.bias)
-        gradients = {
-            "weights": xp.concat([outer_sum(v, by_field), by_label]),
-            "visible_bias": xp.concat([unused, xp.sum(errors, axis=0)]),
-            "hidden_bias": xp.sum(by_field, axis=0),
-        }
-        for k in range(self.n_classes if hidden.owners else 0):
-            for name, x in hidden.energy_gradients(field + weights[k, :], True).items():
-                gradients[name] = gradients.get(name, 0) - errors[:, k] @ x
-        return gradients, by_field
+        y, weights = (
+            self.label.sample(self.scores(field) + direct, stream),
+            self.label_weights,
+        )
+        counts, bias = namespace(y).zeros_like(y), self.label_bias + direct
+        for _ in range(n_steps):
+            h = self.hidden.sample(field + y @ weights, stream)
+            y = self.label.sample(h @ weights.T + bias, stream)
+            counts += y
+        return counts

@@ -47,6 +47,12 @@ class Objective(ABC):
         """About the "reconstruction_error" with no weights, if it measures one."""
         return None
 
+    def leave_start(self) -> None:  # noqa: B027
+        """Change the first parameters, once early stopping has judged them."""
+
+    def use_held_out(self) -> None:  # noqa: B027
+        """From now on, learn from the rows that a committee has held out too."""
+
     def survey(self, states: Array, stream: Stream) -> None:  # noqa: B027
         """Look at the `states` that the next few batches are cut from."""
 

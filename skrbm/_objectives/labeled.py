@@ -1,21 +1,21 @@
 """The objectives of an RBM whose visible layer ends in a label.
 
-    log p(y | v), if `discriminative`, + generative_weight · log p(v, y)
-
-A row whose label is missing has no first term, and log p(v) for its second.
+The generative one is log p(v, y), or log p(v) for a row whose label is missing. The
+hybrid one is log p(y | v) + generative_weight · log p(v, y).
 """
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self, cast
 
-import numpy as np
-
-from skrbm._arrays import Array, namespace, padded
+from skrbm._arrays import Array, assign, namespace
 from skrbm._inference.balance import LastStage
+from skrbm._models.base import Model
 from skrbm._models.labeled import LabeledView
-from skrbm._models.phase import Phase
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure
+from skrbm._objectives.discriminative import Discriminative
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
@@ -23,10 +23,8 @@ from skrbm._rows import Data, Dataset
 
 @dataclass
 class Labeled(RBMLikelihood):
-    """Generative, discriminative or hybrid training, by the first two fields."""
+    """The generative objective, which is judged by log p(y | v)."""
 
-    discriminative: bool = True
-    generative_weight: float = 0.0
     has_missing_inputs: bool = False
     has_unlabeled: bool = False
 
@@ -44,93 +42,131 @@ class Labeled(RBMLikelihood):
         n, means = self.view.n_inputs, self.model.visible.means
         xp = namespace(means)
 
-        def scorer(parameters: dict[str, Array]) -> Callable[[Array], Array]:
+        def scorer(parameters: dict[str, Array]) -> Callable[..., Array]:
             view = LabeledView(self.model.with_arrays(parameters))
             # Summing the missing values out would cost more than the epoch did.
-            return lambda batch: view.log_probabilities(
+            return lambda batch, _=None: view.log_probabilities(
                 xp.where(xp.isnan(batch), means, batch)[:, :n], batch[:, n:]
             )
 
-        return measures.log_loss(scorer, data, max(n, self.model.hidden.size), seed)
+        folds = () if data.validation is None else (data.labeled(data.validation),)
+        width = max(n, self.model.hidden.size)
+        return self._with_error(
+            measures.log_loss(scorer, data, width, seed, folds), data, seed
+        )
 
-    def untrained_error(self, data: Dataset, seed: int) -> None:
-        return None
+    def _with_error(self, measure: Measure, data: Data, seed: int) -> Measure:
+        """And the reconstruction error, which is the first to show a divergence."""
+        own = super().measure(replace(data, validation=None), seed)
+        return lambda parameters: measure(parameters) | own(parameters)
 
     def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
-        """Nothing, since `gradients` must see which cells are missing."""
+        """Nothing, since `complete` draws a missing label better."""
+
+    def complete(
+        self, batch: Array, stream: Stream, model: Model | None = None
+    ) -> Array:
+        """A label that is missing alone is drawn exactly."""
+        xp, view, n = namespace(batch), self.view, self.view.n_inputs
+        v = self.model.visible.observe(batch, stream, self.has_missing)
+        if self.has_missing_inputs:
+            v = self._drawn(v, self.model, stream, n)
+        if self.has_unlabeled:
+            scores = view.scores(view.inputs.hidden_field(v[:, :n]))
+            drawn = view.label.sample(scores, stream)
+            v[:, n:] = xp.where(xp.isnan(batch[:, n:]), drawn, v[:, n:])
+        return v
+
+
+@dataclass
+class Hybrid(Labeled):
+    """The joint RBM, and a `predictor` of p(y | v) that has further inputs.
+
+    Their weights to the units that both have start equal, and get the same gradient.
+    A batch has the joint RBM's states, and then the predictor's batch.
+    """
+
+    predictor: Discriminative = field(kw_only=True)
+    generative_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.parameters |= self.predictor.parameters
+        self.weight_names |= self.predictor.weight_names
+        self.bias_names |= self.predictor.bias_names
+        # The joint RBM's weights to bins have coordinates of their own.
+        starts = (rows.start for rows, *_ in self._smoothing.parts)
+        self._tied = slice(min(starts, default=self.view.n_inputs))
+
+    def _own(self, data: Dataset) -> Data:
+        """`data` with the joint RBM's states alone."""
+        every, size = cast(Data, data), self.model.visible.size
+        return replace(every, states=lambda i: every.states(i)[:, :size], width=size)
+
+    def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
+        super().prepare(self._own(data), n_seen, spawn)
+        # Between unbounded layers, such large weights could make Z infinite.
+        if self.is_new and self.model.hidden.is_binary():
+            own, other = self.parameters["weights"], self.parameters["0/weights"]
+            step = namespace(own).zeros_like(own)
+            step[self._tied, :] = other[self._tied, :] - own[self._tied, :]
+            self.model.hidden.bias[...] = self.parameters["0/hidden_bias"]
+            self.model.coupling.move(step, centered=True)
+
+    def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
+        super().start(self._own(data), batch_size, kept)
+
+    def measure(self, data: Data, seed: int) -> Measure:
+        measure = self.predictor.measure(data, seed)
+        if not self.generative_weight:
+            return measure
+        return self._with_error(measure, self._own(data), seed)
+
+    def untrained_error(self, data: Dataset, seed: int) -> float | None:
+        return super().untrained_error(self._own(data), seed)
+
+    def leave_start(self) -> None:
+        self.predictor.leave_start()
+
+    def use_held_out(self) -> None:
+        self.predictor.use_held_out()
+
+    def survey(self, states: Array, stream: Stream) -> None:
+        super().survey(states[:, : self.model.visible.size], stream)
 
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
-        xp, view = namespace(batch), self.view
-        (v, blind), targets = self._inputs(batch, stream), batch[:, view.n_inputs :]
-        field = view.inputs.hidden_field(v)
-        y, scores = targets, None
-        if self.discriminative or self.has_unlabeled:
-            scores = view.scores(field)
-        if self.has_unlabeled:
-            y = xp.where(xp.isnan(y), view.label.sample(scores, stream), y)
-        joint = field + y @ view.label_weights
-        positive = Phase(None, view.hidden.mean(joint), 1 / v.shape[0], joint)
+        gradients = self.predictor.gradients(batch, stream)
+        if not self.generative_weight:
+            return gradients
+        gradients |= super().gradients(batch[:, : self.model.visible.size], stream)
+        own, other = (gradients[k][self._tied, :] for k in ("weights", "0/weights"))
+        other += self.generative_weight * own
+        own[...] = other
+        return gradients
 
-        gradients: dict[str, Array] = {}
-        if self.generative_weight:
-            both = positive._replace(visible=xp.concat([v, y], axis=1))
-            gradients = self.contrast(both, stream)
-        if self.discriminative:
-            if blind is not None:
-                v, field = blind, view.inputs.hidden_field(blind)
-                scores = view.scores(field)
-            errors = targets - view.label.mean(scores)
-            if self.has_unlabeled:
-                errors = xp.where(xp.isnan(targets), xp.zeros_like(errors), errors)
-            exact = view.gradients(v, field, errors * positive.weight)[0]
-            gradients = self._sum(exact, gradients)
-        return self.precondition(gradients, positive.mean(positive.hidden))
+    def move(self, steps: dict[str, Array]) -> None:
+        self.predictor.move(
+            {k: steps.pop(k) for k in steps.keys() & self.predictor.parameters}
+        )
+        if steps:
+            super().move(steps)
+
+    def finish(self, data: Dataset, n_rows: int) -> None:
+        super().finish(self._own(data), n_rows)
+
+    def paused(self, parameters: dict[str, Array], data: Dataset) -> Self:
+        joint = {name: parameters[name] for name in self.model.parameters()}
+        own = super().paused(joint, data)
+        models = copy.deepcopy(self.predictor.models)
+        own.predictor = replace(self.predictor, models=models)
+        assign(
+            own.predictor.parameters,
+            {k: parameters[k] for k in parameters.keys() - joint},
+        )
+        return own
 
     def _spreads(self) -> bool:
-        """Not for p(y | v): they bend the boundary, which hurts on a weak signal."""
-        return super()._spreads() and not self.discriminative
+        return False
 
     def _last_stage(self) -> LastStage | None:
         return super()._last_stage() if self.generative_weight else None
-
-    def _movable(self, stage: LastStage) -> np.ndarray:
-        """After training for p(y | v), the fewest biases that change it."""
-        movable, layer = super()._movable(stage), self.model.visible
-        if self.discriminative:
-            end = None if layer.cardinalities().all() else layer.size
-            movable[self.view.n_inputs : end] = False
-        return movable
-
-    def _inputs(self, batch: Array, stream: Stream) -> tuple[Array, Array]:
-        """Complete states of the inputs; and others for p(y | v), if it needs its own.
-
-        Values that were drawn given the label would give it away.
-        """
-        xp, n, n_rows = namespace(batch), self.view.n_inputs, batch.shape[0]
-        v = self.view.inputs.visible.observe(
-            batch[:, :n], stream, self.has_missing_inputs
-        )
-        if not self.has_missing_inputs:
-            return v, None
-        if not self.generative_weight:  # It has nothing better than the means.
-            return xp.where(xp.isnan(v), self.model.visible.means[:n], v), None
-        rows = xp.concat([v, batch[:, n:]], axis=1)
-        if self.discriminative:
-            rows = xp.concat([rows, padded(v, batch.shape[1])])
-        rows = self._drawn(rows, self.model, stream, n)[:, :n]
-        return rows[:n_rows, :], rows[n_rows:, :] if self.discriminative else None
-
-    def _sum(
-        self, exact: dict[str, Array], generative: dict[str, Array]
-    ) -> dict[str, Array]:
-        for gradient in generative.values():
-            gradient *= self.generative_weight
-        if generative and self.model.visible.scaled_columns:
-            # A log-precision scales its unit's weights, so it feels their gradient,
-            # and the part of the decay that `generative_weight` has just taken off.
-            rest = (1 - self.generative_weight) * self._penalty_gradient()
-            pull = exact["weights"] + rest
-            self.model.add_scale_gradients(generative, pull)
-        for name in exact.keys() & generative.keys():
-            exact[name] += generative[name]
-        return generative | exact

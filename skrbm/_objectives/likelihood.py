@@ -21,7 +21,7 @@ from skrbm._objectives import measures
 from skrbm._objectives.base import Measure, Objective
 from skrbm._objectives.linear_start import Moments
 from skrbm._objectives.smoothing import Smoothing
-from skrbm._objectives.whitening import Whitener, Whitening
+from skrbm._objectives.whitening import PERIOD, Whitener, Whitening
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 from skrbm.algorithms import Algorithm
@@ -361,7 +361,11 @@ class RBMLikelihood(Likelihood):
     def survey(self, states: Array, stream: Stream) -> None:
         super().survey(states, stream)
         if self._whitener and self._whitener.is_due(states.shape[0]):
-            rows = self.model.mean_visible(self.state["chains"])
+            chains = self.hidden_chains()
+            if chains is None:
+                rows = self.complete(states[: min(states.shape[0], PERIOD), :], stream)
+            else:
+                rows = self.model.mean_visible(chains)
             self._whitener.follow(self.model.mean_hidden(rows))
 
     def _movable(self, stage: LastStage) -> np.ndarray:

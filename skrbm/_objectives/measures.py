@@ -1,7 +1,8 @@
 """Measures that are cheap enough to take after every epoch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -66,28 +67,38 @@ def _free_energy(model: Model, data: Data, rows: Rows, stream: Stream) -> float:
 
 
 def log_loss(
-    scorer: Callable[[dict[str, Array]], Callable[[Array], Array]],
+    scorer: Callable[[dict[str, Array]], Callable[..., Array]],
     data: Data,
     width: int,
     seed: int,
+    folds: Sequence[Rows],
 ) -> Measure:
-    """A classifier's measure. ``scorer(parameters)`` gives log p(y | x) of a batch."""
+    """A measure of p(y | x). ``scorer(parameters)`` gives its log for a batch.
+
+    With the number of one of the `folds` too, it is that of the model that held it out.
+    """
     rows = data.labeled(data.rows)
     probes = probe_rows(data, rows, seed) if len(rows) else None
-    held = None if data.validation is None else data.labeled(data.validation)
-    if held is not None and not held.weights.any():
+    totals = np.array([fold.weights.sum() for fold in folds])
+    if folds and not totals.any():
         raise ValueError(
             "Early stopping held out no row that has a label and a weight. Raise "
             "validation_fraction, or set early_stopping=False."
         )
 
+    def held_out(score: Callable[..., Array], k: int, indices: np.ndarray) -> Array:
+        return score(data.states(indices), k)
+
     def measure(parameters: dict[str, Array]) -> dict[str, float]:
         score, entries = scorer(parameters), {"log_loss": math.nan}
         if probes is not None:
             entries["log_loss"] = -float(namespace(probes).mean(score(probes)))
-        if held is not None:
-            mean = held.mean(lambda indices: score(data.states(indices)), width)
-            entries["validation_score"] = mean
+        if folds:
+            means = [
+                fold.mean(partial(held_out, score, k), width) if total else 0
+                for k, (fold, total) in enumerate(zip(folds, totals, strict=True))
+            ]
+            entries["validation_score"] = float(np.average(means, weights=totals))
         return entries
 
     return measure

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -49,7 +50,11 @@ def train(
     if settings.averaging and settings.streaming:
         assign(parameters, state.iterate)
 
-    n_halvings = MAX_RATE_HALVINGS if first_error and settings.may_slow_down else 0
+    if settings.n_members and settings.early_stopping:
+        monitor.judge(result, measure(result))  # The direct term may be best alone.
+        if not state.n_updates:
+            objective.leave_start()
+    n_halvings = MAX_RATE_HALVINGS * (settings.may_slow_down and not settings.streaming)
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
             watcher.begin_epoch()
@@ -62,9 +67,10 @@ def train(
                 _epoch(updates, parameters, result)
                 if not n_halvings:
                     monitor.refuse_overflow(result)
-                entries = {} if n_halvings and overflowed(result) else measure(result)
+                is_finite = not (n_halvings and overflowed(result))
+                entries = measure(result) if is_finite else {}
                 statistics = objective.statistics()
-                if not n_halvings or (entries and not monitor.has_diverged(entries)):
+                if not n_halvings or (is_finite and not monitor.has_diverged(entries)):
                     break
                 # Once more from where it began, with new chains and half the rate.
                 settings = replace(settings, learning_rate=settings.learning_rate / 2)
@@ -77,6 +83,8 @@ def train(
             if watcher.end_epoch(result, monitor.history) or is_done:
                 break
     monitor.warn_if_failed()
+    if settings.n_members and monitor.best_parameters and not watcher.has_stopped:
+        _learn_held_out(objective, data, settings, state, monitor)
 
     if not settings.streaming:  # A stream of single batches could not learn without it.
         state.clear_momentum(settings.optimizer)
@@ -89,6 +97,32 @@ def train(
     for key in before.keys() & state.iterate.keys():  # Training goes on from there.
         state.iterate[key] += parameters[key] - before[key]
     return monitor.history, replace(settings, batch_size=batch_size)
+
+
+def _learn_held_out(
+    objective: Objective,
+    data: Dataset,
+    settings: Settings,
+    state: TrainingState,
+    monitor: Monitor,
+) -> None:
+    """Take a committee's best parameters on, with all the rows and a falling rate.
+
+    The fewer its members, the less it has had from the held-out rows so far.
+    """
+    if not (n_iter := monitor.best_epoch // settings.n_members):
+        return
+    assign(parameters := objective.parameters, monitor.best_parameters or {})
+    objective.use_held_out()
+    settings = _scheduled(
+        replace(settings, n_iter=n_iter, averaging=0.0), data.rows, state
+    )
+    updates = Updates(objective, cast(Data, data), settings, state)
+    with np.errstate(all="ignore"):
+        for _ in range(n_iter):
+            _epoch(updates, parameters, parameters)
+    if not overflowed(parameters):
+        monitor.best_parameters = parameters
 
 
 def _start(

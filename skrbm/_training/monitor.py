@@ -72,16 +72,18 @@ class Monitor:
         self._first_error = first_error
         self.verbose = verbose
         self.history: History = {}
-        self.n_epochs = 0
+        self.n_epochs = self.best_epoch = 0
         self.best_parameters: dict[str, Array] | None = None
         self._epochs_without_gain = 0
+        #: The validation score at its last real gain.
+        self._level = -math.inf
         self._scores: list[float] = []
         self._clock = time.perf_counter()
 
     def has_diverged(self, entries: dict[str, Any]) -> bool:
-        """Whether an epoch's rows are reconstructed far worse than they once were."""
+        """Whether an epoch's rows are fitted far worse than they once were."""
         if _ERROR not in entries or self._first_error is None:
-            return False
+            return not math.isfinite(entries.get("validation_score", 0))
         least = min([self._first_error, *self.history.get(_ERROR, [])])
         return not entries[_ERROR] <= 2 * least + self._first_error / 4
 
@@ -114,6 +116,10 @@ class Monitor:
         self.n_epochs += 1
         if self.verbose:
             self._print(*next(iter(entries.items())))
+        return self.judge(parameters, entries)
+
+    def judge(self, parameters: dict[str, Array], entries: dict[str, Any]) -> bool:
+        """Keep the `parameters` if they are the best, and return whether to stop."""
         # Under an L1 penalty, weights come near zero only as the rate falls.
         if not self.settings.early_stopping or self.settings.l1_penalty:
             return False
@@ -121,9 +127,16 @@ class Monitor:
         (scores := self._scores).append(score := entries["validation_score"])
         best = self._bar(scores[:-1]) if len(scores) > 1 else -math.inf
         gained = score > best + self.settings.tol
+        if self.settings.n_members:
+            # Its budget is generous, so only a real gain may prolong its training.
+            gained = score > self._level + max(
+                self.settings.tol, self.settings.noise / 4
+            )
+            self._level = score if gained else self._level
         self._epochs_without_gain = 0 if gained else self._epochs_without_gain + 1
         if score > best:
             self.best_parameters = copy_arrays(parameters)
+            self.best_epoch = self.n_epochs
         return self._epochs_without_gain >= self.settings.n_iter_no_change
 
     def refuse_overflow(self, parameters: dict[str, Array]) -> None:

@@ -44,6 +44,10 @@ class Settings:
     #: `noise`, plus this share of the best one's gain over the first.
     noise: float = 0.0
     slack: float = 0.0
+    #: A further decay of the weights from inputs to hidden units.
+    input_decay: float = 0.0
+    #: For a machine of p(y | x), the size of its `Committee`; otherwise 0.
+    n_members: int = 0
     #: Whether the rate was chosen, and so may be lowered.
     may_slow_down: bool = False
 

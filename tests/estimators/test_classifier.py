@@ -164,6 +164,7 @@ def test_early_stopping_keeps_the_epoch_with_the_best_held_out_score():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(100, 30)), rng.integers(2, size=100)
     model = small(early_stopping=True, n_iter=100, n_iter_no_change=3, weight_decay=0)
+    model.set_params(objective="generative")
     scores = model.fit(noise, labels).history_["validation_score"]
     assert model.n_iter_ == np.argmax(scores) + 4 < 100
 

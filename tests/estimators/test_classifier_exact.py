@@ -15,22 +15,32 @@ CLASSES = np.array(["a", "b", "c"])
 CODES = np.repeat(np.arange(3), [150, 90, 60])
 
 
-@pytest.fixture(scope="module")
-def model():
+@pytest.fixture(scope="module", params=["hybrid", "generative"])
+def model(request):
     rng = np.random.default_rng(0)
     X = rng.random((300, 4)) < 0.15 + 0.7 * np.eye(3, 4)[CODES]
     settings = {"learning_rate": 0.05, "n_iter": 15, "dtype": "float64"}
-    model = RBMClassifier(3, unlabeled="?", random_state=0, **settings)
+    model = RBMClassifier(
+        3, objective=request.param, unlabeled="?", random_state=0, **settings
+    )
     return model.fit(X.astype(float), CLASSES[CODES])
 
 
 @pytest.fixture(scope="module")
 def table(model):
-    """p(v, y, h), from the public arrays."""
-    inputs = V @ model.components_.T @ H.T + (V @ model.intercept_visible_)[:, None]
-    label = (H @ model.label_components_ + model.intercept_label_).T
-    weights = np.exp(inputs[:, None, :] + label + H @ model.intercept_hidden_)
-    return weights / weights.sum()
+    """p(v, y, h): the joint RBM's p(v), and the rest from the public arrays."""
+    weights, b, c = (
+        model._arrays[k] for k in ("weights", "visible_bias", "hidden_bias")
+    )
+    states = np.hstack([np.repeat(V, 3, axis=0), np.tile(np.eye(3), (16, 1))])
+    marginal = np.exp((states @ weights + c) @ H.T + (states @ b)[:, None])
+    marginal = marginal.reshape(16, -1).sum(axis=1) / marginal.sum()
+    inputs = (V @ model.components_.T + model.intercept_hidden_) @ H.T
+    direct = V @ model.direct_components_.T + model.intercept_label_
+    rest = np.exp(
+        inputs[:, None] + (H @ model.label_components_).T + direct[:, :, None]
+    )
+    return rest * (marginal / rest.sum(axis=(1, 2)))[:, None, None]
 
 
 def conditional(x):

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from skrbm import ConditionalRBM
 from skrbm._inference.posterior import given
 from skrbm._objectives import conditional as objectives
+from skrbm._objectives.committee import Committee
 from skrbm._random import Stream
 
 X = np.random.default_rng(0).normal(size=(36, 2))
@@ -28,19 +29,23 @@ def random_model(n_hidden, Y=TARGETS, **settings):
     normal = np.random.default_rng(1).normal
     for name in ("weights", "input_weights", "visible_bias", "hidden_bias"):
         model._arrays[name] = normal(size=model._arrays[name].shape)
+    model._arrays["input_weights"][2:] = (
+        0  # The ramps would make the fields too strong.
+    )
+    model._arrays["weights"][:, n_hidden + 2 :] = 0
     return model
 
 
 def inputs(model, rows):
-    return model._scaled(rows)(np.arange(len(rows)))
+    return model._inputs(model._states(rows, X)(np.arange(len(rows))))
 
 
-def log_joint(arrays, x):
+def log_joint(arrays, x, direct):
     """log p(y, h | x), by target and hidden state; and those states."""
     n = arrays["input_weights"].shape[1]
     h = np.array(list(itertools.product([0, 1], repeat=n)))
     W, A = np.hsplit(arrays["weights"], [n])
-    b = arrays["visible_bias"] + A @ x
+    b = arrays["visible_bias"] + A @ direct
     c = arrays["hidden_bias"][:n] + x @ arrays["input_weights"]
     table = UNITS @ W @ h.T + (UNITS @ b)[:, None] + h @ c
     return table - logsumexp(table), h
@@ -55,7 +60,10 @@ def case(request, monkeypatch):
         model._known = model._known[: 0 if request.param == "by chains" else 6]
         monkeypatch.setattr(given, "FOR_SUMS", (2000, 20))
         monkeypatch.setattr(given, "FOR_MEANS", (2000, 20))
-    tables = [log_joint(model._arrays, x) for x in inputs(model, X[:12])]
+    tables = [
+        log_joint(model._arrays, model._inputs.softened(x), x)
+        for x in inputs(model, X[:12])
+    ]
     joint = np.array([table for table, _ in tables])
     return model, joint, tables[0][1], 0.06 if is_annealed else 1e-6
 
@@ -106,15 +114,20 @@ def test_the_gradient_is_that_of_finite_differences(
 ):
     monkeypatch.setattr(objectives, "MAX_WORK", limit)
     model, x = random_model(n_hidden), X[:12]
-    objective = objectives.ConditionalLikelihood(model._model(X), 40, 0)
+    x = inputs(model, x)
+    objective = objectives.ConditionalLikelihood(model._model(X), Committee(), 40, 0)
     y, allowed = UNITS.copy(), np.eye(12, dtype=bool)
     if n_copies > 1:  # A missing cell is drawn, so it needs many copies.
         y[0, 2:], allowed[0] = np.nan, ~UNITS[:, :2].any(axis=1)
-    found, _ = objective.contrast(np.tile(np.c_[x, y], (n_copies, 1)), Stream(0))
+    found, _ = objective.contrast(
+        np.tile(np.c_[x, x, y, np.ones(12)], (n_copies, 1)), Stream(0)
+    )
 
     def score(arrays):
         tables = zip(x, allowed, strict=True)
-        return np.mean([logsumexp(log_joint(arrays, a)[0][own]) for a, own in tables])
+        return np.mean(
+            [logsumexp(log_joint(arrays, a, a)[0][own]) for a, own in tables]
+        )
 
     for name, gradient in found.items():
         for cell in np.ndindex(gradient.shape):
@@ -181,7 +194,9 @@ def test_other_columns_of_targets_are_refused():
 
 def test_a_search_tunes_it_by_its_likelihood():
     search = GridSearchCV(ConditionalRBM(4, random_state=0), {"n_iter": [0, 50]}, cv=2)
-    assert search.fit(X, X > 0).best_params_ == {"n_iter": 50}
+    assert search.fit(X, np.repeat(X[::-1, :1] > 0, 3, axis=1)).best_params_ == {
+        "n_iter": 50
+    }
 
 
 def test_a_stray_gaussian_target_does_not_ruin_the_fit():
@@ -270,3 +285,19 @@ def test_soft_labels_beside_a_missing_one_are_scored_by_chains_too(monkeypatch):
 def test_targets_of_one_name_are_refused():
     with pytest.raises(ValueError, match="one name"):
         ConditionalRBM().fit(X, pd.DataFrame(X, columns=["y", "y"]))
+
+
+@pytest.mark.parametrize("y", [X[:, 0] > 0, np.sign(X).sum(axis=1).astype(str)])
+def test_one_target_has_the_gradient_that_several_would(y):
+    model = ConditionalRBM(4, n_iter=3, dtype="float64", random_state=0).fit(X, y)
+    machine, x = model._model(X), inputs(model, X)
+    machine.rbm.hidden.means[:] = 0  # Then the gradient is not centred.
+    states = np.c_[y] if y.dtype == bool else y[:, None] == np.unique(y)
+    batch, settings = np.c_[x, x, states, np.ones(len(x))], (Committee(), 1, 0)
+    wanted, _ = objectives.ConditionalLikelihood(machine, *settings).contrast(
+        batch, Stream(0)
+    )
+    found = objectives.OneTarget(machine, *settings).gradients(batch, Stream(0))
+    for name, gradient in wanted.items():
+        assert_allclose(found[name], gradient * (found[name] != 0), atol=1e-9)
+        assert found[name].any()

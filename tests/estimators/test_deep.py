@@ -240,9 +240,9 @@ def test_learns_and_predicts_with_missing_values(clusters, sizes):
 def test_early_stopping_hides_its_rows_from_the_top_rbm(clusters):
     X, y = clusters
     model = classifier(early_stopping=True, tol=1.0, n_iter_no_change=2).fit(X, y)
-    assert model.n_iter_ == len(model.history_["validation_score"]) == 3
+    assert model.n_iter_ == len(model.history_["validation_score"]) == 2
     seen = [layer._state.n_rows // QUICK.n_iter for layer in model.layers_]
-    assert seen == [300, 270]
+    assert seen[0] == 300 > seen[1] >= 270  # Rows that are common are seen by all.
 
 
 def test_a_failed_warm_start_leaves_the_model_as_it_was(clusters):

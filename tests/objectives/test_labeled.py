@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
-from skrbm._objectives.labeled import Labeled
+from skrbm._objectives.committee import Committee
+from skrbm._objectives.discriminative import Discriminative
+from skrbm._objectives.labeled import Hybrid, Labeled
 from skrbm._random import Stream
 from skrbm.algorithms import ExactGradient
 from skrbm.units import Bernoulli, Gaussian, Softmax
@@ -13,8 +15,6 @@ from skrbm.units._gaussian import LONG_STEP
 from tests.brute_force import layer_of, rbm_of
 
 N_HIDDEN, N_CLASSES = 4, 3
-#: Whether there is a discriminative term, and the weight of the generative one.
-OBJECTIVES = [(True, 0.0), (False, 1.0), (True, 0.3)]
 
 
 def random_machine(inputs, hidden):
@@ -27,7 +27,7 @@ def random_machine(inputs, hidden):
     return rbm_of(visible, layer_of([(hidden, N_HIDDEN)], like), *arrays)
 
 
-def value(machine, batch, discriminative, generative_weight):
+def value(machine, batch):
     """The objective from the energy alone, by summing over every hidden state."""
     h = np.array(list(itertools.product([0.0, 1.0], repeat=N_HIDDEN)))
     if isinstance(machine.hidden.blocks[0], Softmax):
@@ -44,11 +44,7 @@ def value(machine, batch, discriminative, generative_weight):
     total = 0.0
     for row in batch:
         joint, y = log_joint(row[:2]), row[2:]
-        if np.isnan(y).any():
-            total += generative_weight * logsumexp(joint)
-        else:
-            total += generative_weight * joint @ y
-            total += discriminative * (joint @ y - logsumexp(joint))
+        total += logsumexp(joint) if np.isnan(y).any() else joint @ y
     return total / len(batch)
 
 
@@ -63,14 +59,12 @@ def finite_difference(function, array):
     return result
 
 
-def objective(machine, batch, discriminative, generative_weight, **fields):
+def objective(machine, **fields):
     return Labeled(
         machine,
         ExactGradient(),
         n_gibbs_steps=1,
         centering=False,
-        discriminative=discriminative,
-        generative_weight=generative_weight,
         **fields,
     )
 
@@ -82,53 +76,62 @@ def rows(inputs):
     return np.hstack([x, np.eye(N_CLASSES)[[0, 2, 1, 2]]])
 
 
-@pytest.mark.parametrize("terms", OBJECTIVES)
 @pytest.mark.parametrize("inputs", [Bernoulli(), Gaussian()], ids=repr)
 @pytest.mark.parametrize("hidden", [Bernoulli(), Softmax(2)], ids=repr)
-def test_gradient_matches_finite_differences(terms, inputs, hidden):
+def test_gradient_matches_finite_differences(inputs, hidden):
     machine, batch = random_machine(inputs, hidden), rows(inputs)
-    gradients = objective(machine, batch, *terms).gradients(batch, Stream(0))
+    gradients = objective(machine).gradients(batch, Stream(0))
     for name in ("weights", "visible_bias", "hidden_bias"):
         expected = finite_difference(
-            lambda: value(machine, batch, *terms), machine.parameters()[name]
+            lambda: value(machine, batch), machine.parameters()[name]
         )
         assert_allclose(gradients[name], expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("terms", OBJECTIVES[1:])
-def test_precision_gradient_is_the_slope_along_its_own_step(terms):
+def test_precision_gradient_is_the_slope_along_its_own_step():
     batch, decay = rows(Gaussian()), 0.2
     shift = np.zeros(2)
 
     def moved():
         machine = random_machine(Gaussian(), Bernoulli())
         steps = {name: np.zeros_like(x) for name, x in machine.parameters().items()}
-        objective(machine, batch, *terms).move(
-            steps | {"visible_0_precision": shift / LONG_STEP}
-        )
-        return (
-            value(machine, batch, *terms)
-            - decay * np.sum(machine.coupling.weights**2) / 2
-        )
+        objective(machine).move(steps | {"visible_0_precision": shift / LONG_STEP})
+        return value(machine, batch) - decay * np.sum(machine.coupling.weights**2) / 2
 
     machine = random_machine(Gaussian(), Bernoulli())
-    found = objective(machine, batch, *terms, weight_decay=decay).gradients(
-        batch, Stream(0)
-    )
+    found = objective(machine, weight_decay=decay).gradients(batch, Stream(0))
     expected = finite_difference(moved, shift)
     assert_allclose(found["visible_0_precision"], expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("terms", OBJECTIVES)
-def test_a_row_without_a_label_adds_the_gradient_of_its_marginal(terms):
+def test_a_row_without_a_label_adds_the_gradient_of_its_marginal():
     machine, batch = random_machine(Bernoulli(), Bernoulli()), rows(Bernoulli())
     batch[:2, 2:] = np.nan
     n_copies = 20_000
-    learner = objective(machine, batch, *terms, has_missing=True, has_unlabeled=True)
+    learner = objective(machine, has_missing=True, has_unlabeled=True)
     found = learner.gradients(np.tile(batch, (n_copies, 1)), Stream(0))["weights"]
     expected = finite_difference(
-        lambda: value(machine, batch, *terms), machine.coupling.weights
+        lambda: value(machine, batch), machine.coupling.weights
     )
     # Half of the rows add a draw from [0, 1], whose deviation is at most 1/2.
-    stderr = terms[1] * np.sqrt(2 * n_copies) / 2 / (4 * n_copies)
+    stderr = np.sqrt(2 * n_copies) / 2 / (4 * n_copies)
     assert_allclose(found, expected, rtol=0, atol=4 * stderr + 1e-7)
+
+
+def test_the_hybrid_gradient_of_shared_weights_is_that_of_both_terms():
+    joint, predictor = (random_machine(Bernoulli(), Bernoulli()) for _ in range(2))
+    batch, weights = rows(Bernoulli()), joint.coupling.weights
+    own = Discriminative([predictor], Committee())
+    both = Hybrid(
+        joint, ExactGradient(), 1, False, predictor=own, generative_weight=0.3
+    )
+    whole = np.hstack(
+        [batch, batch[:, :2], np.zeros((4, 3)), batch[:, 2:], np.ones((4, 1))]
+    )
+    unlabeled = np.where(np.arange(5) < 2, batch, np.nan)
+    expected = finite_difference(
+        lambda: 1.3 * value(joint, batch) - value(joint, unlabeled), weights[:2]
+    )
+    found = both.gradients(whole, Stream(0))
+    for name in ("weights", "0/weights"):
+        assert_allclose(found[name][:2], expected, atol=1e-7)

@@ -30,29 +30,41 @@ _MAX_LOG_PRODUCT = 700.0
 
 
 def label_gains(
-    field: np.ndarray, label_weights: np.ndarray, hidden: Layer
+    field: np.ndarray, label_weights: np.ndarray, hidden: Layer, n_parts: int = 1
 ) -> np.ndarray:
     largest = float(np.abs(label_weights).max())
     if not _suits(hidden, largest):
-        return reference.label_gains.__wrapped__(field, label_weights, hidden)  # type: ignore[attr-defined]
-    gains = np.zeros((len(field), len(label_weights)), field.dtype)
+        plain = reference.label_gains.__wrapped__  # type: ignore[attr-defined]
+        return plain(field, label_weights, hidden, n_parts)
+    gains = np.zeros((len(field) * n_parts, len(label_weights)), field.dtype)
     run = int(_MAX_LOG_PRODUCT / max(largest, 0.1))
-    _label_gains(np.ascontiguousarray(field), np.exp(label_weights), run, gains)
+    _label_gains(*_in_parts(field, label_weights, n_parts), run, gains)
     return gains
 
 
 def mix_hidden_means(
-    field: np.ndarray, label_weights: np.ndarray, hidden: Layer, shares: np.ndarray
+    field: np.ndarray,
+    label_weights: np.ndarray,
+    hidden: Layer,
+    shares: np.ndarray,
+    n_parts: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     if not _suits(hidden, np.abs(label_weights).max()):
-        return reference.mix_hidden_means.__wrapped__(  # type: ignore[attr-defined]
-            field, label_weights, hidden, shares
-        )
-    by_row = np.zeros(field.shape, field.dtype)
-    by_class = np.zeros(label_weights.shape, field.dtype)
-    field, shares = np.ascontiguousarray(field), np.ascontiguousarray(shares)
-    _mix_hidden_means(field, np.exp(label_weights), shares, by_row, by_class)
-    return by_row, by_class
+        plain = reference.mix_hidden_means.__wrapped__  # type: ignore[attr-defined]
+        return plain(field, label_weights, hidden, shares, n_parts)
+    fields, factors = _in_parts(field, label_weights, n_parts)
+    by_row, by_class = (np.zeros(x.shape, field.dtype) for x in (fields, factors))
+    _mix_hidden_means(fields, factors, np.ascontiguousarray(shares), by_row, by_class)
+    return by_row.reshape(field.shape), np.hstack(list(by_class))
+
+
+def _in_parts(
+    field: np.ndarray, label_weights: np.ndarray, n_parts: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each part of a row's field, and E as (n_parts, n_classes, n_units)."""
+    weights = label_weights.reshape(len(label_weights), n_parts, -1).swapaxes(0, 1)
+    fields = np.ascontiguousarray(field).reshape(-1, weights.shape[2])
+    return fields, np.exp(weights, order="C")
 
 
 def _suits(hidden: Layer, largest_weight: float) -> bool:
@@ -70,13 +82,14 @@ def _on_and_off(x: Any) -> tuple[Any, Any]:
 
 @jit
 def _label_gains(
-    field: np.ndarray, factors: np.ndarray, run: int, gains: np.ndarray
+    field: np.ndarray, parts: np.ndarray, run: int, gains: np.ndarray
 ) -> None:
     prefer_wide_vectors()
     n_rows, n_hidden = field.shape
     on, off = np.empty(n_hidden, field.dtype), np.empty(n_hidden, field.dtype)
-    products, totals = np.empty(len(factors)), np.empty(len(factors))
+    products, totals = np.empty(parts.shape[1]), np.empty(parts.shape[1])
     for row in range(n_rows):
+        factors = parts[row % len(parts)]
         for i in range(n_hidden):
             on[i], off[i] = _on_and_off(field[row, i])
         for start in range(0, n_hidden, run):
@@ -94,7 +107,7 @@ def _label_gains(
 @jit
 def _mix_hidden_means(
     field: np.ndarray,
-    factors: np.ndarray,
+    parts: np.ndarray,
     shares: np.ndarray,
     by_row: np.ndarray,
     by_class: np.ndarray,
@@ -105,6 +118,7 @@ def _mix_hidden_means(
     # Most classes of a well-classified row have a share far below any rounding error.
     negligible = cast(1e-12 if field.itemsize == 4 else 1e-100, field)
     for row in range(n_rows):
+        factors, totals = parts[row % len(parts)], by_class[row % len(parts)]
         for i in range(n_hidden):
             on[i], off[i] = _on_and_off(field[row, i])
         for k in range(len(factors)):
@@ -115,4 +129,4 @@ def _mix_hidden_means(
                 odds = on[i] * factors[k, i]
                 term = share * odds / (off[i] + odds)
                 by_row[row, i] += term
-                by_class[k, i] += term
+                totals[k, i] += term

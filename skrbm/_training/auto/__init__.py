@@ -6,8 +6,6 @@ Budgets count arithmetic and not seconds, so that every machine fits the same mo
 
 from skrbm._training.auto.for_bits import bits, deep
 from skrbm._training.auto.for_others import (
-    backprop,
-    conditional,
     counts,
     general,
     general_algorithm,
@@ -15,6 +13,7 @@ from skrbm._training.auto.for_others import (
     ratings,
 )
 from skrbm._training.auto.for_tables import synthesis, tables
+from skrbm._training.auto.for_targets import targets
 from skrbm._training.auto.planning import (
     NAMES,
     Columns,
@@ -25,9 +24,7 @@ from skrbm._training.auto.planning import (
 __all__ = [
     "NAMES",
     "Columns",
-    "backprop",
     "bits",
-    "conditional",
     "counts",
     "deep",
     "general",
@@ -38,4 +35,5 @@ __all__ = [
     "ratings",
     "synthesis",
     "tables",
+    "targets",
 ]

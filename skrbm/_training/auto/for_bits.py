@@ -19,6 +19,10 @@ RATE_FACTOR_BOUNDS = 0.6, 1.5
 BATCH = 128
 #: With a smaller batch, whitening would cost more than the rest of an update.
 MIN_WHITENED_BATCH = 32
+#: Any fit pays for it if some direction has more variance than this.
+STIFF_VARIANCE = 8
+#: With fewer epochs than it needs, a fit's rate grows by up to this further factor.
+MAX_SHORT_FACTOR = 2.2
 #: Without whitening, the rate may be this many times as high.
 PLAIN_EXCESS = 3
 #: The updates that a fit should have.
@@ -77,15 +81,21 @@ def bits(problem: Problem) -> dict[str, Any]:
     n_due = np.clip(n_presented, 1, max(enough, n_iter * n_rows))
     # More epochs than are due go no further, and only average more noise out.
     rate_factor = min((enough / n_due) ** 0.75, most) * n_due / max(n_presented, n_due)
+    if "n_iter" in given and problem.parameters["centering"]:
+        shortfall = n_iter * n_rows / max(n_presented, 1)
+        rate_factor *= float(np.clip(shortfall**0.25, 1, MAX_SHORT_FACTOR))
     if problem.streaming:  # Its length is unknown, and its first rows may mislead.
         batch_size, rate_factor = STREAMING_BATCH, min(most, 1)
     batch_size = given.get("batch_size", batch_size)
     whitens = (
-        problem.is_automatic
+        not problem.streaming
         and problem.parameters["centering"]
         and not problem.optimizer.adaptive
         and "learning_rate" not in given
-        and batch_size >= MIN_WHITENED_BATCH
+        and (
+            spectrum.top > STIFF_VARIANCE
+            or (problem.is_automatic and batch_size >= MIN_WHITENED_BATCH)
+        )
     )
     # An epoch should cost less than in scikit-learn, but a long fit needs its chains.
     is_long = problem.is_automatic and given.get("n_iter", 0) > 2 * n_iter

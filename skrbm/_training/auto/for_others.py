@@ -24,22 +24,19 @@ MAX_MEASURED_UNITS = 2**15
 
 
 def labels(problem: Problem) -> dict[str, Any]:
-    """For `RBMClassifier`."""
+    """For the joint RBM of `RBMClassifier`."""
     n_rows, rate = problem.n_rows, problem.rate
     if problem.optimizer.adaptive:
         # Few rows mean few updates, and a field moves by the sum of its steps.
         rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(problem.data.width))
+    is_generative = problem.parameters["objective"] == "generative"
     n_iter = int(np.clip(100_000 // n_rows, 15, 60))
-    objective, effort = problem.parameters["objective"], EFFORT
-    if is_generative := objective == "generative":
-        n_iter *= 2  # The likelihood alone teaches the label slowly.
-    elif objective == "hybrid" and "n_iter" not in problem.given and n_rows >= 1000:
-        # Its chains cost the most. With updates to spare, fewer hot ones are as good.
-        n_iter, rate, effort = 2 * n_iter // 3, 1.3 * rate, EFFORT / 3
+    # Where the likelihood alone teaches the label, it needs longer.
+    n_iter = 2 * n_iter if is_generative else n_iter // 2
     batch_size = int(np.clip(n_rows // 20, 32, 100))
     most = min(ROWS_PRESENTED // n_rows, 100)
-    if objective != "discriminative" and most > n_iter and not problem.streaming:
-        # Its boundary is soon found, but a class moves into place by its own rows.
+    if most > n_iter and not problem.streaming:
+        # A class moves into place only by its own rows.
         n_classes = problem.parameters["classes_"].shape[0]
         counts = problem.data.column_sums()[0][-n_classes:].round()
         if 0 < (n_rarest := counts.min()) < RARE_RATIO * counts.mean():
@@ -51,21 +48,8 @@ def labels(problem: Problem) -> dict[str, Any]:
         "n_iter": n_iter,
         # With a second step come jumps between the classes.
         "n_gibbs_steps": 5 if is_generative else 2,
-        "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
-        "effort": effort,
-    }
-
-
-def backprop(problem: Problem) -> dict[str, Any]:
-    """For the fine-tuning of `DBNClassifier`, which runs no chain."""
-    n_rows = problem.n_rows
-    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 20, 32, 128)))
-    return {
-        "batch_size": batch_size,
-        "learning_rate": problem.rate,
-        "n_iter": int(np.clip(2000 // math.ceil(n_rows / batch_size), 30, 60)),
-        "n_gibbs_steps": 0,
-        "weight_decay": 0.1 / n_rows,
+        "weight_decay": 0.3 / n_rows,
+        "effort": EFFORT if is_generative else EFFORT / 3,
     }
 
 
@@ -126,19 +110,4 @@ def ratings(problem: Problem) -> dict[str, Any]:
         "n_iter": int(np.clip(400 // math.ceil(n_rows / batch_size), 8, 50)),
         "n_gibbs_steps": 1,
         "weight_decay": 5 / n_rows,
-    }
-
-
-def conditional(problem: Problem) -> dict[str, Any]:
-    """For `ConditionalRBM` and `RBMRegressor`, whose inputs are scaled to the prior."""
-    n_rows = problem.n_rows
-    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 128)))
-    n_updates = np.clip(n_rows, N_UPDATES, 5000)
-    return {
-        "batch_size": batch_size,
-        "learning_rate": problem.rate * (8 if problem.optimizer.adaptive else 1),
-        "n_iter": int(np.clip(n_updates // math.ceil(n_rows / batch_size), 10, 150)),
-        "n_gibbs_steps": 5,
-        # Sharp relations need large weights, which only many rows a unit support.
-        "weight_decay": np.clip(20 * problem.data.width / n_rows, 0.1, 1) / n_rows,
     }

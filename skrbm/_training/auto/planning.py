@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -63,6 +63,8 @@ class Problem:
     parameters: Mapping[str, Any]  # the estimator's
     given: Mapping[str, Any]  # those of `NAMES` that are decided already
     streaming: bool
+    #: Whether it stops early.
+    stops: bool = False
 
     @cached_property
     def algorithm(self) -> Algorithm:
@@ -124,15 +126,21 @@ def plan(
     """
     given = {n: x for n in NAMES if (x := parameters.get(n, "auto")) != "auto"}
     stops, streaming = parameters["early_stopping"], earlier is not None
+    # A committee holds out rows itself, and loses none of them.
+    is_committee = "inputs" in parameters
     if earlier is not None:
         given, stops = {**earlier, **given, "n_iter": 1}, False
     elif stops == "auto":
-        stops = "n_iter" not in given and data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
-    training = data.hold_out(parameters["validation_fraction"]) if stops else data
+        is_affordable = is_committee or data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
+        stops = "n_iter" not in given and is_affordable
+    fraction = parameters.get("validation_fraction", 0)
+    training = data.hold_out(fraction) if stops and not is_committee else data
 
     n_rows = STREAMING_ROWS if streaming else len(training.rows)
     problem = Problem(data, n_rows, columns, optimizer, parameters, given, streaming)
-    chosen = given if given.keys() >= set(NAMES) else rule(problem) | given
+    problem = replace(problem, stops=bool(stops))
+    is_decided = given.keys() >= set(NAMES) and not is_committee
+    chosen = given if is_decided else rule(problem) | given
     if (n_shards := data.n_shards) > 1:
         least = MIN_WORKER_BATCH if parameters["batch_size"] == "auto" else 1
         chosen["batch_size"] = max(chosen["batch_size"] // n_shards, least) * n_shards
@@ -141,6 +149,9 @@ def plan(
         averaging = 0.1 if stops else 0.0
     is_lenient = parameters["early_stopping"] == "auto"
     n_held = len(data.rows) - len(training.rows)
+    if n_members := chosen.get("n_members", 0):
+        n_held = stops * n_members * fraction * data.n_scored()
+    patience = chosen.get("patience", 0) if is_lenient else 0
     settings = Settings(
         learning_rate=float(chosen["learning_rate"]),
         batch_size=int(chosen["batch_size"]),
@@ -152,7 +163,7 @@ def plan(
         momentum=float(parameters["momentum"]),
         schedule=parameters["schedule"],
         early_stopping=bool(stops),
-        n_iter_no_change=parameters["n_iter_no_change"],
+        n_iter_no_change=max(parameters["n_iter_no_change"], patience),
         tol=parameters["tol"],
         averaging=averaging,
         streaming=streaming,
@@ -161,6 +172,8 @@ def plan(
         moments=problem.moments if problem.starts_linear else None,
         noise=MIN_TOTAL_NATS / n_held if is_lenient and n_held else 0.0,
         slack=SLACK if is_lenient and problem.is_density else 0.0,
+        n_members=n_members,
+        input_decay=chosen.get("input_decay", 0.0),
         may_slow_down="learning_rate" not in given,
     )
     return settings, training
