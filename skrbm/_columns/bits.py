@@ -1,7 +1,7 @@
 """Columns of bits or probabilities, one binary unit each."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from skrbm._arrays import (
     namespace,
     on_host,
     row_blocks,
+    take,
     to_numpy,
 )
 from skrbm._columns import spins
 from skrbm._columns.base import Codec, Columns
+from skrbm._columns.copies import Copies
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
 
@@ -66,20 +68,51 @@ def gather_probabilities(values: Array, rows: np.ndarray, like: Array) -> Array:
 class BitCodec(Codec):
     """A matrix whose values are states already, but for clipping; or else spins."""
 
-    n_units: int
+    n_columns: int
     has_spins: bool = False
+    copies: dict[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.n_units = self.n_columns - len(self.copies)
+        self.shared = Copies(self.copies, self.n_columns) if self.copies else None
 
     def states(self, values: Array, rows: np.ndarray, like: Array) -> Array:
         if self.has_spins:
-            return spins.to_bits(gather_rows(values, rows, like))
-        return gather_probabilities(values, rows, like)
+            bits = spins.to_bits(gather_rows(values, rows, like))
+        else:
+            bits = gather_probabilities(values, rows, like)
+        if self.shared:
+            return take(self.shared.merged(bits), self.shared.distinct, axis=1)
+        return bits
 
     def coarsen(self, x: Array) -> Array:
         return spins.to_bits(x) if self.has_spins else x
 
+    def log_density_shift(self, values: Array, like: Array) -> Array | float:
+        if not self.shared:
+            return 0.0
+        rows = np.arange(values.shape[0])
+        return as_like(self.shared.log_probability(values, rows), like)
+
     def numbers(self, states: Array, stream: Stream | None = None) -> Array:
-        bits = states[:, : self.n_units]
+        bits = self.by_column(states[:, : self.n_units])
         return spins.from_bits(bits) if self.has_spins else bits
+
+    def by_column(self, x: Array) -> Array:
+        """`x`, whose last axis is that of the units, with one for X's columns."""
+        return take(x, self.shared.places, axis=x.ndim - 1) if self.shared else x
+
+    def spread(self, x: Array) -> Array:
+        """The same for parameters, of which copies get equal parts."""
+        return self.by_column(x) / as_like(self.shared.sizes, x) if self.shared else x
+
+    def pooled(self, x: Array) -> Array:
+        """The inverse of `spread`."""
+        if not self.shared:
+            return x
+        pooled = np.zeros((self.n_units, *x.shape[:-1]))
+        np.add.at(pooled, self.shared.places, to_numpy(x).T)
+        return as_like(pooled.T, x)
 
     def table(self, numbers: Array, like: Array) -> Any:
         return as_like(numbers, like)

@@ -27,6 +27,7 @@ from skrbm._columns.base import Codec, Columns
 from skrbm._columns.binned import Binned
 from skrbm._columns.bits import Bits, Spins, gather_probabilities
 from skrbm._columns.categories import Categories, need_codes
+from skrbm._columns.copies import Copies, find_copies
 from skrbm._columns.custom import Custom
 from skrbm._columns.histogram import Histogram
 from skrbm._columns.kinds import (
@@ -75,17 +76,20 @@ class TableCodec(Codec):
     #: Whether the columns of bits hold −1 and +1.
     has_spins: bool = False
     pairs: Pairs = field(default_factory=dict)
+    #: By position, the column whose units each copy shares.
+    copies: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.reals = np.flatnonzero(np.array(self.kinds) == GAUSSIAN)
         self.has_reals, self.has_bins = len(self.reals) > 0, bool(self.bins)
         self.has_codes = any(need_codes(labels or []) for labels in self.categories)
-        self.is_all_bits = set(self.kinds) == {BERNOULLI} and not self.pairs
+        self.shared = Copies(self.copies, len(self.kinds)) if self.copies else None
+        is_plain = not (self.pairs or self.copies)
+        self.is_all_bits = set(self.kinds) == {BERNOULLI} and is_plain
         # Columns with equal unit types share a block of the visible layer.
         groups: list[list[int]] = []
-        for j in sorted(
-            range(len(self.kinds)), key=lambda j: ORDER.index(self.kinds[j])
-        ):
+        distinct = (j for j in range(len(self.kinds)) if j not in self.copies)
+        for j in sorted(distinct, key=lambda j: ORDER.index(self.kinds[j])):
             alike = (group for group in groups if self._are_alike(group[0], j))
             if (group := next(alike, None)) is None:
                 groups.append(group := [])
@@ -155,6 +159,16 @@ class TableCodec(Codec):
             has_spins,
             {} if has_spins else pairs,
         )
+
+    def with_copies(self, values: Array, rows: Rows) -> Self:
+        """This codec, with shared units for the discrete columns that are equal."""
+        kinds = [
+            (self.categories[j], self.pairs.get(j), j in self.booleans)
+            if kind in (BERNOULLI, CATEGORICAL) and self.units[j] is None
+            else None
+            for j, kind in enumerate(self.kinds)
+        ]
+        return replace(self, copies=find_copies(values, rows, kinds))
 
     def survey(self, values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The real columns' moments, and the limits beyond which cells are strays."""
@@ -240,6 +254,9 @@ class TableCodec(Codec):
         for part, own, fitted in self._with_blocks(model):
             variances |= part.express(weights[own], bias[own], hidden_bias, fitted)
         order = self.unit_order()
+        n_uses = np.bincount(order)  # Copies get equal parts.
+        weights[: self.n_units] /= n_uses[:, None]
+        bias[: self.n_units] /= n_uses
         with np.errstate(over="ignore"):  # No answer is computed from these.
             return {
                 "components_": as_like(weights[order], like).T,
@@ -282,6 +299,8 @@ class TableCodec(Codec):
 
     def values(self, table: Table) -> Array:
         """The numeric matrix that stands for a table with these columns."""
+        if self.copies:
+            return replace(self, copies={}).values(table)
         for part in self.parts:
             part.check(table)
         if table.matrix is not None and not self.has_codes:
@@ -296,6 +315,8 @@ class TableCodec(Codec):
         if self.is_all_bits and not self.has_spins:
             return gather_probabilities(values, rows, like)
         x = gather_rows(values, rows, zeros(0, like, "float64"))
+        if self.shared:
+            x = self.shared.merged(x, np.array(self.kinds) == BERNOULLI)
         parts = [part.states(_columns(x, part.positions), like) for part in self.parts]
         return parts[0] if len(parts) == 1 else namespace(like).concat(parts, axis=1)
 
@@ -313,6 +334,8 @@ class TableCodec(Codec):
             x = gather_rows(values, rows[block], HOST)
             for part in self.parts:
                 shift[block] += part.log_density_shift(_columns(x, part.positions))
+        if self.shared:
+            shift += self.shared.log_probability(values, rows)
         return as_like(shift, like)
 
     # Back to the user's table
@@ -366,11 +389,13 @@ class TableCodec(Codec):
 
     def order(self) -> np.ndarray:
         """Where each of X's columns is, when the parts' are laid end to end."""
-        return np.argsort(np.concat([part.positions for part in self.parts]))
+        order = np.argsort(np.concat([part.positions for part in self.parts]))
+        return order[self.shared.places] if self.shared else order
 
     def unit_order(self) -> np.ndarray:
         """The visible units' numbers, in the order of X's columns."""
-        return np.argsort(self.owners(), kind="stable")
+        units = np.split(np.arange(self.n_units), self.first_units()[1:])
+        return np.concat([units[k] for k in self.order()])
 
     def owners(self) -> np.ndarray:
         """The position in X of each visible unit's column."""

@@ -116,6 +116,7 @@ class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
                 *_PARTS,
                 "_arrays",
                 "_tuned",
+                "_copies",
                 "_direct",
                 "_trust",
                 *MATRIX_ATTRIBUTES,
@@ -251,6 +252,9 @@ class Estimator(TransformerMixin, Storable):
             "" if reset else method,
         )
         return values
+
+    def _find_copies(self, values: Array, rows: Rows) -> None:
+        """Let equal columns share their units, in an estimator that does so."""
 
     def _column_choices(self) -> tuple[Any, Any, str]:
         return self.visible_types, self.categories, self.numeric_type

@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, row_blocks, zeros
 from skrbm._columns.bits import BitCodec, are_states
+from skrbm._columns.copies import find_copies
+from skrbm._columns.kinds import BERNOULLI
 from skrbm._columns.reading import as_array
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators.base import on_a_snapshot
@@ -22,6 +24,7 @@ from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._parts import resolve
 from skrbm._random import RandomStateLike
+from skrbm._rows import Rows
 from skrbm._training import auto
 from skrbm._training.state import TrainingState
 from skrbm.algorithms import Algorithm
@@ -159,7 +162,7 @@ class BernoulliRBM(DensityRBM):
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         values = self._on_own_device(read_matrix(self, X, reset=False), "transform")
-        if self._has_spins or not are_states(values):
+        if self._has_spins or self._copies or not are_states(values):
             return self._map(check_bits(self, values), self._features)
         # Nothing is to be clipped or summed out, so rows are used where they lie.
         like, shape = float_like(values), (values.shape[0], self._n_features_out)
@@ -190,12 +193,17 @@ class BernoulliRBM(DensityRBM):
 
     @property
     def _codec(self) -> BitCodec:
-        return BitCodec(self.n_features_in_, self._has_spins)
+        return BitCodec(self.n_features_in_, self._has_spins, self._copies or {})
 
     _read, _has_spins = read_bits, False
+    _copies: dict[int, int] | None = None
+
+    def _share_units(self, values: Array, rows: Rows) -> None:
+        if copies := find_copies(values, rows, [BERNOULLI] * self.n_features_in_):
+            self._copies = copies
 
     def _unit_types(self) -> UnitTypes:
-        return [(Bernoulli(), self.n_features_in_)]
+        return [(Bernoulli(), self._codec.n_units)]
 
     def _objective(self, *fit: Any) -> RBMLikelihood:
         fields = self._objective_fields(*fit)
@@ -207,14 +215,18 @@ class BernoulliRBM(DensityRBM):
     def _keep(self, model: RBM, chains: Array, like: Array) -> None:
         # The public arrays are the model's, as in scikit-learn, where people set them.
         self._keep_rbm(model, chains, like)
-        self.components_ = as_like(self._arrays.pop("weights"), like).T
-        self.intercept_visible_ = as_like(self._arrays.pop("visible_bias"), like)
+        spread = self._codec.spread
+        self.components_ = spread(as_like(self._arrays.pop("weights"), like).T)
+        self.intercept_visible_ = spread(
+            as_like(self._arrays.pop("visible_bias"), like)
+        )
         self.intercept_hidden_ = as_like(self._arrays.pop("hidden_bias"), like)
 
     def _model_arrays(self) -> dict[str, Array]:
+        pooled = self._codec.pooled
         return self._arrays | {
-            "weights": self.components_.T,
-            "visible_bias": self.intercept_visible_,
+            "weights": pooled(self.components_).T,
+            "visible_bias": pooled(self.intercept_visible_),
             "hidden_bias": self.intercept_hidden_,
         }
 

@@ -16,6 +16,7 @@ from skrbm._models.layer import UnitTypes
 from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._random import RandomStateLike
+from skrbm._rows import Rows
 from skrbm._training import auto
 
 
@@ -160,6 +161,13 @@ class DensityRBM(Reconstructing, OneRBM, Density):
         return self._model(H).energy(self._states(values, H)(np.arange(H.shape[0])), H)
 
     # What `fit` asks for
+
+    def _find_copies(self, values: Array, rows: Rows) -> None:
+        if self.algorithm == "auto":  # A named algorithm trains the textbook model.
+            self._share_units(values, rows)
+
+    def _share_units(self, values: Array, rows: Rows) -> None:
+        self._codec = self._codec.with_copies(values, rows)
 
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types()

@@ -69,6 +69,10 @@ def local_data(
     rows = Rows.of(values, weights, codes, estimator._codec.coarsen)
     if resuming and estimator._codec.has_bins:
         estimator._codec.warn_beyond_bins(values, rows)
+    if resuming and (shared := estimator._codec.shared):
+        shared.warn_if_parted(values, rows)
+    if not (resuming or streaming):  # A stream's later rows might tell copies apart.
+        estimator._find_copies(values, rows)
     if not estimator._codec.has_reals:
         return estimator._data(values, rows)
     moments, limits = estimator._codec.survey(values, rows)

@@ -159,7 +159,7 @@ def balance(
     """
     kept = STUCK_CORRELATION if only_if_stuck else SLOW_CORRELATION
     few = rows[: min(rows.shape[0], N_ROWS), :]
-    if not _slow_directions(model, few, movable, stream, kept)[0].size:
+    if not slow_directions(model, few, movable, stream, kept)[0].size:
         return None
     biases = copy_arrays({layer.bias_name: layer.bias for layer in model.layers})
     allowed = 2 * _local_error(model, few) + MAX_ADDED_ERROR
@@ -257,7 +257,7 @@ def _tilt(
     own = annealing.resample(v, log_weights, half := N_ROWS // 2, stream)
     pool = namespace(v).concat([rows[: min(rows.shape[0], half), :], own])
     has_many_chains = effective_sample_size(log_weights) >= ESS_FOR_ALL_DIRECTIONS
-    directions, n_frozen = _slow_directions(model, pool, movable, stream)
+    directions, n_frozen = slow_directions(model, pool, movable, stream)
     directions = directions[:, : max(MAX_DIRECTIONS, n_frozen * has_many_chains)]
 
     data, chains = features(model, rows), features(model, v)
@@ -272,7 +272,7 @@ def _tilt(
     log_proposals = -to_numpy(model.free_energy(v)) - log_weights
     z = places()
     for n_used in DIRECTIONS_A_MOVE if directions.size else ():
-        theta = _best_tilt(z[:, :n_used], log_weights)
+        theta = best_tilt(z[:, :n_used], log_weights)
         tilted = log_weights + z[:, :n_used] @ theta
         found = logsumexp(log_weights) - logsumexp(tilted)
         noise = len(theta) / (2 * effective_sample_size(tilted))
@@ -280,7 +280,7 @@ def _tilt(
             continue
         gain += found - noise
         theta *= 1 - noise / found  # As James and Stein do.
-        _move(model, directions[:, :n_used] @ theta)
+        move_biases(model, directions[:, :n_used] @ theta)
         data, chains = features(model, rows), features(model, v)
         log_weights, z = -to_numpy(model.free_energy(v)) - log_proposals, places()
     points = data[:N_ROWS], chains, softmax(log_weights)
@@ -293,7 +293,7 @@ def _tilt(
     return outcome, log_weights
 
 
-def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+def best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
     """The θ that brings the weighted mean of the rows `z` to about zero."""
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -306,7 +306,7 @@ def _best_tilt(z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
     return minimize(loss, np.zeros(z.shape[1]), jac=True, method="BFGS").x
 
 
-def _slow_directions(
+def slow_directions(
     model: Model,
     v: Array,
     movable: np.ndarray,
@@ -328,7 +328,7 @@ def _slow_directions(
     return axes @ slow[:, losses < 1 - kept], n_frozen
 
 
-def _move(model: Model, change: np.ndarray) -> None:
+def move_biases(model: Model, change: np.ndarray) -> None:
     for layer in model.layers:
         layer.bias += as_like(change[: layer.size], layer.bias)
         change = change[layer.size :]

@@ -82,6 +82,10 @@ class Objective(ABC):
     def finish(self, data: Dataset, n_rows: int) -> None:  # noqa: B027
         """Complete the model, after updates on `n_rows`; 0 if more are to come."""
 
+    def holds_shares(self) -> bool:
+        """Note any shares that the gradient cannot see, for `finish` to restore."""
+        return False
+
     def merit(self, data: Dataset) -> float:
         """What chooses between fits after a `failure`; higher is better."""
         raise NotImplementedError

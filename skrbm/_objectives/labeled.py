@@ -165,6 +165,9 @@ class Hybrid(Labeled):
         )
         return own
 
+    def holds_shares(self) -> bool:
+        return False  # That would slow down what is learnt of the labels.
+
     def _spreads(self) -> bool:
         return False
 

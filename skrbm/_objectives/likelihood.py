@@ -12,6 +12,7 @@ import numpy as np
 from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_numpy
 from skrbm._inference.balance import LastStage, balance
 from skrbm._inference.blending import blended_states
+from skrbm._inference.holding import Shares
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import Model
 from skrbm._models.centering import OFFSET_RATE
@@ -63,6 +64,7 @@ class Likelihood(Objective):
     n_clamped_steps: int = 4
     _restarts: Restarts | None = field(default=None, init=False)
     _n_seen: int = field(default=0, init=False)
+    _shares: Shares | None = field(default=None, init=False)
     state: dict[str, Array] = field(default_factory=dict)
     #: The numbers for `start` and `finish`.
     stream: Stream = field(init=False)
@@ -156,6 +158,13 @@ class Likelihood(Objective):
             if stage.is_full and outcome and not outcome.is_settled():
                 self.failure = outcome
         model.data_states = kept
+        if self._shares:
+            self._shares.restore(model, self.stream)
+
+    def holds_shares(self) -> bool:
+        movable = self._movable(LastStage(0, is_full=True))
+        self._shares = Shares.of(self.model, movable, self.stream)
+        return self._shares is not None
 
     def merit(self, data: Dataset) -> float:
         """For choosing between fits: the rows' likelihood, less if it is in doubt."""

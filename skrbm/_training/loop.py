@@ -19,6 +19,9 @@ from skrbm._training.updates import Updates
 
 #: How often a fit with an automatic rate may redo a diverged epoch at half the rate.
 MAX_RATE_HALVINGS = 8
+#: The factor on an automatic rate while a stream holds the shares of far-apart modes,
+#: which it can only do through small changes.
+HOLDING_PACE = 0.2
 
 
 def train(
@@ -38,6 +41,10 @@ def train(
     objective.prepare(data, state.n_rows, state.spawn)
     state.keep_optimizer(settings.optimizer, settings.momentum)
     batch_size, settings = settings.batch_size, _scheduled(settings, data.rows, state)
+    if settings.streaming and state.follows_fit and objective.holds_shares():
+        state.algorithm = {}  # Chains that are stuck in other shares would push on.
+        settings = replace(settings, pace=HOLDING_PACE if settings.may_slow_down else 1)
+    state.follows_fit |= not settings.streaming
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
     untrained = partial(objective.untrained_error, data, state.seed)

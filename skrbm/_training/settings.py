@@ -59,6 +59,8 @@ class Settings:
     horizon: int | None = None
     #: The mean weight of these rows, over that of all the rows streamed so far.
     chunk_weight: float = 1.0
+    #: A factor on the learning rate, for this chunk alone.
+    pace: float = 1.0
 
     @property
     def n_passes(self) -> int:
@@ -72,4 +74,5 @@ class Settings:
     def rates(self, n_done: int, n_updates: int) -> np.ndarray:
         """The learning rates of the updates that follow the first `n_done`."""
         done = n_done - self.first_update + np.arange(n_updates)
-        return self.learning_rate * SCHEDULES[self.schedule](done, self.horizon)
+        factors = self.pace * SCHEDULES[self.schedule](done, self.horizon)
+        return self.learning_rate * factors

@@ -20,6 +20,8 @@ class TrainingState:
     #: The total weight and the rows that `partial_fit` has had since the last `fit`.
     streamed_weight: float = 0.0
     streamed_rows: int = 0
+    #: Whether there has been a whole fit, which may have set the shares of modes.
+    follows_fit: bool = False
     #: The algorithm's arrays, such as its chains.
     algorithm: dict[str, Array] = field(default_factory=dict)
     #: The optimizer's arrays for each parameter, and the updates that came before them.

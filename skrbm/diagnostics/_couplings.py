@@ -119,6 +119,12 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
     wanted = "a model of discrete rows, such as a BernoulliRBM or CategoricalRBM"
     check_model(model, DensityRBM | BoltzmannMachine, wanted, function)
     check_is_fitted(model)
+    if shared := model._codec.shared:
+        raise ValueError(
+            f"The columns {np.flatnonzero(shared.sizes > 1).tolist()} are copies or "
+            "have copies, so their couplings are infinite. Fit one of each, or name an "
+            'algorithm, such as algorithm="pcd".'
+        )
     machine, n_columns = model._model(like := np.empty(0)), model.n_features_in_
     sizes = machine.visible.cardinalities()[:n_columns]
     if not sizes.all():

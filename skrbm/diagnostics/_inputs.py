@@ -57,5 +57,7 @@ def bit_problem(
     """The machine in NumPy float64, the distinct rows, and their probabilities."""
     check_model(model, BernoulliRBM, "a BernoulliRBM", function)
     rows = bit_rows(model, model._values(X, function))
+    if shared := model._codec.shared:
+        rows = shared.merged(rows)[:, shared.distinct]
     first, q = distribution(rows, sample_weight)
     return model._model(rows), rows[first], q

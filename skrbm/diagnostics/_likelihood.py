@@ -126,6 +126,5 @@ def log_likelihood_gradient(
     )
     data = rbm.phase(v)._replace(weight=q[:, None])
     gradient = rbm.gradients(data, enumeration.exact_phase(rbm))
-    return Gradient(
-        gradient["weights"].T, gradient["visible_bias"], gradient["hidden_bias"]
-    )
+    visible = gradient["weights"].T, gradient["visible_bias"]
+    return Gradient(*map(model._codec.by_column, visible), gradient["hidden_bias"])

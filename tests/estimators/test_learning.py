@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn import neural_network
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 from skrbm import (
     BernoulliRBM,
+    CategoricalRBM,
     ConditionalRBM,
     DBNClassifier,
+    GaussianRBM,
     RBMClassifier,
     RBMRegressor,
 )
@@ -137,3 +141,33 @@ def test_predictions_stay_when_a_stream_changes_the_columns_scales():
     before = model.predict_proba(X)
     model.set_params(learning_rate=1e-12).partial_fit(2 * X[:200] + 1, y[:200])
     assert np.abs(model.predict_proba(X) - before).max() < 1e-4
+
+
+@pytest.mark.parametrize("kind", [BernoulliRBM, CategoricalRBM, GaussianRBM])
+def test_partial_fit_keeps_the_shares_of_far_clusters(kind):
+    rng = np.random.default_rng(1)
+    centres, is_rare = rng.random((2, 50)) < 0.5, rng.random(1500) < 0.25
+    X = 1.0 * (centres[is_rare * 1] ^ (rng.random((1500, 50)) < 0.04))
+    X += rng.normal(size=X.shape) * 0.2 * (kind is GaussianRBM)
+    model = kind(16, random_state=0).fit(X)
+    for chunk in np.split(X, 3) * 6:
+        model.partial_fit(chunk)
+    distances = np.abs(model.sample(1000, random_state=0)[:, None] - centres).sum(
+        axis=2
+    )
+    assert distances.argmin(axis=1).mean() == pytest.approx(is_rare.mean(), abs=0.08)
+
+
+@pytest.mark.parametrize("setting", [{}, {"algorithm": "cd"}, {"batch_size": 10}])
+def test_a_short_fit_to_solid_shapes_has_features_like_scikit_learns(setting):
+    rng, (down, across) = np.random.default_rng(0), np.mgrid[:20, :20] - 9.5
+    y, size = rng.integers(3, size=1500), rng.uniform(4, 9, (1500, 1, 1))
+    norms = np.stack([np.hypot(down, across), abs(down) + abs(across), abs(down) * 1.2])
+    X = (norms[y] < size).reshape(1500, -1) ^ (rng.random((1500, 400)) < 0.02)
+
+    def accuracy(rbm):
+        steps = make_pipeline(rbm, LogisticRegression(max_iter=1000))
+        return steps.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+
+    theirs = accuracy(neural_network.BernoulliRBM(32, n_iter=10, random_state=0))
+    assert accuracy(BernoulliRBM(32, n_iter=10, random_state=0, **setting)) >= theirs

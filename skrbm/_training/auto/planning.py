@@ -174,7 +174,7 @@ def plan(
         slack=SLACK if is_lenient and problem.is_density else 0.0,
         n_members=n_members,
         input_decay=chosen.get("input_decay", 0.0),
-        may_slow_down="learning_rate" not in given,
+        may_slow_down=parameters["learning_rate"] == "auto",
     )
     return settings, training
 
