@@ -129,6 +129,6 @@ class Columns:
         """Put parameters in the user's units, in place, and return any variances."""
         return {}
 
-    def change_since(self, old: Self) -> Any:
+    def change_since(self, old: Self, fitted: Units) -> Any:
         """The gain and the shift with which old states = gain · new states + shift."""
         return 1.0, 0.0

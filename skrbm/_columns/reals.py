@@ -75,10 +75,10 @@ class Reals(Columns):
         with np.errstate(over="ignore"):
             return dict(zip(self.positions.tolist(), gain * self.scales, strict=True))
 
-    def change_since(self, old: Self) -> Any:
+    def change_since(self, old: Self, fitted: Units) -> Any:
         gain, shift = change_of_scale(old.moments, self.moments)
         # A fixed share of a column's variance must follow it. Only the centre stays.
-        return (gain, shift) if self.units.variance == "learn" else (1.0, shift / gain)
+        return (gain, shift) if fitted.variance == "learn" else (1.0, shift / gain)
 
 
 def survey(

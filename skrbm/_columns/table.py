@@ -277,18 +277,19 @@ class TableCodec(Codec):
                     types[j].parameters_ = {k: x[own].copy() for k, x in learnt.items()}
         return dict(zip(self.names, types, strict=True))
 
-    def change_since(self, old: Self) -> np.ndarray:
+    def change_since(self, old: Self, model: RBM) -> np.ndarray:
         """The gains and shifts with which old states = gain · new states + shift."""
-        gain, shift = both = np.repeat([[1.0], [0.0]], self.n_units, axis=1)
-        for part, own, before in zip(self.parts, self.slices, old.parts, strict=True):
-            gain[own], shift[own] = part.change_since(before)
+        gain, shift = both = np.repeat([[1.0], [0.0]], model.visible.size, axis=1)
+        for (part, own, fitted), before in zip(
+            self._with_blocks(model), old.parts, strict=True
+        ):
+            gain[own], shift[own] = part.change_since(before, fitted)
         return both
 
     def carry_over(self, model: RBM, old: Self) -> RBM:
         """Rewrite a model of the `old` codec's states for this one's, in place."""
-        both = np.repeat([[1.0], [0.0]], model.visible.size, axis=1)
-        both[:, : self.n_units] = self.change_since(old)
-        model.substitute(*(as_like(x, model.visible.bias) for x in both))
+        change = self.change_since(old, model)
+        model.substitute(*(as_like(x, model.visible.bias) for x in change))
         return model
 
     def _with_blocks(self, model: RBM) -> Iterator[tuple[Columns, slice, Units]]:

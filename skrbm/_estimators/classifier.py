@@ -1,7 +1,6 @@
 """The RBM whose visible layer holds the inputs and a label."""
 
 import copy
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -59,8 +58,6 @@ from skrbm.units import _HIDDEN_BY_NAME, Gaussian, Softmax, Units
 #: The floor under a real column's variance. Weights grow as one over the variance, so
 #: a lower floor lets a nearly constant column outvote the rest.
 MIN_VARIANCE = 0.1
-#: After early stopping, the joint RBM has at least this share of its epochs to itself.
-MIN_JOINT_SHARE = 0.3
 
 Answer = Callable[[LabeledView, Array, Array], Array]
 
@@ -224,7 +221,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         codec = self._codec
         inputs = local_data(self, values, sample_weight, resuming, streaming, codes)
         if resuming and self._inputs:
-            self._inputs = self._inputs.carried_over(*self._codec.change_since(codec))
+            change = self._codec.change_since(codec, self._model(self._working_like()))
+            self._inputs = self._inputs.carried_over(*change[:, : codec.n_units])
         inputs = replace(
             inputs, rows=self._weigh_classes(inputs.rows, codes, streaming)
         )
@@ -314,10 +312,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
             self._finish_joint(data)
 
     def _finish_joint(self, data: Data) -> None:
-        """Train the joint RBM alone, for the rest of the epochs that it needs."""
+        """Train the joint RBM alone, for the epochs that it needs."""
         joint = copy.copy(self).set_params(early_stopping=False)
-        n_iter = choose_settings(joint, data, streaming=False)[0].n_iter
-        joint.n_iter = max(n_iter - self.n_iter_, math.ceil(MIN_JOINT_SHARE * n_iter))
         fit_model(joint, data, resuming=True, streaming=False)
         kept = {
             *self.get_params(deep=False),
@@ -470,7 +466,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         return float(weights.get(self.objective, 0))
 
     def _objective(self, *fit: Any) -> Labeled:
-        return Labeled(**self._objective_fields(*fit))
+        weight = self._generative_weight() if self._inputs else 0
+        return Labeled(**self._objective_fields(*fit), own_weight=weight)
 
     def _publish(self, objective: Labeled, like: Array) -> None:
         """Store the models, and show the weights that predict."""

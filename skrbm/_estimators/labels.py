@@ -335,12 +335,13 @@ class Classifier(ClassifierMixin, Estimator):
             y = to_numpy(y)
         elif marker is not None and isinstance(y, list | tuple):
             y = np.array(y, dtype=object)  # Or ["a", -1] would become ["a", "-1"].
-        if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        y = np.asarray(frames.with_nulls(y))
+        if y.ndim == 2 and y.shape[1] > 1:
             raise ValueError(
-                f"y should be a 1d array, but has {np.shape(y)[1]} columns. For "
+                f"y should be a 1d array, but has {y.shape[1]} columns. For "
                 "several labels a row, use ConditionalRBM."
             )
-        y = column_or_1d(frames.with_nulls(y), warn=True)
+        y = column_or_1d(y, warn=True)
         if n_rows is not None:
             check_consistent_length(np.empty(n_rows), y)
         known = np.ones(len(y), dtype=bool) if marker is None else ~_marked(y, marker)

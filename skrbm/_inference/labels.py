@@ -28,7 +28,8 @@ BURN_IN = 20
 #: A mean over a row's missing inputs is exact if they have at most this many states.
 MAX_FILLINGS = 256
 #: The Metropolis steps that take a joint RBM's samples to those of a better p(y | v).
-N_STEERING_STEPS = 100
+#: With many more, a class that is too light in the RBM would drift to its neighbours.
+N_STEERING_STEPS = 20
 
 
 def log_joint(model: RBM, v: Array, min_rivals: int = 1) -> Array:

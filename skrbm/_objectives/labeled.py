@@ -12,7 +12,7 @@ from typing import Self, cast
 from skrbm._arrays import Array, assign, namespace
 from skrbm._inference.balance import LastStage
 from skrbm._models.base import Model
-from skrbm._models.labeled import LabeledView
+from skrbm._models.labeled import LabeledView, mix_hidden_means
 from skrbm._objectives import measures
 from skrbm._objectives.base import Measure
 from skrbm._objectives.discriminative import Discriminative
@@ -23,10 +23,12 @@ from skrbm._rows import Data, Dataset
 
 @dataclass
 class Labeled(RBMLikelihood):
-    """The generative objective, which is judged by log p(y | v)."""
+    """An objective of the joint RBM, which is judged by log p(y | v)."""
 
     has_missing_inputs: bool = False
     has_unlabeled: bool = False
+    #: If not 0, the objective is the hybrid one of this RBM alone, with this weight.
+    own_weight: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,6 +61,34 @@ class Labeled(RBMLikelihood):
         """And the reconstruction error, which is the first to show a divergence."""
         own = super().measure(replace(data, validation=None), seed)
         return lambda parameters: measure(parameters) | own(parameters)
+
+    def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
+        positive = self.model.phase(v := self.complete(batch, stream))
+        gradients, n = self.contrast(positive, stream), self.view.n_inputs
+        if self.own_weight:
+            for x in gradients.values():
+                x *= self.own_weight
+            self._add_label_gradients(gradients, v[:, :n], batch[:, n:])
+        return self.precondition(gradients, positive.mean(positive.hidden))
+
+    def _add_label_gradients(
+        self, gradients: dict[str, Array], v: Array, y: Array
+    ) -> None:
+        """Those of mean log p(y | v) by the weights and the biases."""
+        xp, view, field = namespace(v), self.view, self.view.inputs.hidden_field(v)
+        errors = (y - view.label.mean(view.scores(field))) / v.shape[0]
+        errors = xp.where(xp.isnan(y), xp.zeros_like(errors), errors)
+        by_field, by_label = mix_hidden_means(
+            field, view.label_weights, view.hidden, errors
+        )
+        gradients["weights"] += (pull := xp.concat([v.T @ by_field, by_label]))
+        if self.model.visible.scaled_columns:
+            # A log-precision scales its unit's weights, so it feels their gradient,
+            # and the part of the decay that `own_weight` has taken off.
+            pull += (1 - self.own_weight) * self._penalty_gradient()
+            self.model.add_scale_gradients(gradients, pull)
+        gradients["hidden_bias"] += xp.sum(by_field, axis=0)
+        gradients["visible_bias"][view.n_inputs :] += xp.sum(errors, axis=0)
 
     def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
         """Nothing, since `complete` draws a missing label better."""

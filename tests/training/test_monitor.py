@@ -15,6 +15,7 @@ def n_epochs(scores):
         tol=0.0,
         n_iter_no_change=5,
         l1_penalty=0.0,
+        n_members=0,
     )
     monitor = Monitor("", settings, None)
     for score in scores:

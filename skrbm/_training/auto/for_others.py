@@ -32,7 +32,7 @@ def labels(problem: Problem) -> dict[str, Any]:
     is_generative = problem.parameters["objective"] == "generative"
     n_iter = int(np.clip(100_000 // n_rows, 15, 60))
     # Where the likelihood alone teaches the label, it needs longer.
-    n_iter = 2 * n_iter if is_generative else n_iter // 2
+    n_iter = 2 * n_iter if is_generative else 2 * n_iter // 3
     batch_size = int(np.clip(n_rows // 20, 32, 100))
     most = min(ROWS_PRESENTED // n_rows, 100)
     if most > n_iter and not problem.streaming:
@@ -48,7 +48,7 @@ def labels(problem: Problem) -> dict[str, Any]:
         "n_iter": n_iter,
         # With a second step come jumps between the classes.
         "n_gibbs_steps": 5 if is_generative else 2,
-        "weight_decay": 0.3 / n_rows,
+        "weight_decay": (0.3 if is_generative else 0.1) / n_rows,
         "effort": EFFORT if is_generative else EFFORT / 3,
     }
 
