@@ -14,18 +14,16 @@ states
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace
 from skrbm._columns.column import Column
+from skrbm._columns.copies import Copies
 from skrbm._columns.reading import Table
 from skrbm._random import Stream
 from skrbm.units import Units
-
-if TYPE_CHECKING:
-    from skrbm._columns.copies import Copies
 
 
 class Codec(ABC):
@@ -38,7 +36,7 @@ class Codec(ABC):
     #: Whether any has a unit type of the user's own, whose states can have any scale.
     has_custom: bool = False
     #: The columns that share their units, if there are any.
-    shared: "Copies | None" = None
+    shared: Copies | None = None
 
     def normal_units(self) -> tuple[int, ...]:
         """Where the standardised columns are in a row's states."""

@@ -12,14 +12,11 @@ import numpy as np
 
 from skrbm._arrays import Array, as_like, namespace, tunable, zeros
 from skrbm._columns.base import Columns
-from skrbm._columns.column import LARGE, Column, has_text
+from skrbm._columns.column import LARGE, UNSEEN_LOG_PROBABILITY, Column, has_text
 from skrbm._columns.reading import Table
 from skrbm._models.layer import slices
 from skrbm._random import Stream
 from skrbm.units._softmax import Groups
-
-#: The log-probability of a category that was never seen: about two in a billion.
-UNSEEN_LOG_PROBABILITY = -20.0
 
 
 @tunable

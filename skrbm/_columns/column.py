@@ -26,6 +26,8 @@ EPOCH = datetime(1970, 1, 1)
 DAY = 86_400e6
 #: Double precision rounds whole numbers from this one on.
 LARGE = 2**53
+#: The log-probability of a category that was never seen: about two in a billion.
+UNSEEN_LOG_PROBABILITY = -20.0
 _NUMBERS, _TIMES = (Real, Decimal, np.bool_), (date, time, timedelta)
 #: The types of None, ``pd.NA`` and ``pd.NaT``.
 _MISSING = ("NoneType", "NAType", "NaTType")

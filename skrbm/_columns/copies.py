@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import betaln
 
 from skrbm._arrays import HOST, Array, as_like, gather_rows, row_blocks, to_numpy
-from skrbm._columns.categories import UNSEEN_LOG_PROBABILITY
+from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._rows import Rows, row_hashes
 
 #: Columns count as copies if chance would make any two so alike in fewer than this
@@ -28,7 +28,8 @@ def find_copies(values: Array, rows: Rows, kinds: list[Any]) -> dict[int, int]:
     """
     which = np.flatnonzero([kind is not None for kind in kinds])
     groups = np.unique([repr(kinds[j]) for j in which], return_inverse=True)[1]
-    first, n_others = gather_rows(values, rows.indices[:1], HOST), np.zeros(len(which))
+    first = gather_rows(values, rows.indices[:1], HOST)
+    n_others: Array = np.zeros(len(which))
     for block in row_blocks(len(rows.indices), len(kinds)):
         if not len(which):
             break
@@ -36,9 +37,8 @@ def find_copies(values: Array, rows: Rows, kinds: list[Any]) -> dict[int, int]:
         n_others += rows.counts[block] @ (np.abs(x - first[:, which]) > 0)
         hashes = row_hashes(np.vstack([groups, x]).T, np.arange(len(which)))[1]
         _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-        which, groups, n_others = (
-            y[sizes[groups] > 1] for y in (which, groups, n_others)
-        )
+        has_twin = sizes[groups] > 1
+        which, groups, n_others = which[has_twin], groups[has_twin], n_others[has_twin]
     # Another column has its unusual cells in one of so many sets of rows.
     log_ways = -betaln(n_others + 1, len(rows) - n_others + 1) - math.log(len(rows) + 1)
     is_sure = log_ways > math.log(len(kinds) ** 2 / SIGNIFICANCE)

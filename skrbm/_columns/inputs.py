@@ -111,6 +111,13 @@ class Inputs:
         owners = np.r_[self.owners, self.owners[units[sources].astype(int)]]
         return replace(self, owners=owners, sources=sources, ramps=ramps_of)
 
+    def keeping(self, is_kept: np.ndarray, x: np.ndarray) -> Self:
+        """With only some of its ramps, given some rows' inputs `x`."""
+        own = np.r_[np.ones(self.n_linear, bool), is_kept]
+        variance = max(float(np.mean(self.softened(x) ** 2 @ own)), MIN_VARIANCE)
+        ramps = {"sources": self.sources[is_kept], "ramps": self.ramps[:, is_kept]}
+        return replace(self, owners=self.owners[own], variance=variance, **ramps)
+
     @property
     def n_linear(self) -> int:
         """The number of inputs before the ramps."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from skrbm._arrays import HOST
 from skrbm._columns import rarity
-from skrbm._columns.categories import UNSEEN_LOG_PROBABILITY
+from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._columns.kinds import BERNOULLI, CATEGORICAL, CUSTOM, GAUSSIAN, kind_for
 from skrbm._columns.reading import Table
 from skrbm._columns.table import TableCodec

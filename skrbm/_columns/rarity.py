@@ -5,7 +5,7 @@ That is about 1 on average in a column of any shape, and has no units.
 
 import numpy as np
 
-from skrbm._columns.categories import UNSEEN_LOG_PROBABILITY
+from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._columns.strays import fences
 
 #: The most quantiles that are kept of a column.

@@ -1,9 +1,6 @@
 """The RBM whose visible layer holds the inputs and a label."""
 
-import copy
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -17,58 +14,30 @@ from skrbm._arrays import (
     float_like,
     logsumexp,
     namespace,
-    to_numpy,
-    zeros,
 )
-from skrbm._columns.inputs import Inputs
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_count
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.fitting import begin, choose_settings, fit_model, record, run
-from skrbm._estimators.labels import Classifier, label_states, with_labels
+from skrbm._estimators.labeled_rbm import LabeledRBM, log_probabilities
+from skrbm._estimators.labels import label_states
 from skrbm._estimators.parameters import LABELS, RESTRICTED, TABLE, Constraints
-from skrbm._estimators.predictor import (
-    batches,
-    committee_of,
-    direct_term,
-    labeled_rbm,
-    new_predictor,
-    on_states,
-    predictor_from,
-)
-from skrbm._estimators.rbm import OneRBM
-from skrbm._estimators.training_rows import local_data, method_of
 from skrbm._inference import labels
 from skrbm._models.labeled import LabeledView, log_softmax
-from skrbm._models.layer import UnitTypes
-from skrbm._models.restricted import RBM
-from skrbm._objectives.discriminative import Discriminative
-from skrbm._objectives.labeled import Hybrid, Labeled
-from skrbm._objectives.ridge import Line
-from skrbm._parts import resolve
 from skrbm._random import RandomStateLike, Stream
-from skrbm._rows import Data
-from skrbm._training import auto
-from skrbm._training.memory import refuse_oversized
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
-from skrbm.units import _HIDDEN_BY_NAME, Gaussian, Softmax, Units
-
-#: The floor under a real column's variance. Weights grow as one over the variance, so
-#: a lower floor lets a nearly constant column outvote the rest.
-MIN_VARIANCE = 0.1
-
-Answer = Callable[[LabeledView, Array, Array], Array]
+from skrbm.units import Units
 
 
 @shared_docstring
-class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
-    """Classifier that is one RBM over the inputs and a softmax label unit.
+class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
+    """Classifier that is an RBM over the inputs and a softmax label unit.
 
-    The hidden units sum out, so ``p(y | x)`` is exact. The same model learns from
-    rows without a label, takes incomplete rows, and draws new rows of any class.
-    Columns may be bits, real numbers in any units, or categories.
+    The hidden units sum out, so ``p(y | x)`` is exact. They add to a linear model, the
+    direct term, which is fitted first. The classifier also learns from rows without a
+    label, takes incomplete rows, and draws new rows of any class. Columns may be bits,
+    real numbers in any units, or categories. See :ref:`classification`.
 
     Parameters
     ----------
@@ -87,9 +56,10 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         class. Give them labelled rows alone, or call ``fit`` on each fold yourself.
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
-        improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"`` and
-        at least 2,000 rows have a label, and counts a later epoch as better unless it
-        is clearly worse.
+        improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"``, and
+        is more patient. Each group of hidden units holds out other rows, so none is
+        lost. The generative objective has one group, and ``"auto"`` stops it only if at
+        least 2,000 rows have a label.
     {parameters}
 
     Attributes
@@ -136,8 +106,6 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         "objective": [StrOptions({"generative", "discriminative", "hybrid"})],
         "generative_weight": [Interval(Real, 0, None, closed="left")],
     }
-    _auto_rule = staticmethod(auto.labels)
-    _finds_bits = True
 
     def __init__(
         self,
@@ -205,122 +173,6 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
             The updated model.
         """
         return self._fit(X, y, sample_weight, classes, streaming=True)
-
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        classes: Any = None,
-        streaming: bool = False,
-    ) -> Self:
-        resuming = begin(self, streaming)
-        method = method_of(resuming, streaming)
-        values = self._read(X, not resuming, sample_weight, method)
-        codes = self._learn_classes(y, values, resuming, streaming, classes)
-        codec = self._codec
-        inputs = local_data(self, values, sample_weight, resuming, streaming, codes)
-        if resuming and self._inputs:
-            change = self._codec.change_since(codec, self._model(self._working_like()))
-            self._inputs = self._inputs.carried_over(*change[:, : codec.n_units])
-        inputs = replace(
-            inputs, rows=self._weigh_classes(inputs.rows, codes, streaming)
-        )
-        self._fit_labeled(inputs, codes, resuming, streaming)
-        return self
-
-    def _fit_labeled(
-        self, inputs: Data, codes: np.ndarray, resuming: bool, streaming: bool
-    ) -> None:
-        data = with_labels(inputs, codes, self.classes_.shape[0])
-        self._learns_inputs = self._generative_weight() > 0
-        if not self._learns_inputs and data.n_scored():
-            data = replace(
-                data, rows=data.labeled(data.rows)
-            )  # The rest teach nothing.
-        if not data.rows.weights.any():
-            raise ValueError(
-                "class_weight is zero for the class of every row, so there is nothing "
-                "to learn from. Pass rows of other classes, or raise their weights."
-            )
-        if self.objective == "generative":
-            self._forget_predictor()
-            return fit_model(self, data, resuming, streaming)
-        self._fit_hybrid(
-            replace(inputs, rows=data.rows), data, codes, resuming, streaming
-        )
-
-    def _fit_hybrid(
-        self,
-        inputs: Data,
-        data: Data,
-        codes: np.ndarray,
-        resuming: bool,
-        streaming: bool,
-    ) -> None:
-        """Train the predictor beside the joint RBM, whose states `data` has."""
-        like, n_classes = float_like(data.like, self.dtype), self.classes_.shape[0]
-        hidden, is_new = resolve(self.hidden, _HIDDEN_BY_NAME), self._inputs is None
-        if is_new:  # A stream's first rows are no guide to the quantiles of the rest.
-            self._inputs = Inputs.of(inputs, self._codec, has_ramps=not streaming)
-            self._direct = np.zeros((self._inputs.width, n_classes))
-        n_shared = self.n_components if hidden._is_bit else 1
-        settings, _ = choose_settings(
-            self, data, streaming, inputs=self._inputs, n_shared=n_shared
-        )
-        if not is_new:
-            settings = replace(settings, n_members=self._n_members)
-        refuse_oversized(
-            self._inputs.width + data.width,
-            self.n_components,
-            settings.batch_size,
-            like,
-        )
-        committee = committee_of(self, settings, data, self._inputs)
-        direct, bias = Line.of(to_numpy(self._direct)), np.zeros(n_classes)
-        if not streaming:
-            direct, bias = direct_term(inputs, self._inputs, codes, n_classes)
-        if not is_new:
-            model = self._predictor(like, copy=True)
-        elif resuming:  # The joint RBM has learnt the classes already.
-            model, self._trust = predictor_from(self._model(like), self._inputs), 0.0
-        else:
-            nothing = zeros((0, self.n_components), like)
-            model = new_predictor(self._inputs, nothing, hidden, bias, self._seed)
-        self._direct, self._n_members = (
-            as_like(direct.slopes, data.like),
-            committee.size,
-        )
-
-        # Early stopping can come long before the joint RBM has learnt the inputs.
-        goes_on = settings.early_stopping and self._learns_inputs
-        if goes_on:
-            settings = replace(
-                settings, algorithm=settings.algorithm._without_last_stage()
-            )
-        objective = Hybrid(
-            **self._objective_fields(data, settings, like, resuming),
-            predictor=Discriminative(
-                [model], committee, self._trust, 0, self.sparsity_target
-            ),
-            generative_weight=self._generative_weight(),
-        )
-        both = batches(inputs, self._inputs, direct, codes, committee, data)
-        record(self, attempt := run(self, objective, both, settings, like, resuming))
-        self._publish(objective, data.like)
-        if goes_on and not attempt.was_stopped:
-            self._finish_joint(data)
-
-    def _finish_joint(self, data: Data) -> None:
-        """Train the joint RBM alone, for the epochs that it needs."""
-        joint = copy.copy(self).set_params(early_stopping=False)
-        fit_model(joint, data, resuming=True, streaming=False)
-        kept = {
-            *self.get_params(deep=False),
-            "history_",
-            *(f"{x}_" for x in auto.NAMES),
-        }
-        self.__dict__.update({k: x for k, x in vars(joint).items() if k not in kept})
 
     @on_a_snapshot
     def gibbs_votes(
@@ -390,9 +242,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         return self._map_inputs(values, labels.mean_hidden, LabeledView.mean_hidden)
 
     def _scores(self, values: Array) -> Array:
-        return self._map_inputs(
-            values, labels.scores, _log_probabilities, are_logs=True
-        )
+        return self._map_inputs(values, labels.scores, log_probabilities, are_logs=True)
 
     def _sample(
         self, codes: np.ndarray, n_steps: int, stream: Stream
@@ -401,49 +251,9 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
         model = self._model(like := self._working_like())
         v, codes = labels.sample_classes(model, codes, n_steps, stream, self.verbose)
         if self._inputs:
-            predicted = self._of_states(_log_probabilities, like)
+            predicted = self._of_states(log_probabilities, like)
             v = labels.steered(model, v, codes, predicted, stream)
         return self._codec.output(v, self.components_, stream), codes
-
-    def _predictor(self, like: Array, copy: bool | None = None) -> RBM:
-        arrays = {k: as_like(x, like, copy) for k, x in self._tuned.items()}
-        return labeled_rbm(arrays, self._hidden, self.classes_.shape[0], like)
-
-    def _of_states(self, function: Answer, like: Array) -> Callable[[Array], Array]:
-        """`function` of the predictor, its hidden field, and the direct term."""
-        view, inputs = LabeledView(self._predictor(like)), self._inputs
-        slopes = as_like(self._trust * self._direct, like)
-
-        def answer(v: Array) -> Array:
-            field = view.inputs.hidden_field(inputs.softened(x := inputs(v)))
-            return function(view, field, x @ slopes)
-
-        return answer
-
-    def _map_inputs(
-        self,
-        values: Array,
-        of_joint: Callable[[RBM, Array], Array],
-        of_predictor: Answer,
-        like: Array = None,
-        are_logs: bool = False,
-    ) -> Array:
-        """Each row's answer, from the predictor if there is one.
-
-        The joint RBM averages it over the cells that were never missing in training.
-        """
-        like = float_like(values) if like is None else like
-        if not self._inputs:
-            return self._map(values, of_joint, like)
-        answer = self._of_states(of_predictor, like)
-
-        def of_block(joint: RBM, v: Array) -> Array:
-            xp, gaps = namespace(v), self._inputs.new_gaps(v)
-            if not (self._learns_inputs and xp.any(gaps)):
-                return answer(v)
-            return labels.mean_over(joint, v, gaps, answer, are_logs)
-
-        return self._map(values, of_block, like)
 
     def _warn_if_discriminative(self, method: str, stacklevel: int) -> None:
         if not self._learns_inputs:
@@ -454,57 +264,3 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, OneRBM, Classifier):
                 UserWarning,
                 stacklevel=stacklevel,
             )
-
-    # What `fit` asks for
-
-    def _unit_types(self) -> UnitTypes:
-        inputs = self._codec.unit_types(Gaussian(min_variance=MIN_VARIANCE))
-        return [*inputs, (Softmax(self.classes_.shape[0]), self.classes_.shape[0])]
-
-    def _generative_weight(self) -> float:
-        weights = {"generative": 1, "hybrid": self.generative_weight}
-        return float(weights.get(self.objective, 0))
-
-    def _objective(self, *fit: Any) -> Labeled:
-        weight = self._generative_weight() if self._inputs else 0
-        return Labeled(**self._objective_fields(*fit), own_weight=weight)
-
-    def _publish(self, objective: Labeled, like: Array) -> None:
-        """Store the models, and show the weights that predict."""
-        joint, n = objective.model, self.n_components
-        if predictor := getattr(objective, "predictor", None):
-            self._tuned = predictor.models[0].arrays()
-            self._trust = float(predictor.trust[0])
-        self._keep_rbm(joint, objective.hidden_chains(), like)
-        model = self._predictor(joint.visible.bias) if self._inputs else joint
-        label_weights = as_like(LabeledView(model).label_weights, like, copy=True)
-        if self._inputs:
-            weights, bias = on_states(
-                model, self._trust * to_numpy(self._direct), self._inputs
-            )
-        else:
-            weights, bias = (
-                np.pad(
-                    to_numpy(joint.coupling.unit_fields()),
-                    [(0, 0), (0, label_weights.shape[0])],
-                ),
-                np.r_[to_numpy(joint.hidden.bias), to_numpy(objective.view.label_bias)],
-            )
-        # The direct term gets the table's units as if its classes were hidden units.
-        shown = self._codec.shown(joint, like, weights, bias)
-        weights, bias = shown["components_"], shown["intercept_hidden_"]
-        self._show(
-            joint,
-            shown
-            | {
-                "components_": weights[:n, :],
-                "direct_components_": weights[n:, :],
-                "label_components_": label_weights.T,
-                "intercept_hidden_": bias[:n],
-                "intercept_label_": bias[n:],
-            },
-        )
-
-
-def _log_probabilities(view: LabeledView, field: Array, direct: Array) -> Array:
-    return log_softmax(view.scores(field) + direct)

@@ -37,9 +37,13 @@ class ConditionalRBM(Conditional):
         unit instances. ``"auto"`` bins the numbers that are not bits, unless all the
         numbers are spins of -1 and +1.
     visible_types : str or dict, default="auto"
-        The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
+        The kinds of X's columns, as in :class:`MixedRBM`.
     n_gibbs_steps : int or "auto", default="auto"
         The steps of contrastive divergence, where the gradient is not exact.
+    early_stopping : bool or "auto", default="auto"
+        Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
+        improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"``, and
+        is more patient. The held-out rows are learnt from too.
     {parameters}
 
     Attributes

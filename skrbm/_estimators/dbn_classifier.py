@@ -21,6 +21,7 @@ from skrbm._estimators.labels import UNLABELED, Classifier
 from skrbm._estimators.parameters import LABELS, TRAINING, Constraints
 from skrbm._estimators.predictor import (
     batches,
+    chosen_inputs,
     committee_of,
     direct_term,
     labeled_rbm,
@@ -52,6 +53,8 @@ class DBNClassifier(Classifier, Stack):
 
     The layers are pre-trained from the bottom up, also on rows without a label.
     ``p(y | x)`` is the top RBM's exact formula, on the hidden means from below.
+    Backprop also gives that RBM the inputs themselves and a direct term, as in
+    :class:`RBMClassifier`.
     ``rbm`` says how to pre-train, and the parameters from ``learning_rate`` to
     ``tol`` how to run backprop.
 
@@ -75,7 +78,7 @@ class DBNClassifier(Classifier, Stack):
     early_stopping : bool or "auto", default="auto"
         Whether to hold labelled rows out, stop when their mean ``log p(y | x)`` no
         longer improves, and keep the best epoch. ``"auto"`` does so if
-        ``n_iter="auto"`` and at least 2,000 rows have a label.
+        ``n_iter="auto"``. A last stretch of backprop then has all the rows.
     warm_start : bool, default=False
         Whether ``fit`` keeps the fitted layers, and only goes on with the fine-tuning.
     {parameters}
@@ -168,7 +171,7 @@ class DBNClassifier(Classifier, Stack):
                 "to learn the classes from. Check y, sample_weight and class_weight."
             )
         if self.fine_tuning == "backprop":
-            backprop = self._plan_backprop(replace(inputs, rows=labeled))
+            backprop = self._plan_backprop(replace(inputs, rows=labeled), codes)
             # The top RBM must not see the labels that judge when to stop.
             is_seen = backprop[2].sees(weighted.indices, HOST)[:, 0] > 0
             weighted = weighted.select(is_seen | (codes == UNLABELED) | ~is_seen.any())
@@ -238,10 +241,12 @@ class DBNClassifier(Classifier, Stack):
         fitted = [layer.n_components for layer in self.layers_]
         yield f"the layers {fitted}", f"the layers {self._layer_sizes()}"
 
-    def _plan_backprop(self, labeled: Data) -> tuple[Settings, Inputs, Committee]:
+    def _plan_backprop(
+        self, labeled: Data, codes: np.ndarray
+    ) -> tuple[Settings, Inputs, Committee]:
         """Before any layer is trained, so that a fit that is too large ends at once."""
         sizes = self._layer_sizes()
-        inputs = self._inputs or Inputs.of(labeled, self._codec)
+        inputs = self._inputs or chosen_inputs(labeled, self._codec, codes)
         # Members would share the lower layers, and so see each other's rows.
         n_shared = sizes[0] if len(sizes) == 1 else 1
         settings, data = choose_settings(
@@ -299,19 +304,14 @@ class DBNClassifier(Classifier, Stack):
             passed = pretrained.coupling.unit_fields(slice(None if lower else 0))
             top = new_predictor(inputs, passed, Bernoulli(), bias, self._seed)
             if lower:
-                top.hidden.bias[...], top.hidden.means = (
-                    pretrained.hidden.bias,
-                    pretrained.hidden.means,
-                )
+                top.hidden.bias[...] = pretrained.hidden.bias
+                top.hidden.means = pretrained.hidden.means
         leading = replace(own, states=complete) if lower else None
         objective = Discriminative([*lower, top], committee, self._trust, self.dropout)
         both = batches(own, inputs, direct, codes, committee, leading)
         record(self, run(self, objective, both, settings, like, resuming))
-        self._inputs, self._direct, self._n_members = (
-            inputs,
-            as_like(direct.slopes, data.like),
-            committee.size,
-        )
+        self._inputs, self._n_members = inputs, committee.size
+        self._direct = as_like(direct.slopes, data.like)
         self._trust = float(objective.trust[0])
         self._tuned = objective.parameters | {
             f"{len(lower)}/hidden_means": top.hidden.means

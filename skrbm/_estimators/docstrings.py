@@ -37,7 +37,8 @@ algorithm : str or algorithm instance, default="auto"
     divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),
     ``"exact"``, or an instance from :mod:`skrbm.algorithms`. ``"auto"`` is
     :class:`~skrbm.algorithms.ModeBalancing`: persistent chains, and steps that give
-    far-apart modes the data's shares.
+    far-apart modes the data's shares. With it, the four density RBMs also give one
+    set of units to discrete columns that are :ref:`exact copies <copies>`.
 n_gibbs_steps : int or "auto", default="auto"
     The number of Gibbs steps an update, the k of CD-k.
 learning_rate : float or "auto", default="auto"

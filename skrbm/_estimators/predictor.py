@@ -16,6 +16,7 @@ from skrbm._arrays import (
     zeros,
 )
 from skrbm._columns.inputs import Inputs
+from skrbm._columns.table import TableCodec
 from skrbm._estimators.labels import UNLABELED, label_states
 from skrbm._models.labeled import LabeledView
 from skrbm._models.layer import Layer
@@ -28,6 +29,9 @@ from skrbm._random import Stream
 from skrbm._rows import Data
 from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli, Softmax, Units
+
+#: A classifier has at most one ramp for each so many rows with a label.
+LABELS_A_RAMP = 32
 
 
 def labeled_rbm(
@@ -65,6 +69,17 @@ def committee_of(
     if not settings.early_stopping:
         return Committee(settings.n_members, relevance=relevance)
     return Committee.of(settings.n_members, rows, fraction, relevance)
+
+
+def chosen_inputs(data: Data, codec: TableCodec, codes: np.ndarray) -> Inputs:
+    """With as many ramps as the labels can teach, for the columns that bend most."""
+    inputs = Inputs.of(data, codec)
+    rows = data.rows.select(codes[data.rows.indices] != UNLABELED)
+    if (most := len(rows) // LABELS_A_RAMP) >= len(inputs.sources):
+        return inputs
+    ridge = Ridge(inputs, data, rows)
+    gains = ridge.bends(label_states(codes[ridge.rows.indices], codes.max() + 1, HOST))
+    return inputs.keeping(gains > np.sort(gains)[-most - 1], ridge.x)
 
 
 def direct_term(

@@ -37,18 +37,22 @@ class RBMRegressor(RegressorMixin, Conditional):
     """Regression that gives the whole distribution of a target: skewed, or many-peaked.
 
     It is a :class:`ConditionalRBM` of the ordered bins of one target or several. X may
-    be a raw frame, with text and missing cells. Like a forest, it predicts within the
-    range that it has seen, unless a target is nearly linear in X: then the bins are of
-    what the line leaves. It runs on NumPy only.
+    be a raw frame, with text and missing cells. Where held-out rows favour it, the bins
+    are of what a line in X leaves of the target, and predictions can leave the range
+    that was seen. It runs on NumPy only.
 
     Parameters
     ----------
     n_components : int, default=256
         The number of hidden units.
     visible_types : str or dict, default="auto"
-        The kinds of X's columns, as in :class:`MixedRBM`. Numbers are standardised.
+        The kinds of X's columns, as in :class:`MixedRBM`.
     n_gibbs_steps : int or "auto", default="auto"
         The steps of contrastive divergence, where the gradient is not exact.
+    early_stopping : bool or "auto", default="auto"
+        Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
+        improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"``, and
+        is more patient. The held-out rows are learnt from too.
     {parameters}
 
     Attributes

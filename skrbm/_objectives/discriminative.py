@@ -19,11 +19,10 @@ from skrbm._random import Stream
 from skrbm._rows import Data
 from skrbm.units._bernoulli import draw_bits
 
-#: The direct term's first weight, which held-out rows then correct. At its full weight
-#: it would leave the hidden units too few errors to learn good features from.
-FIRST_TRUST = 0.5
-#: The same over lower layers, which bring features of their own.
-DEEP_TRUST = 0.1
+#: At its full weight, the direct term would leave the hidden units too few errors to
+#: learn good features from. So it starts at one over the number of classes, which
+#: held-out rows correct. This is the least such weight, and that over lower layers.
+LEAST_TRUST = 0.1
 #: The steps in that weight are this share of the optimizer's.
 TRUST_PACE = 0.5
 #: The same for the lower layers, which are to keep what they have learnt.
@@ -88,7 +87,7 @@ class Discriminative(Objective):
         return [batch[:, own] for own in self._columns]
 
     def leave_start(self) -> None:
-        self.trust *= DEEP_TRUST if self.lower else FIRST_TRUST
+        self.trust *= max(LEAST_TRUST, 0 if self.lower else 1 / self.top.n_classes)
 
     def use_held_out(self) -> None:
         self.committee.use_held_out()

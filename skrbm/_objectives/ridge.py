@@ -133,6 +133,17 @@ class Ridge:
         order = np.argsort(self.rows.indices)
         return Line(slopes, self.rows.indices[order], changes[order])
 
+    def bends(self, targets: np.ndarray) -> np.ndarray:
+        """For each ramp, how much of a straight line's errors its column's explain."""
+        y = self._roots * (targets - self.shares @ targets)
+        errors = self._fit(self._bases[0], y, np.zeros(y.shape[1], int)).errors
+        ramps, sources = self._centred[:, self._inputs.n_linear :], self._inputs.sources
+        gains = np.zeros(len(sources))
+        for own in (sources == j for j in np.unique(sources)):
+            fitted = ramps[:, own] @ np.linalg.lstsq(ramps[:, own], errors)[0]
+            gains[own] = np.sum(fitted**2) - own.sum() * np.sum(errors**2) / len(y)
+        return gains
+
     def _fit(self, basis: _Basis, y: np.ndarray, groups: np.ndarray) -> _Fit:
         """At each output's best penalty."""
         left, variances, right, scales = basis

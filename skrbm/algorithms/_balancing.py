@@ -56,7 +56,8 @@ class ModeBalancing(Algorithm):
        warns if that has failed too.
 
     A density with binned columns makes its updates by :class:`ContrastiveDivergence`,
-    since persistent chains hardly move between bins. ``partial_fit`` has only jumps.
+    since persistent chains hardly move between bins. ``partial_fit`` has only jumps,
+    but keeps the shares that an earlier ``fit`` has set.
 
     Parameters
     ----------

@@ -35,9 +35,8 @@ class PersistentContrastiveDivergence(Algorithm):
         update, from the mode of one row of the batch to that of another. That takes
         chains between far-apart clusters, whose shares are then learnt. ``"auto"``
         offers them if there are real columns, or under an ``adaptive`` optimizer such
-        as Adam, except in a hybrid classifier of very many bits or categories. Try
-        False in long fits with little weight decay, where jumps can let a mode grow
-        that no chain visits.
+        as Adam. Try False in long fits with little weight decay, where jumps can let a
+        mode grow that no chain visits.
     rebalance : bool, default=True
         Whether a fit to bits or categories ends with a short form of the last stage of
         :class:`ModeBalancing`, in about a tenth of the time of its updates. That moves

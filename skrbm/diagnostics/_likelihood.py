@@ -126,5 +126,6 @@ def log_likelihood_gradient(
     )
     data = rbm.phase(v)._replace(weight=q[:, None])
     gradient = rbm.gradients(data, enumeration.exact_phase(rbm))
-    visible = gradient["weights"].T, gradient["visible_bias"]
-    return Gradient(*map(model._codec.by_column, visible), gradient["hidden_bias"])
+    own = gradient["weights"].T, gradient["visible_bias"]
+    weights, bias = map(model._codec.by_column, own)
+    return Gradient(weights, bias, gradient["hidden_bias"])

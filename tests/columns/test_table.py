@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 from skrbm._arrays import HOST, to_numpy
-from skrbm._columns.categories import UNSEEN_LOG_PROBABILITY
+from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._columns.reading import read_table
 from skrbm._columns.reals import column_moments, pooled_moments
 from skrbm._columns.table import TableCodec
