@@ -53,13 +53,20 @@ class Inputs:
     sources: np.ndarray
     #: Each ramp's start, length and mean, (3, n_ramps).
     ramps: np.ndarray
-    #: Each column's quantiles, as states. Every column is shuffled on its own.
+    #: Each column's quantiles, as states, if they are wanted. Every column is shuffled
+    #: on its own.
     stand_ins: np.ndarray
     #: The sum of the variances of what hidden units see.
     variance: float
 
     @classmethod
-    def of(cls, data: Data, codec: TableCodec, has_ramps: bool = True) -> Self:
+    def of(
+        cls,
+        data: Data,
+        codec: TableCodec,
+        has_ramps: bool = True,
+        has_stand_ins: bool = False,
+    ) -> Self:
         """For `data` that holds the states of this `codec`."""
         generator, firsts = np.random.default_rng(0), codec.first_units()
         n_rows = min(max(MAX_SURVEYED_CELLS // data.width, 256), len(data.rows))
@@ -70,6 +77,7 @@ class Inputs:
         deviations = np.sqrt(_observed_mean((states - means) ** 2))
         gains = 1 / np.where(is_number & (deviations > 1e-3), deviations, 1)
         gapped = firsts[n_missing[firsts] > 0]
+        filled = np.where(np.isnan(states), means, states)
         inputs = cls(
             np.r_[codec.owners(), codec.owners()[gapped]],
             gains,
@@ -80,7 +88,9 @@ class Inputs:
             binned,
             np.zeros(0, int),
             np.zeros((3, 0)),
-            _stand_ins(np.where(np.isnan(states), means, states), firsts, generator),
+            _stand_ins(filled, firsts, generator)
+            if has_stand_ins
+            else states[:0].copy(),
             variance=1.0,
         )
         if has_ramps:
@@ -159,9 +169,10 @@ class Inputs:
         return x / namespace(x).sqrt(1 + as_like(softness, x) * x * x)
 
     def continued(self, slopes: np.ndarray, beyond: np.ndarray) -> np.ndarray:
-        """The same line within the ramps, where the numbers' slopes are those `beyond`.
+        """Slopes that predict as `slopes` do in the data's range, and `beyond` outside.
 
-        That is possible since there a number is its ramps times their lengths.
+        Within that range a number is the sum of its ramps times their lengths, so any
+        slope can move from the number to them.
         """
         own, result = np.flatnonzero(self.sources < len(self.gains)), slopes.copy()
         units = self.sources[own]

@@ -49,7 +49,8 @@ class BernoulliRBM(DensityRBM):
     Attributes
     ----------
     components_ : array of shape (n_components, n_features)
-        The weights.
+        The weights. :ref:`Copied columns <copies>` have equal parts of one unit's, and
+        the arrays then give the features but not the likelihood.
     intercept_visible_ : array of shape (n_features,)
         The biases of the visible units.
     {hidden training common}

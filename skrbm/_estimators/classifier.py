@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from skrbm._arrays import (
     Array,
@@ -44,7 +45,8 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
     objective : {"hybrid", "discriminative", "generative"}, default="hybrid"
         What training maximises: ``log p(y | x)`` for ``"discriminative"``,
         ``log p(x, y)`` for ``"generative"``, and for ``"hybrid"`` the first plus
-        ``generative_weight`` times the second.
+        ``generative_weight`` times the second. Only the generative objective has one
+        set of weights. The others have one for ``p(y | x)``, and one for a joint RBM.
     generative_weight : float, default=0.02
         The weight of ``log p(x, y)`` in the hybrid objective.
     class_weight : dict, "balanced" or None, default=None
@@ -57,9 +59,9 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out, stop when their mean ``log p(y | x)`` no longer
         improves, and keep the best epoch. ``"auto"`` does so if ``n_iter="auto"``, and
-        is more patient. Each group of hidden units holds out other rows, so none is
-        lost. The generative objective has one group, and ``"auto"`` stops it only if at
-        least 2,000 rows have a label.
+        is more patient. After the epochs that ``n_iter_`` counts, a last stretch has
+        all the rows, and the joint RBM is trained alone. Under the generative
+        objective, ``"auto"`` needs 2,000 rows with a label, and neither follows.
     {parameters}
 
     Attributes
@@ -74,11 +76,11 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
     label_components_ : array of shape (n_components, n_classes)
         The weights of the label.
     intercept_visible_ : array of shape (n_visible,)
-        The biases of the inputs.
+        The biases of the inputs in the joint RBM.
     intercept_label_ : array of shape (n_classes,)
         The biases of the label.
     variance_ : array of shape (n_real_columns,)
-        The variance of each real column given the hidden units.
+        The variance of each real column given the joint RBM's hidden units.
     {hidden columns training common}
 
     References
@@ -186,7 +188,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Rows like those of ``fit``. Missing values are drawn with the label.
+            Rows like those of ``fit``.
         n_steps : int, default=100
             How many times to draw the hidden layer and then the label.
         random_state : int, RandomState, Generator or None, default=None
@@ -229,7 +231,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
         """
         values = self._values(X, "joint_log_likelihood")
         codes = self._codes(y, values.shape[0])
-        self._warn_if_discriminative("joint_log_likelihood", stacklevel=3)
+        self._warn_of_joint("joint_log_likelihood", stacklevel=3)
         table = self._map(values, labels.log_joint)
         if self._inputs:
             table = logsumexp(table)[:, None] + log_softmax(self._scores(values))
@@ -247,7 +249,7 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
     def _sample(
         self, codes: np.ndarray, n_steps: int, stream: Stream
     ) -> tuple[Any, Any]:
-        self._warn_if_discriminative("sample", stacklevel=4)
+        self._warn_of_joint("sample", stacklevel=4)
         model = self._model(like := self._working_like())
         v, codes = labels.sample_classes(model, codes, n_steps, stream, self.verbose)
         if self._inputs:
@@ -255,7 +257,9 @@ class RBMClassifier(ClassNamePrefixFeaturesOutMixin, LabeledRBM):
             v = labels.steered(model, v, codes, predicted, stream)
         return self._codec.output(v, self.components_, stream), codes
 
-    def _warn_if_discriminative(self, method: str, stacklevel: int) -> None:
+    def _warn_of_joint(self, method: str, stacklevel: int) -> None:
+        if self._complaint:
+            warnings.warn(self._complaint, ConvergenceWarning, stacklevel=stacklevel)
         if not self._learns_inputs:
             warnings.warn(
                 f"This {type(self).__name__} had purely discriminative training and "

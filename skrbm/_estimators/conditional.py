@@ -130,7 +130,7 @@ class ConditionalRBM(Conditional):
         def modes(x: Array, _: np.ndarray) -> Array:
             return codec.numbers(given.by_row(self._given(x), lambda way: way.mode()))
 
-        # Stand-ins for a gap have the mean inputs.
+        # Where cells stand in for a new gap, the mode is that of their mean inputs.
         return self._output(
             self._over_rows(values, modes, lambda x, i: modes(np.mean(x, axis=0), i))
         )

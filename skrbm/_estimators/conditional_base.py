@@ -109,7 +109,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
         )
         keys = row_hashes(learn(table).values(table), np.arange(len(weights)))[0]
         inputs = local_data(self, values, weights, False, False, keys)
-        self._inputs = Inputs.of(inputs, self._codec)
+        self._inputs = Inputs.of(inputs, self._codec, has_stand_ins=True)
         ridge = Ridge(self._inputs, inputs, inputs.rows)
         table = self._residuals(table, learn, ridge, inputs)
         targets = (codec := learn(table)).values(table)
@@ -224,7 +224,7 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
 
         def draw(x: Array, _: np.ndarray) -> Array:
             states = given.sample(self._given(x), stream)
-            return self._targets.numbers(states, stream) + self._shifts(x)
+            return self._drawn(self._targets.numbers(states, stream) + self._shifts(x))
 
         def of_one(fills: list[Array], indices: np.ndarray) -> Array:
             picks = stream.generator().integers(len(fills), size=len(indices))
@@ -311,6 +311,10 @@ class Conditional(ClassNamePrefixFeaturesOutMixin, Estimator):
     ) -> Table:
         """What the machine is to explain of the training targets."""
         return table
+
+    def _drawn(self, numbers: Array) -> Array:
+        """Drawn targets, as values that the targets can take."""
+        return numbers
 
     def _shifts(self, x: Array) -> Array:
         """What is added to the machine's targets, given the inputs `x`."""

@@ -11,7 +11,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skrbm._arrays import HOST, Array, as_like, float_like, map_rows, namespace, padded
+from skrbm._arrays import (
+    HOST,
+    Array,
+    as_like,
+    float_like,
+    map_rows,
+    namespace,
+    padded,
+    to_numpy,
+)
 from skrbm._columns.inputs import Inputs
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.classifier import RBMClassifier
@@ -35,6 +44,7 @@ from skrbm._models.labeled import LabeledView
 from skrbm._models.restricted import RBM
 from skrbm._objectives.committee import Committee
 from skrbm._objectives.discriminative import Discriminative, pass_up, with_parameters
+from skrbm._objectives.ridge import Line
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Data, Rows
 from skrbm._training import auto
@@ -298,8 +308,10 @@ class DBNClassifier(Classifier, Stack):
             bottom = self.layers_[0]._model(complete(rows.indices[:1]))
             complete = tabulated(partial(_filled, bottom), data, self._width())
         own = replace(data, rows=rows, states=lambda i: as_like(data.states(i), like))
-        direct, bias = direct_term(own, inputs, codes, n_classes)
-        if not (resuming := self._inputs is not None):
+        if resuming := self._inputs is not None:
+            direct = Line.of(to_numpy(self._direct))
+        else:
+            direct, bias = direct_term(own, inputs, codes, n_classes)
             pretrained = LabeledView(top).inputs
             passed = pretrained.coupling.unit_fields(slice(None if lower else 0))
             top = new_predictor(inputs, passed, Bernoulli(), bias, self._seed)

@@ -2,7 +2,9 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
@@ -65,8 +67,12 @@ def fit_model(
     resuming: bool,
     streaming: bool,
     is_top: bool = True,
+    complain: Callable[[str], None] | None = None,
 ) -> None:
-    """Train an estimator's one model, new or fitted, and show the result."""
+    """Train an estimator's one model, new or fitted, and show the result.
+
+    If the last stage fails, `complain` gets the words in the place of a warning.
+    """
     working = float_like(data.like, estimator.dtype)
     settings, data = choose_settings(estimator, data, streaming)
     if not is_top:  # In a stack, the layers above give the modes their weights.
@@ -84,7 +90,8 @@ def fit_model(
         if last.objective.merit(data) > best.objective.merit(data):
             best = last
     if failure := best.objective.failure:
-        warnings.warn(failure.complaint(), ConvergenceWarning, stacklevel=2)
+        warn = partial(warnings.warn, category=ConvergenceWarning, stacklevel=2)
+        (complain or warn)(failure.complaint())
     record(estimator, best)
     estimator._publish(best.objective, data.like)
 

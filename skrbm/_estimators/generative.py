@@ -31,6 +31,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, DensityMixin, Normalizable):
     ) -> Self:
         """Go on training with one pass over X, cut into batches.
 
+        After :meth:`fit`, it keeps the shares of any far-apart modes. For that it takes
+        a fifth of an automatic rate, as ``history_`` shows.
+
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)

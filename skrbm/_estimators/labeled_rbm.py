@@ -9,6 +9,7 @@ early stopping comes before p(x) is learnt. A generative classifier has no predi
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +62,8 @@ class LabeledRBM(OneRBM, Classifier):
 
     _auto_rule = staticmethod(auto.labels)
     _finds_bits = True
+    #: Why the joint RBM may be poor. It is kept for the methods that this affects.
+    _complaint = ""
 
     def _fit(
         self,
@@ -89,7 +92,7 @@ class LabeledRBM(OneRBM, Classifier):
         self, inputs: Data, codes: np.ndarray, resuming: bool, streaming: bool
     ) -> None:
         data = with_labels(inputs, codes, self.classes_.shape[0])
-        self._learns_inputs = self._generative_weight() > 0
+        self._learns_inputs, self._complaint = self._generative_weight() > 0, ""
         if not self._learns_inputs and data.n_scored():
             # Rows without a label teach nothing.
             data = replace(data, rows=data.labeled(data.rows))
@@ -133,7 +136,7 @@ class LabeledRBM(OneRBM, Classifier):
         refuse_oversized(width, self.n_components, settings.batch_size, like)
         committee = committee_of(self, settings, data, self._inputs)
         direct, bias = Line.of(to_numpy(self._direct)), np.zeros(n_classes)
-        if not streaming:
+        if is_new and not streaming:  # Later rows may be few, or of one class.
             direct, bias = direct_term(inputs, self._inputs, codes, n_classes)
         if not is_new:
             model = self._predictor(like, copy=True)
@@ -147,10 +150,9 @@ class LabeledRBM(OneRBM, Classifier):
 
         # Early stopping can come long before the joint RBM has learnt the inputs.
         goes_on = settings.early_stopping and self._learns_inputs
-        if goes_on:
-            settings = replace(
-                settings, algorithm=settings.algorithm._without_last_stage()
-            )
+        if goes_on:  # Until then its chains only guide the predictor, so CD will do.
+            algorithm = settings.algorithm._advised(is_persistent=False)
+            settings = replace(settings, algorithm=algorithm._without_last_stage())
         objective = Hybrid(
             **self._objective_fields(data, settings, like, resuming),
             predictor=Discriminative(
@@ -167,7 +169,8 @@ class LabeledRBM(OneRBM, Classifier):
     def _finish_joint(self, data: Data) -> None:
         """Train the joint RBM alone, for the epochs that it needs."""
         joint = copy.copy(self).set_params(early_stopping=False)
-        fit_model(joint, data, resuming=True, streaming=False)
+        complain = partial(setattr, joint, "_complaint")
+        fit_model(joint, data, resuming=True, streaming=False, complain=complain)
         kept = {
             *self.get_params(deep=False),
             *(f"{x}_" for x in ("history", *auto.NAMES)),

@@ -22,7 +22,7 @@ from skrbm._models.labeled import LabeledView
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm._objectives.committee import Committee, start_hidden
-from skrbm._objectives.direct import Direct
+from skrbm._objectives.direct import label_term
 from skrbm._objectives.relevance import Relevance
 from skrbm._objectives.ridge import Line, Ridge
 from skrbm._random import Stream
@@ -92,8 +92,7 @@ def direct_term(
     ridge = Ridge(inputs, data, rows)
     layer = Layer.of("visible", [(Softmax(n_classes), n_classes)], {}, HOST)
     y = label_states(codes[ridge.rows.indices], n_classes, HOST)
-    direct = Direct.of(ridge, layer, y)
-    return direct.line.times(direct.basis.diagonal()), direct.bias
+    return label_term(ridge, layer, y)
 
 
 def batches(

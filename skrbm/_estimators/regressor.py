@@ -121,7 +121,7 @@ class RBMRegressor(RegressorMixin, Conditional):
 
         def means(x: Array, _: np.ndarray) -> Array:
             p = given.by_row(self._given(x), lambda way: way.mean_targets())
-            return numbers(p) + self._shifts(x)
+            return np.maximum(numbers(p) + self._shifts(x), self._floors)
 
         return self._output(self._over_rows(values, means))
 
@@ -155,7 +155,8 @@ class RBMRegressor(RegressorMixin, Conditional):
         def of_rows(x: Array, _: np.ndarray, levels: np.ndarray = levels) -> Array:
             p = given.by_row(self._given(x), lambda way: way.mean_targets())
             found = [bins.quantiles_of(p[:, own], levels) for bins, own in pairs]
-            return np.stack(found, axis=1) + self._shifts(x)[:, :, None]
+            shifted = np.stack(found, axis=2) + self._shifts(x)[:, None, :]
+            return np.maximum(shifted, self._floors).mT
 
         def mixed(fills: list[Array], indices: np.ndarray) -> Array:
             even = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
@@ -188,6 +189,14 @@ class RBMRegressor(RegressorMixin, Conditional):
             r2_score(targets, predicted, sample_weight=as_array(sample_weight))
         )
 
+    #: Of a target that a line shifts: 0 if it was never negative; and if it was whole.
+    _floors: Any = -np.inf
+    _are_whole: Any = False
+
+    def _drawn(self, numbers: Array) -> Array:
+        whole = np.where(self._are_whole, numbers.round(), numbers)
+        return np.maximum(whole, self._floors)
+
     def _shifts(self, x: Array) -> Array:
         return x @ self._slopes
 
@@ -200,7 +209,10 @@ class RBMRegressor(RegressorMixin, Conditional):
     ) -> Table:
         y = table.array().astype(float)
         line = best_shift(learn(table), ridge, y[ridge.rows.indices])
-        self._slopes = line.slopes
+        self._slopes, is_shifted = line.slopes, line.slopes.any(axis=0)
+        seen = y[data.rows.indices]
+        self._floors = np.where(is_shifted & (seen >= 0).all(axis=0), 0, -np.inf)
+        self._are_whole = is_shifted & (seen == seen.round()).all(axis=0)
 
         def shifts(indices: np.ndarray) -> np.ndarray:
             return line.held_out(

@@ -47,18 +47,41 @@ class Direct(NamedTuple):
         for block, units in zip(layer.blocks, layer.columns, strict=True):
             block._start_at(precisions @ basis[:, units])
 
-        # One row's worth of the blank layer's mean keeps every field finite.
-        states = states + (layer.means - states) * ~layer.real() / (len(ridge.rows) + 1)
-        own = ridge.rows.thinned(max(MAX_CALIBRATED_CELLS // layer.size, 512))
         # Over a variable's bins, a curve's term is the log of a normal density.
         bends = sparse.diags_array(is_curve / 2) @ basis**2
         first = np.where(is_curve, precisions / 2, np.sqrt(precisions))
-        scaling = _Scaling(
-            layer, x[own], states[own], shares[own], basis, bends, groups
+        scales, bias = _Scaling(layer, ridge, x, states, basis, bends, groups).best(
+            first
         )
-        scales, bias = scaling.best(first, _mean(states, shares, layer.means))
         basis = sparse.csr_array(sparse.diags_array(scales) @ basis)
         return cls(line, basis, bias - centre @ basis)
+
+
+def label_term(ridge: Ridge, label: Layer, y: np.ndarray) -> tuple[Line, np.ndarray]:
+    """The classes' scores and biases, for the one-hot labels of the `ridge`'s rows.
+
+    Least squares judges classes badly: it likes ramps even where the log odds are
+    straight, and lets one class hide another. So the log loss weighs four lines: with
+    and without ramps, each also times the inverse of its errors' covariance, which
+    makes it linear discriminant analysis (Hastie and others, 1994).
+    """
+    lines, shares, identity = [], ridge.shares, np.eye(label.size)
+    for line in ridge.fits(y, np.zeros(label.size, int)):
+        errors = y - line.held_out(ridge.x, ridge.rows.indices)
+        errors -= shares @ errors
+        covariance = (shares * errors.T) @ errors + identity / len(y)
+        covariance /= covariance.diagonal().mean()
+        lines += [line, line.mixed(np.linalg.inv(covariance))][: label.size - 1]
+    slopes, indices, changes = zip(*lines, strict=True)
+    every = Line(np.hstack(slopes), indices[0], np.hstack(changes))
+    x = every.held_out(ridge.x, ridge.rows.indices)
+    x -= (centre := shares @ x)
+    basis = sparse.csr_array(np.tile(identity, (len(lines), 1)))
+    groups = np.arange(x.shape[1]) // label.size
+    scaling = _Scaling(label, ridge, x, y, basis, 0 * basis, groups)
+    scales, bias = scaling.best(np.ones(len(groups)))
+    mixing = scales[:, None] * basis.toarray()
+    return every.mixed(mixing), bias - centre @ mixing
 
 
 class _Scaling:
@@ -67,23 +90,28 @@ class _Scaling:
     def __init__(
         self,
         layer: Layer,
+        ridge: Ridge,
         x: np.ndarray,
         states: np.ndarray,
-        weights: np.ndarray,
         basis: sparse.csr_array,
         bends: sparse.csr_array,
         groups: np.ndarray,
     ) -> None:
+        # One row's worth of the blank layer's mean keeps every field finite.
+        states = states + (layer.means - states) * ~layer.real() / (len(ridge.rows) + 1)
+        self.means = _mean(states, ridge.shares, layer.means)
+        own = ridge.rows.thinned(max(MAX_CALIBRATED_CELLS // layer.size, 512))
+        x, states, weights = x[own], states[own], ridge.shares[own]
         self.layer, self.x, self.y = layer, x, np.nan_to_num(states)
         self.weights = weights[:, None] / weights.sum() * ~np.isnan(states)
         self.basis, self.bends, self.groups = basis, bends, groups
 
-    def best(self, scales: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, ...]:
+    def best(self, scales: np.ndarray) -> tuple[np.ndarray, ...]:
         """The likeliest scales and biases, from these first `scales`."""
         layer, groups, n_groups = self.layer, self.groups, self.groups.max() + 1
-        start = layer.field_for(means[None, :])[0] + self.bends.sum(axis=0) / 2
+        start = layer.field_for(self.means[None, :])[0] + self.bends.sum(axis=0) / 2
         # A rare unit's bias has little curvature, and so gets longer steps.
-        paces = np.where(layer.real(), 1, means.clip(1e-4, 0.25) ** -0.5)
+        paces = np.where(layer.real(), 1, self.means.clip(1e-4, 0.25) ** -0.5)
 
         def at(point: np.ndarray) -> tuple[np.ndarray, ...]:
             scales = np.exp(point[groups])
@@ -102,10 +130,8 @@ class _Scaling:
 
         logs = np.log(np.bincount(groups, scales) / np.bincount(groups))
         bounds = [(-10, 10)] * n_groups + [(None, None)] * layer.size
-        point, options = (
-            np.r_[logs, np.zeros(layer.size)],
-            {"maxiter": 60, "ftol": 1e-7},
-        )
+        point = np.r_[logs, np.zeros(layer.size)]
+        options = {"maxiter": 60, "ftol": 1e-7}
         return at(minimize(loss, point, jac=True, bounds=bounds, options=options).x)
 
 

@@ -21,7 +21,7 @@ from skrbm.units._bernoulli import draw_bits
 
 #: At its full weight, the direct term would leave the hidden units too few errors to
 #: learn good features from. So it starts at one over the number of classes, which
-#: held-out rows correct. This is the least such weight, and that over lower layers.
+#: held-out rows correct. It starts no lower than this, and here in a deep network.
 LEAST_TRUST = 0.1
 #: The steps in that weight are this share of the optimizer's.
 TRUST_PACE = 0.5
@@ -182,6 +182,8 @@ class Discriminative(Objective):
                 step *= TRUST_PACE if name == "trust" else LOWER_PACE
         top.hidden.move({n: steps.pop(prefix + n) for n in top.hidden.parameters()})
         super().move(steps)
+        # Reversed, the direct term would overturn the predictions for far rows.
+        self.trust[...] = namespace(self.trust).clip(self.trust, min=0.0)
 
     def _dropped(self, means: Array, stream: Stream) -> Array:
         """`means` with a random share set to zero, and the rest scaled to make up."""

@@ -112,7 +112,8 @@ class Labeled(RBMLikelihood):
 class Hybrid(Labeled):
     """The joint RBM, and a `predictor` of p(y | v) that has further inputs.
 
-    Their weights to the units that both have start equal, and get the same gradient.
+    Their weights to the units that both have get the same gradient, and in a new
+    model with binary hidden units they start equal.
     A batch has the joint RBM's states, and then the predictor's batch.
     """
 

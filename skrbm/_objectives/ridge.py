@@ -48,6 +48,9 @@ class Line(NamedTuple):
     def times(self, scales: np.ndarray) -> "Line":
         return Line(self.slopes * scales, self.indices, self.changes * scales)
 
+    def mixed(self, matrix: Array) -> "Line":
+        return Line(self.slopes @ matrix, self.indices, self.changes @ matrix)
+
 
 class _Basis(NamedTuple):
     """The singular value decomposition of the inputs, times their prior's `scales`."""
@@ -117,6 +120,10 @@ class Ridge:
 
     def fit(self, targets: np.ndarray, groups: np.ndarray) -> Line:
         """Outputs with one number in `groups` share a prior. NaN counts as the mean."""
+        return self.fits(targets, groups)[-1]
+
+    def fits(self, targets: np.ndarray, groups: np.ndarray) -> list[Line]:
+        """The line of the plainest prior, and that of `fit`."""
         seen, y = ~np.isnan(targets), np.nan_to_num(targets)
         means = self.shares @ y / np.maximum(self.shares @ seen, 1e-300)
         y = self._roots * seen * (y - means)
@@ -126,12 +133,15 @@ class Ridge:
         if doubt < 1 and fits[-1].slopes.any():
             basis = _Basis.of(self._centred, self._relevance(fits[-1], groups))
             fit = fit.towards(self._fit(basis, y, groups), groups, doubt)
-        slopes = self._inputs.continued(fit.slopes, fits[0].slopes)
+        fit = fit._replace(slopes=self._inputs.continued(fit.slopes, fits[0].slopes))
+        return [self._line(own, y) for own in (fits[0], fit)]
+
+    def _line(self, fit: _Fit, y: np.ndarray) -> Line:
         # Without a row the mean moves away from it, which would give its target away.
         rest = np.maximum(1 - self.shares[:, None] * self._left_out, 1e-9)
-        changes = (y / rest - fit.errors - self._centred @ slopes) / self._roots
+        changes = (y / rest - fit.errors - self._centred @ fit.slopes) / self._roots
         order = np.argsort(self.rows.indices)
-        return Line(slopes, self.rows.indices[order], changes[order])
+        return Line(fit.slopes, self.rows.indices[order], changes[order])
 
     def bends(self, targets: np.ndarray) -> np.ndarray:
         """For each ramp, how much of a straight line's errors its column's explain."""
@@ -163,7 +173,7 @@ class Ridge:
         return _Fit(slopes, errors, right**2 @ kept[:, best].mean(axis=1))
 
     def _relevance(self, fit: _Fit, groups: np.ndarray) -> np.ndarray:
-        """Each input's scale: its column's slopes, as if one more were the usual."""
+        """Each input's prior scale: its column's mean slope, drawn to that of all."""
         squares = fit.slopes**2
         squares /= np.maximum(_by_group(squares.sum(axis=0)[None, :], groups), 1e-300)
         sizes, freedom = (

@@ -22,6 +22,8 @@ _ERROR = "reconstruction_error"
 #: A validation score is not clearly worse than the best unless it is lower by this many
 #: of its median changes from epoch to epoch.
 _JITTERS = 5
+#: A predictor's log loss is clearly worse than the best if it is higher by this share.
+_MAX_NOISE_SHARE = 0.25
 
 
 def joined(first: History, second: History) -> History:
@@ -102,6 +104,8 @@ class Monitor:
     def _bar(self, scores: list[float]) -> float:
         """Under this, an epoch is clearly worse than those that had these `scores`."""
         noise, slack = self.settings.noise, self.settings.slack
+        if self.settings.n_members:  # A small loss has little noise.
+            noise = min(noise, _MAX_NOISE_SHARE * abs(max(scores)))
         if not slack or len(scores) < 2:
             return max(scores) - noise
         # A short annealing run that misses a mode flatters one epoch, but seldom two.

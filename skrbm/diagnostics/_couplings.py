@@ -122,8 +122,8 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
     if shared := model._codec.shared:
         raise ValueError(
             f"The columns {np.flatnonzero(shared.sizes > 1).tolist()} are copies or "
-            "have copies, so their couplings are infinite. Fit one of each, or name an "
-            'algorithm, such as algorithm="pcd".'
+            "have copies, so their couplings are infinite. Fit one of each, or keep "
+            "them apart with algorithm=ModeBalancing()."
         )
     machine, n_columns = model._model(like := np.empty(0)), model.n_features_in_
     sizes = machine.visible.cardinalities()[:n_columns]

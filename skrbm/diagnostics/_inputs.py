@@ -39,7 +39,8 @@ def distribution(
         found = "a missing value or an unseen category" if np.isnan(found) else found
         raise ValueError(
             f"q must be a distribution on discrete rows, but row {row} of X holds "
-            f"{found}. Turn grey values into bits (X > 0.5), and drop incomplete rows."
+            f"{found}. Turn grey values into bits (X > 0.5), and drop incomplete rows "
+            "and those in which the model's copied columns differ."
         )
     _, first, which = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     q = np.bincount(which.ravel(), host_weights(sample_weight, len(rows)))

@@ -23,8 +23,8 @@ BLIND_SHARE = 0.25
 PATIENCE = 200
 #: The same where there are several targets.
 COUPLING_PATIENCE = 800
-#: There the prior on the inputs' weights has this precision, times their total variance
-#: and their number a row.
+#: There the prior on the inputs' weights has this precision, times the inputs' total
+#: variance, times the ratio of inputs to rows.
 INPUT_PRECISION = 4
 #: The most members of a committee.
 MAX_MEMBERS = 8
@@ -49,13 +49,9 @@ def targets(problem: Problem) -> dict[str, Any]:
     if problem.optimizer.adaptive:
         crowding = max(parameters["inputs"].variance / USUAL_VARIANCE, 1)
         rate *= RATE_FACTOR / crowding**0.25
-    n_units, least = (
-        parameters["n_shared"],
-        max(
-            MIN_MEMBER_UNITS,
-            n_rows / ROWS_A_UNIT,
-            UNITS_A_CLASS * parameters.get("classes_", np.empty(0)).shape[0],
-        ),
+    n_units, classes = parameters["n_shared"], parameters.get("classes_", np.empty(0))
+    least = max(
+        MIN_MEMBER_UNITS, n_rows / ROWS_A_UNIT, UNITS_A_CLASS * classes.shape[0]
     )
     most = min(MAX_MEMBERS, 1 / parameters["validation_fraction"], n_units / least)
     sizes = [n for n in range(2, int(most) + 1) if not n_units % n]
@@ -70,8 +66,11 @@ def targets(problem: Problem) -> dict[str, Any]:
         "batch_size": batch_size,
         "learning_rate": rate,
         "n_iter": n_iter if problem.stops else math.ceil(BLIND_SHARE * n_iter),
-        # With a second step come a joint model's jumps between the classes.
-        "n_gibbs_steps": 2 if "objective" in parameters else 5,
+        # With a second step come a joint RBM's jumps between the classes. After early
+        # stopping it is trained further, and gets them then.
+        "n_gibbs_steps": (1 if problem.stops else 2)
+        if "objective" in parameters
+        else 5,
         "weight_decay": PRECISION / n_rows,
         "n_members": max(sizes, default=1) if problem.stops else 1,
         "patience": math.ceil(patience / n_batches),

@@ -131,7 +131,7 @@ def plan(
     if earlier is not None:
         given, stops = {**earlier, **given, "n_iter": 1}, False
     elif stops == "auto":
-        is_affordable = is_committee or data.n_scored() >= MIN_ROWS_TO_HOLD_OUT
+        is_affordable = data.n_scored() >= (1 if is_committee else MIN_ROWS_TO_HOLD_OUT)
         stops = "n_iter" not in given and is_affordable
     fraction = parameters.get("validation_fraction", 0)
     training = data.hold_out(fraction) if stops and not is_committee else data
