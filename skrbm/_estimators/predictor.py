@@ -31,7 +31,7 @@ from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli, Softmax, Units
 
 #: A classifier has at most one ramp for each so many rows with a label.
-LABELS_A_RAMP = 32
+LABELS_A_RAMP = 16
 
 
 def labeled_rbm(

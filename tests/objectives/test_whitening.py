@@ -16,7 +16,7 @@ def test_no_direction_of_either_layer_keeps_a_variance_above_its_ceiling():
     assert_allclose(spectrum.top, np.linalg.eigvalsh(covariance)[-1], rtol=0.01)
     assert abs(spectrum.residual) < 1e-4
 
-    model = BernoulliRBM(20, n_iter=0).fit(X)._model(X)
+    model = BernoulliRBM(20, algorithm="pcd", n_iter=0).fit(X)._model(X)
     whitener = Whitener(Whitening(spectrum, ceiling=0.25, boost=3.0), model)
     features = 2 * X[:, ::-1]
     model.hidden.means = features.mean(axis=0)
