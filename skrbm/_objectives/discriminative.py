@@ -182,8 +182,9 @@ class Discriminative(Objective):
                 step *= TRUST_PACE if name == "trust" else LOWER_PACE
         top.hidden.move({n: steps.pop(prefix + n) for n in top.hidden.parameters()})
         super().move(steps)
-        # Reversed, the direct term would overturn the predictions for far rows.
-        self.trust[...] = namespace(self.trust).clip(self.trust, min=0.0)
+        # Reversed, the direct term would overturn the predictions for far rows. Above
+        # its calibrated weight, it would be too sure.
+        self.trust[...] = namespace(self.trust).clip(self.trust, 0.0, 1.0)
 
     def _dropped(self, means: Array, stream: Stream) -> Array:
         """`means` with a random share set to zero, and the rest scaled to make up."""

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import neural_network
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
@@ -171,3 +173,55 @@ def test_a_short_fit_to_solid_shapes_has_features_like_scikit_learns(setting):
 
     theirs = accuracy(neural_network.BernoulliRBM(32, n_iter=10, random_state=0))
     assert accuracy(BernoulliRBM(32, n_iter=10, random_state=0, **setting)) >= theirs
+
+
+def test_many_classes_with_straight_log_odds_are_as_good_as_by_a_line():
+    rng = np.random.default_rng(0)
+    X = NORMAL[:, :6]
+    y = (1.5 * X @ rng.normal(size=(6, 12)) + rng.gumbel(size=(2 * N, 12))).argmax(
+        axis=1
+    )
+    own, linear = (
+        log_loss(y[N:], model.fit(X[:N], y[:N]).predict_proba(X[N:]))
+        for model in (RBMClassifier(random_state=0), LogisticRegression())
+    )
+    assert own < 1.03 * linear
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_far_rows_keep_their_class(seed):
+    X = NORMAL[seed * 300 :, :4][:300]
+    y = np.digitize(X[:, 0] + 0.3 * X[:, 1], [-0.5, 0.5])
+    model = RBMClassifier(32, objective="discriminative", random_state=seed).fit(X, y)
+    assert model.predict(np.outer([-20, -8, 8, 20], [1, 0, 0, 0])).tolist() == [
+        0,
+        0,
+        2,
+        2,
+    ]
+
+
+@pytest.mark.parametrize("label", [-1, 0])
+def test_a_warm_start_on_rows_of_no_class_or_one_keeps_the_direct_term(label):
+    X = NORMAL[:300, :4]
+    model = RBMClassifier(16, unlabeled=-1, random_state=0).fit(X, 1 * (X[:, 0] > 0))
+    before = model.predict_proba(X)
+    model.set_params(warm_start=True, learning_rate=1e-12).fit(X[:40], [label] * 40)
+    assert np.abs(model.predict_proba(X) - before).max() < 0.05
+
+
+def test_counts_along_a_line_stay_whole_and_not_negative():
+    size = np.exp(1.3 * NORMAL[:300, :1] + 2)
+    y = np.random.default_rng(0).poisson(3 * size[:, 0])
+    model = RBMRegressor(32, random_state=0).fit(size, y)
+    assert model.predict([[3 * size.max()]]) > 2 * y.max()
+    drawn = model.sample(size, random_state=0)
+    assert np.array_equal(drawn, np.abs(drawn).round())
+    assert model.predict_quantiles(size / 100, [0.001]).min() >= 0
+
+
+def test_a_hybrid_classifier_draws_digits_of_the_class_that_is_asked_for():
+    X, y = load_digits(return_X_y=True)
+    model, wanted = RBMClassifier(random_state=0).fit(X, y), np.repeat(range(10), 15)
+    drawn = model.sample(y=wanted, n_steps=200, random_state=0)
+    assert KNeighborsClassifier(3).fit(X, y).score(*drawn) > 0.8
