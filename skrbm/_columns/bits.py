@@ -85,6 +85,9 @@ class BitCodec(Codec):
             return take(self.shared.merged(bits), self.shared.distinct, axis=1)
         return bits
 
+    def discrete_kinds(self) -> list[Any]:
+        return ["bit"] * self.n_columns
+
     def coarsen(self, x: Array) -> Array:
         return spins.to_bits(x) if self.has_spins else x
 

@@ -27,7 +27,7 @@ from skrbm._columns.base import Codec, Columns
 from skrbm._columns.binned import Binned
 from skrbm._columns.bits import Bits, Spins, gather_probabilities
 from skrbm._columns.categories import Categories, need_codes
-from skrbm._columns.copies import Copies, find_copies
+from skrbm._columns.copies import Copies
 from skrbm._columns.custom import Custom
 from skrbm._columns.histogram import Histogram
 from skrbm._columns.kinds import (
@@ -160,15 +160,14 @@ class TableCodec(Codec):
             {} if has_spins else pairs,
         )
 
-    def with_copies(self, values: Array, rows: Rows) -> Self:
-        """This codec, with shared units for the discrete columns that are equal."""
-        kinds = [
+    def discrete_kinds(self) -> list[Any]:
+        """What equal columns must also have in common to be copies, or else None."""
+        return [
             (self.categories[j], self.pairs.get(j), j in self.booleans)
             if kind in (BERNOULLI, CATEGORICAL) and self.units[j] is None
             else None
             for j, kind in enumerate(self.kinds)
         ]
-        return replace(self, copies=find_copies(values, rows, kinds))
 
     def survey(self, values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The real columns' moments, and the limits beyond which cells are strays."""

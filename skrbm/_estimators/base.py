@@ -253,8 +253,9 @@ class Estimator(TransformerMixin, Storable):
         )
         return values
 
-    def _find_copies(self, values: Array, rows: Rows) -> None:
-        """Let equal columns share their units, in an estimator that does so."""
+    def _find_copies(self, values: Array, rows: Rows) -> dict[int, int]:
+        """The columns that are to share an earlier one's units, by `_share_units`."""
+        return {}
 
     def _column_choices(self) -> tuple[Any, Any, str]:
         return self.visible_types, self.categories, self.numeric_type

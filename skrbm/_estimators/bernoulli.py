@@ -8,8 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, row_blocks, zeros
 from skrbm._columns.bits import BitCodec, are_states
-from skrbm._columns.copies import find_copies
-from skrbm._columns.kinds import BERNOULLI
 from skrbm._columns.reading import as_array
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators.base import on_a_snapshot
@@ -24,7 +22,6 @@ from skrbm._models.restricted import RBM
 from skrbm._objectives.likelihood import RBMLikelihood
 from skrbm._parts import resolve
 from skrbm._random import RandomStateLike
-from skrbm._rows import Rows
 from skrbm._training import auto
 from skrbm._training.state import TrainingState
 from skrbm.algorithms import Algorithm
@@ -199,9 +196,8 @@ class BernoulliRBM(DensityRBM):
     _read, _has_spins = read_bits, False
     _copies: dict[int, int] | None = None
 
-    def _share_units(self, values: Array, rows: Rows) -> None:
-        if copies := find_copies(values, rows, [BERNOULLI] * self.n_features_in_):
-            self._copies = copies
+    def _share_units(self, copies: dict[int, int]) -> None:
+        self._copies = copies
 
     def _unit_types(self) -> UnitTypes:
         return [(Bernoulli(), self._codec.n_units)]

@@ -1,11 +1,13 @@
 """A density whose model is an RBM, over a table unless a subclass says otherwise."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skrbm._arrays import Array, map_rows, take
+from skrbm._columns.copies import find_copies
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import refuse_result
@@ -162,12 +164,13 @@ class DensityRBM(Reconstructing, OneRBM, Density):
 
     # What `fit` asks for
 
-    def _find_copies(self, values: Array, rows: Rows) -> None:
-        if self.algorithm == "auto":  # A named algorithm trains the textbook model.
-            self._share_units(values, rows)
+    def _find_copies(self, values: Array, rows: Rows) -> dict[int, int]:
+        if self.algorithm != "auto":  # A given algorithm trains the textbook model.
+            return {}
+        return find_copies(values, rows, self._codec.discrete_kinds())
 
-    def _share_units(self, values: Array, rows: Rows) -> None:
-        self._codec = self._codec.with_copies(values, rows)
+    def _share_units(self, copies: dict[int, int]) -> None:
+        self._codec = replace(self._codec, copies=copies)
 
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types()

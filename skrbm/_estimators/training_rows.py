@@ -71,8 +71,9 @@ def local_data(
         estimator._codec.warn_beyond_bins(values, rows)
     if resuming and (shared := estimator._codec.shared):
         shared.warn_if_parted(values, rows)
-    if not (resuming or streaming):  # A stream's later rows might tell copies apart.
-        estimator._find_copies(values, rows)
+    # A stream's later rows might tell copies apart.
+    if not (resuming or streaming) and (copies := estimator._find_copies(values, rows)):
+        estimator._share_units(copies)
     if not estimator._codec.has_reals:
         return estimator._data(values, rows)
     moments, limits = estimator._codec.survey(values, rows)
@@ -134,6 +135,10 @@ def _on_cluster(
             "happens when -1 is rare. Pass X > 0."
         )
     estimator.__dict__.update(columns[0])
+    if not (resuming or streaming):
+        found = client.gather(each(_copies, without_callbacks(estimator)))
+        if copies := dict(sorted(set.intersection(*(set(x.items()) for x in found)))):
+            estimator._share_units(copies)
     if estimator._codec.has_reals:
         for moments in client.gather(each(_moments, estimator._codec)):
             _rescale(estimator, moments, resuming, streaming)
@@ -153,6 +158,8 @@ def _load(
         rows = Rows.of(values, weights, None, own._codec.coarsen)
         if not reset and own._codec.has_bins:
             own._codec.warn_beyond_bins(values, rows)
+        if not reset and own._codec.shared:
+            own._codec.shared.warn_if_parted(values, rows)
     columns = {k: x for k, x in vars(own).items() if k in TABLE_ATTRIBUTES and reset}
     said = [record.message for record in caught]
     return values, rows, columns, said
@@ -162,6 +169,10 @@ def _report(loaded: tuple[Any, ...]) -> tuple[Any, ...]:
     """What a worker found in its rows, which stay with it."""
     values, rows, columns, said = loaded
     return columns, float_like(values), len(rows), rows.weights.sum(), said
+
+
+def _copies(loaded: tuple[Any, ...], estimator: Estimator) -> dict[int, int]:
+    return estimator._find_copies(*loaded[:2])
 
 
 def _moments(loaded: tuple[Any, ...], codec: TableCodec) -> np.ndarray:

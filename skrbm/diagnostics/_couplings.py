@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import padded
+from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._columns.table import TableCodec
 from skrbm._estimators.boltzmann import BoltzmannMachine
 from skrbm._estimators.density_rbm import DensityRBM
@@ -41,7 +42,8 @@ def effective_couplings(model: Any) -> np.ndarray:
         log p has the term ``J[i, j] * s[i] * s[j]`` for each i < j, where s is ±1.
         Otherwise the Potts model's, of shape (n_features, n_features, n_states,
         n_states), with each column's states in the order of its categories, and zeros
-        beyond them. A column's coupling with itself is zero.
+        beyond them. A column's coupling with itself is zero. :ref:`Copies <copies>`
+        have the coupling with which one that differs from the rest costs 20 nats.
 
     See Also
     --------
@@ -119,12 +121,6 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
     wanted = "a model of discrete rows, such as a BernoulliRBM or CategoricalRBM"
     check_model(model, DensityRBM | BoltzmannMachine, wanted, function)
     check_is_fitted(model)
-    if shared := model._codec.shared:
-        raise ValueError(
-            f"The columns {np.flatnonzero(shared.sizes > 1).tolist()} are copies or "
-            "have copies, so their couplings are infinite. Fit one of each, or keep "
-            "them apart with algorithm=ModeBalancing()."
-        )
     machine, n_columns = model._model(like := np.empty(0)), model.n_features_in_
     sizes = machine.visible.cardinalities()[:n_columns]
     if not sizes.all():
@@ -147,8 +143,25 @@ def _potts_couplings(model: Any, function: str) -> tuple[np.ndarray, bool]:
             sum(machine.shape),
         )
     if isinstance(codec := model._codec, TableCodec):
-        found = found[np.ix_(codec.order(), codec.order())]
-    return found, machine.visible.is_binary()
+        order = codec.order()
+    else:
+        order = codec.by_column(np.arange(len(sizes)))
+    found = found[np.ix_(order, order)]
+    return _among_copies(found, order, sizes), machine.visible.is_binary()
+
+
+def _among_copies(
+    found: np.ndarray, order: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """Columns with one number in `order` share their couplings, and pull together."""
+    counts = np.bincount(order)[order]
+    found /= np.outer(counts, counts)[:, :, None, None]
+    for i, j in np.argwhere(
+        (order[:, None] == order) & ~np.eye(len(order), dtype=bool)
+    ):
+        n, pull = sizes[order[i]], -UNSEEN_LOG_PROBABILITY / (counts[i] - 1)
+        found[i, j, :n, :n] = pull * (np.eye(n) - 1 / n)
+    return found
 
 
 def _of_general(machine: GeneralMachine, sizes: np.ndarray) -> np.ndarray:

@@ -65,8 +65,17 @@ def test_the_gradient_is_that_of_the_score(rbm):
     gradient = log_likelihood_gradient(rbm, X).components[1, 2]
     own.components_[1, 2] += 1e-4
     assert (own.score(X) - rbm.score(X)) / 1e-4 == pytest.approx(gradient, abs=1e-4)
-    with pytest.raises(ValueError, match="copies"):
-        effective_couplings(rbm)
+
+
+def test_the_couplings_are_those_of_the_rows_that_can_occur(rbm):
+    spins = np.array(list(itertools.product([-1, 1], repeat=4)))
+    scores = rbm.log_likelihood(spins[:, SOURCES] > 0)
+    couplings, members = effective_couplings(rbm), np.equal.outer(SOURCES, range(4))
+    pooled = members.T @ couplings @ members
+    assert pooled[0, 1] == pytest.approx(
+        np.mean(scores * spins[:, 0] * spins[:, 1]), abs=1e-5
+    )
+    assert 2 * (couplings[0, 2] + couplings[0, 6]) == pytest.approx(20)
 
 
 def test_a_frame_keeps_its_columns():

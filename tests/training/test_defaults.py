@@ -16,6 +16,7 @@ from skrbm import (
     RBMClassifier,
     RBMImputer,
 )
+from skrbm.algorithms import ModeBalancing
 from skrbm.optimizers import SGD
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -46,8 +47,9 @@ def test_repeated_columns_cost_little_more_than_their_entropy(model):
 
 def test_many_more_epochs_do_no_harm():
     X = np.repeat(load_digits().data[:700, 16:48] > 8, 3, axis=1)
-    usual = BernoulliRBM(32, n_iter=60, random_state=0).fit(X[:500])
-    longer = BernoulliRBM(32, n_iter=600, random_state=0).fit(X[:500])
+    apart = {"algorithm": ModeBalancing(), "random_state": 0}
+    usual = BernoulliRBM(32, n_iter=60, **apart).fit(X[:500])
+    longer = BernoulliRBM(32, n_iter=600, **apart).fit(X[:500])
     assert score(longer, X[500:]) > 1.05 * score(usual, X[500:])
 
 
@@ -56,7 +58,8 @@ def test_clusters_with_structure_get_their_shares(seed):
     pixels, digits = load_digits(return_X_y=True)
     rows = np.r_[np.flatnonzero(digits == 0)[:60], np.flatnonzero(digits == 1)[:180]]
     X, is_one = np.repeat(pixels[rows] > 8, 2, axis=1), digits[rows] == 1
-    rbm = BernoulliRBM(32, random_state=seed).fit(np.tile(X, (4, 1)))
+    rbm = BernoulliRBM(32, algorithm=ModeBalancing(), random_state=seed)
+    rbm.fit(np.tile(X, (4, 1)))
     drawn = rbm.sample(1000, n_steps=200, random_state=0)
     share = LogisticRegression().fit(X, is_one).predict(drawn).mean()
     assert share == pytest.approx(is_one.mean(), abs=0.1)
@@ -193,6 +196,7 @@ def test_a_warm_start_with_more_decay_is_no_divergence():
 def test_modes_that_cannot_be_settled_are_reported():
     X = np.repeat(np.random.default_rng(0).random((600, 12)) < 0.5, 10, axis=1)
     model = BernoulliRBM(64, learning_rate=5, weight_decay=0, n_iter=60, random_state=0)
+    model.set_params(algorithm=ModeBalancing())  # It keeps the copies apart.
     with pytest.warns(ConvergenceWarning) as said:
         model.fit(X)
     assert any("Raise weight_decay" in str(x.message) for x in said)
