@@ -150,9 +150,9 @@ class LabeledRBM(OneRBM, Classifier):
 
         # Early stopping can come long before the joint RBM has learnt the inputs.
         goes_on = settings.early_stopping and self._learns_inputs
-        if goes_on:  # Until then its chains only guide the predictor, so CD will do.
-            algorithm = settings.algorithm._advised(is_persistent=False)
-            settings = replace(settings, algorithm=algorithm._without_last_stage())
+        if goes_on:
+            algorithm = settings.algorithm._without_last_stage()
+            settings = replace(settings, algorithm=algorithm)
         objective = Hybrid(
             **self._objective_fields(data, settings, like, resuming),
             predictor=Discriminative(
