@@ -71,7 +71,7 @@ def fit_model(
 ) -> None:
     """Train an estimator's one model, new or fitted, and show the result.
 
-    If the last stage fails, `complain` gets the words in the place of a warning.
+    If the last stage fails, any `complain` gets the words, and there is no retry.
     """
     working = float_like(data.like, estimator.dtype)
     settings, data = choose_settings(estimator, data, streaming)
@@ -83,7 +83,9 @@ def fit_model(
         return run(estimator, objective, data, settings, working, resuming)
 
     best = last = attempt(settings)
-    for other in () if resuming else _retries(estimator, settings, best.objective):
+    for other in (
+        () if resuming or complain else _retries(estimator, settings, best.objective)
+    ):
         if last.was_stopped or not best.objective.failure:
             break
         last = attempt(other)

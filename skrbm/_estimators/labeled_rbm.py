@@ -150,9 +150,11 @@ class LabeledRBM(OneRBM, Classifier):
 
         # Early stopping can come long before the joint RBM has learnt the inputs.
         goes_on = settings.early_stopping and self._learns_inputs
-        if goes_on:
-            algorithm = settings.algorithm._without_last_stage()
-            settings = replace(settings, algorithm=algorithm)
+        if (
+            goes_on
+        ):  # Chains that got stuck would mislead the predictor, so CD is safer.
+            algorithm = settings.algorithm._advised(is_persistent=False)
+            settings = replace(settings, algorithm=algorithm._without_last_stage())
         objective = Hybrid(
             **self._objective_fields(data, settings, like, resuming),
             predictor=Discriminative(
@@ -164,13 +166,13 @@ class LabeledRBM(OneRBM, Classifier):
         record(self, attempt := run(self, objective, both, settings, like, resuming))
         self._publish(objective, data.like)
         if goes_on and not attempt.was_stopped:
-            self._finish_joint(data)
+            self._finish_joint(data, resuming)
 
-    def _finish_joint(self, data: Data) -> None:
-        """Train the joint RBM alone, for the epochs that it needs."""
+    def _finish_joint(self, data: Data, resuming: bool) -> None:
+        """Train the joint RBM alone. Afresh, a new one draws rare classes better."""
         joint = copy.copy(self).set_params(early_stopping=False)
         complain = partial(setattr, joint, "_complaint")
-        fit_model(joint, data, resuming=True, streaming=False, complain=complain)
+        fit_model(joint, data, resuming, streaming=False, complain=complain)
         kept = {
             *self.get_params(deep=False),
             *(f"{x}_" for x in ("history", *auto.NAMES)),

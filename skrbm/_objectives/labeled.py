@@ -71,6 +71,10 @@ class Labeled(RBMLikelihood):
             self._add_label_gradients(gradients, v[:, :n], batch[:, n:])
         return self.precondition(gradients, positive.mean(positive.hidden))
 
+    def _spreads(self) -> bool:
+        """Not for p(y | v): they bend the boundary, which hurts on a weak signal."""
+        return super()._spreads() and not self.own_weight
+
     def _add_label_gradients(
         self, gradients: dict[str, Array], v: Array, y: Array
     ) -> None:

@@ -32,7 +32,9 @@ def labels(problem: Problem) -> dict[str, Any]:
     is_generative = problem.parameters["objective"] == "generative"
     n_iter = int(np.clip(100_000 // n_rows, 15, 60))
     # Where the likelihood alone teaches the label, it needs longer.
-    n_iter = 2 * n_iter if is_generative else 2 * n_iter // 3
+    n_iter, rate = (
+        (2 * n_iter, rate) if is_generative else (2 * n_iter // 3, 1.3 * rate)
+    )
     batch_size = int(np.clip(n_rows // 20, 32, 100))
     most = min(ROWS_PRESENTED // n_rows, 100)
     if most > n_iter and not problem.streaming:
