@@ -33,10 +33,8 @@ class Shares:
     @classmethod
     def of(cls, model: Model, movable: np.ndarray, stream: Stream) -> Self | None:
         """None if its chains are not stuck, and so keep the shares themselves."""
-        rows, stuck = (
-            model.run_chains(model.data_states, 1, stream),
-            balance.STUCK_CORRELATION,
-        )
+        rows = model.run_chains(model.data_states, 1, stream)
+        stuck = balance.STUCK_CORRELATION
         directions = balance.slow_directions(model, rows, movable, stream, stuck)[0]
         return cls(copy.deepcopy(model), rows, directions) if directions.size else None
 

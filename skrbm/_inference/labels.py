@@ -171,15 +171,12 @@ def steered(
 
     ratio = log_ratio(v)
     for _ in range(N_STEERING_STEPS):
-        offers = model.gibbs(xp.concat([v, y], axis=1), 1, stream, free)[
-            :, : v.shape[1]
-        ]
+        both = model.gibbs(xp.concat([v, y], axis=1), 1, stream, free)
+        offers = both[:, : v.shape[1]]
         offered = log_ratio(offers)
         accepted = xp.log(stream.uniform(ratio)) < offered - ratio
-        v, ratio = (
-            xp.where(accepted[:, None], offers, v),
-            xp.where(accepted, offered, ratio),
-        )
+        v = xp.where(accepted[:, None], offers, v)
+        ratio = xp.where(accepted, offered, ratio)
     return v
 
 

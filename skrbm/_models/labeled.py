@@ -113,10 +113,8 @@ class LabeledView:
 
         A label with strong weights seldom flips, so each chain starts at equilibrium.
         """
-        y, weights = (
-            self.label.sample(self.scores(field) + direct, stream),
-            self.label_weights,
-        )
+        y = self.label.sample(self.scores(field) + direct, stream)
+        weights = self.label_weights
         counts, bias = namespace(y).zeros_like(y), self.label_bias + direct
         for _ in range(n_steps):
             h = self.hidden.sample(field + y @ weights, stream)

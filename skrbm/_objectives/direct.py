@@ -50,9 +50,8 @@ class Direct(NamedTuple):
         # Over a variable's bins, a curve's term is the log of a normal density.
         bends = sparse.diags_array(is_curve / 2) @ basis**2
         first = np.where(is_curve, precisions / 2, np.sqrt(precisions))
-        scales, bias = _Scaling(layer, ridge, x, states, basis, bends, groups).best(
-            first
-        )
+        scaling = _Scaling(layer, ridge, x, states, basis, bends, groups)
+        scales, bias = scaling.best(first)
         basis = sparse.csr_array(sparse.diags_array(scales) @ basis)
         return cls(line, basis, bias - centre @ basis)
 
@@ -71,7 +70,9 @@ def label_term(ridge: Ridge, label: Layer, y: np.ndarray) -> tuple[Line, np.ndar
         errors -= shares @ errors
         covariance = (shares * errors.T) @ errors + identity / len(y)
         covariance /= covariance.diagonal().mean()
-        lines += [line, line.mixed(np.linalg.inv(covariance))][: label.size - 1]
+        lines.append(line)
+        if label.size > 2:  # With two classes it would only be a multiple.
+            lines.append(line.mixed(np.linalg.inv(covariance)))
     slopes, indices, changes = zip(*lines, strict=True)
     every = Line(np.hstack(slopes), indices[0], np.hstack(changes))
     x = every.held_out(ridge.x, ridge.rows.indices)

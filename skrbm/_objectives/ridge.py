@@ -96,10 +96,8 @@ class Ridge:
 
     def __init__(self, inputs: Inputs, data: Data, rows: Rows) -> None:
         # A row of next to no weight could only be held out at a loss of all precision.
-        width, rows = (
-            inputs.width,
-            rows.select(rows.weights > 1e-12 * rows.weights.max()),
-        )
+        rows = rows.select(rows.weights > 1e-12 * rows.weights.max())
+        width = inputs.width
         affordable = max(MAX_WORK // width**2, math.isqrt(MAX_WORK // width))
         most = max(min(MAX_CELLS // width, affordable), 2)
         self.rows = rows = rows.select(rows.thinned(most))

@@ -65,10 +65,8 @@ def train(
     with np.errstate(all="ignore"):  # The monitor reports an overflow, and its cause.
         for _ in progress(range(settings.n_iter), "Fitting", verbose):
             watcher.begin_epoch()
-            before, n_before = (
-                copy_arrays(result) if n_halvings else {},
-                state.n_updates,
-            )
+            before = copy_arrays(result) if n_halvings else {}
+            n_before = state.n_updates
             while True:
                 rate = {"learning_rate": float(settings.rates(n_before, 1)[0])}
                 _epoch(updates, parameters, result)
