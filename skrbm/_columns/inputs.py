@@ -77,7 +77,10 @@ class Inputs:
         deviations = np.sqrt(_observed_mean((states - means) ** 2))
         gains = 1 / np.where(is_number & (deviations > 1e-3), deviations, 1)
         gapped = firsts[n_missing[firsts] > 0]
-        filled = np.where(np.isnan(states), means, states)
+        stand_ins = states[:0].copy()
+        if has_stand_ins:
+            filled = np.where(np.isnan(states), means, states)
+            stand_ins = _stand_ins(filled, firsts, generator)
         inputs = cls(
             np.r_[codec.owners(), codec.owners()[gapped]],
             gains,
@@ -88,9 +91,7 @@ class Inputs:
             binned,
             np.zeros(0, int),
             np.zeros((3, 0)),
-            _stand_ins(filled, firsts, generator)
-            if has_stand_ins
-            else states[:0].copy(),
+            stand_ins,
             variance=1.0,
         )
         if has_ramps:

@@ -150,9 +150,8 @@ class LabeledRBM(OneRBM, Classifier):
 
         # Early stopping can come long before the joint RBM has learnt the inputs.
         goes_on = settings.early_stopping and self._learns_inputs
-        if (
-            goes_on
-        ):  # Chains that got stuck would mislead the predictor, so CD is safer.
+        if goes_on:
+            # Chains that got stuck would mislead the predictor, so CD is safer.
             algorithm = settings.algorithm._advised(is_persistent=False)
             settings = replace(settings, algorithm=algorithm._without_last_stage())
         objective = Hybrid(

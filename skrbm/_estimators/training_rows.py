@@ -67,10 +67,8 @@ def local_data(
     refuse_single_precision_device(values)
     weights = host_weights(sample_weight, values.shape[0])
     rows = Rows.of(values, weights, codes, estimator._codec.coarsen)
-    if resuming and estimator._codec.has_bins:
-        estimator._codec.warn_beyond_bins(values, rows)
-    if resuming and (shared := estimator._codec.shared):
-        shared.warn_if_parted(values, rows)
+    if resuming:
+        _warn_of_later_rows(estimator._codec, values, rows)
     # A stream's later rows might tell copies apart.
     if not (resuming or streaming) and (copies := estimator._find_copies(values, rows)):
         estimator._share_units(copies)
@@ -81,6 +79,14 @@ def local_data(
         novelty.warn_of_clipping(estimator._codec, limits)
     _rescale(estimator, moments, resuming, streaming)
     return estimator._codec.fenced(estimator._data(values, rows), limits)
+
+
+def _warn_of_later_rows(codec: Any, values: Array, rows: Rows) -> None:
+    """Say so if they do not suit the bins, or the copies, that the first rows set."""
+    if codec.has_bins:
+        codec.warn_beyond_bins(values, rows)
+    if codec.shared:
+        codec.shared.warn_if_parted(values, rows)
 
 
 def _rescale(
@@ -156,10 +162,8 @@ def _load(
         values = own._read(X, reset, sample_weight, method)
         weights = host_weights(sample_weight, values.shape[0])
         rows = Rows.of(values, weights, None, own._codec.coarsen)
-        if not reset and own._codec.has_bins:
-            own._codec.warn_beyond_bins(values, rows)
-        if not reset and own._codec.shared:
-            own._codec.shared.warn_if_parted(values, rows)
+        if not reset:
+            _warn_of_later_rows(own._codec, values, rows)
     columns = {k: x for k, x in vars(own).items() if k in TABLE_ATTRIBUTES and reset}
     said = [record.message for record in caught]
     return values, rows, columns, said

@@ -66,12 +66,12 @@ def label_term(ridge: Ridge, label: Layer, y: np.ndarray) -> tuple[Line, np.ndar
     """
     lines, shares, identity = [], ridge.shares, np.eye(label.size)
     for line in ridge.fits(y, np.zeros(label.size, int)):
-        errors = y - line.held_out(ridge.x, ridge.rows.indices)
-        errors -= shares @ errors
-        covariance = (shares * errors.T) @ errors + identity / len(y)
-        covariance /= covariance.diagonal().mean()
         lines.append(line)
         if label.size > 2:  # With two classes it would only be a multiple.
+            errors = y - line.held_out(ridge.x, ridge.rows.indices)
+            errors -= shares @ errors
+            covariance = (shares * errors.T) @ errors + identity / len(y)
+            covariance /= covariance.diagonal().mean()
             lines.append(line.mixed(np.linalg.inv(covariance)))
     slopes, indices, changes = zip(*lines, strict=True)
     every = Line(np.hstack(slopes), indices[0], np.hstack(changes))

@@ -31,10 +31,10 @@ def labels(problem: Problem) -> dict[str, Any]:
         rate *= min(5, 5 * (200 / n_rows) ** 0.2, 60 / math.sqrt(problem.data.width))
     is_generative = problem.parameters["objective"] == "generative"
     n_iter = int(np.clip(100_000 // n_rows, 15, 60))
-    # Where the likelihood alone teaches the label, it needs longer.
-    n_iter, rate = (
-        (2 * n_iter, rate) if is_generative else (2 * n_iter // 3, 1.3 * rate)
-    )
+    if is_generative:  # The likelihood alone teaches the label slowly.
+        n_iter *= 2
+    else:  # Its chains cost the most, so it takes fewer and longer steps.
+        n_iter, rate = 2 * n_iter // 3, 1.3 * rate
     batch_size = int(np.clip(n_rows // 20, 32, 100))
     most = min(ROWS_PRESENTED // n_rows, 100)
     if most > n_iter and not problem.streaming:
