@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from _tables import as_codes, labels_of
 from scipy import stats
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def copula(train, n_rows, seed):
@@ -38,3 +39,25 @@ def forest(train, n_rows, seed):
         decimals = next((d for d in range(6) if x.round(d).eq(x).all()), 12)
         drawn[name] = drawn[name].clip(x.min(), x.max()).round(decimals)
     return drawn
+
+
+def sequential_trees(train, n_rows, seed):
+    """Each column is drawn from its leaf in a tree on the earlier ones (Reiter, 2005).
+
+    Leaves have five rows, as in the R package synthpop.
+    """
+    generator, labels = np.random.default_rng(seed), labels_of(train)
+    codes = as_codes(train, train)
+    codes = codes.fillna(codes.min().fillna(0) - 1).to_numpy()
+    donors = [generator.integers(len(train), size=n_rows)]
+    for j, name in enumerate(train.columns[1:], 1):
+        kind = DecisionTreeClassifier if name in labels else DecisionTreeRegressor
+        tree = kind(min_samples_leaf=5, random_state=seed)
+        leaves = tree.fit(codes[:, :j], codes[:, j]).apply(codes[:, :j])
+        drawn = tree.apply(codes[np.transpose(donors), np.arange(j)])
+        order = np.argsort(leaves)
+        ends = (np.searchsorted(leaves[order], drawn, x) for x in ("left", "right"))
+        donors.append(order[generator.integers(*ends)])
+    return pd.DataFrame(
+        {name: train[name].array[rows] for name, rows in zip(train, donors, strict=True)}
+    )

@@ -8,13 +8,13 @@ DATA is a folder of .csv.gz files. Times are of the processor, on one thread.
 import math
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from _common import cpu_timed, parts_parser
-from _tables import add_options, as_codes, labels_of, on_each_table, read_census, show
+from _tables import add_options, as_codes, fitted_and_new, labels_of, many_tables, on_each_table, read_census, show
 from joblib import Memory
+from scipy import stats
 from sklearn import datasets
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -37,13 +37,22 @@ def hide(truth, generator):
     return truth.mask(generator.random(truth.shape) < 0.2)
 
 
+def hide_numbers(table, seed):
+    """The rows to fit, and the same with 15% of their numbers hidden."""
+    truth = fitted_and_new(table)[0]
+    numbers = truth.select_dtypes("number").columns
+    truth = truth.astype(dict.fromkeys(numbers, float))
+    is_hidden = np.random.default_rng(seed).random(truth.shape) < 0.15
+    return truth, truth.mask(is_hidden & truth.columns.isin(numbers))
+
+
 def errors(truth, given, filled, are_bits=False):
     """The RMSE of the standardised hidden numbers, and the other cells' accuracy."""
     hidden, labels = given.isna() & truth.notna(), labels_of(truth)
     if are_bits:
         return np.nan, ((filled > 0.5) == truth).to_numpy()[hidden].mean()
     numbers = truth.drop(columns=labels)
-    gaps = (filled[numbers.columns] - numbers) / numbers.std()
+    gaps = (filled[numbers.columns] - numbers) / numbers.std().replace(0, 1)
     squares = gaps.to_numpy(float)[hidden[numbers.columns].to_numpy(bool)] ** 2
     is_right = filled[labels].astype(str) == truth[labels].astype(str)
     accuracy = is_right.to_numpy()[hidden[labels]].mean() if labels else np.nan
@@ -113,7 +122,7 @@ def through_numbers(imputer, table):
     """Fill a table by way of standardised numbers and one-hot categories."""
     numbers = table.select_dtypes("number")
     is_bits = numbers.isin([0, 1, np.nan]).all()
-    mean, scale = numbers.mean(), numbers.std().mask(is_bits, 1)
+    mean, scale = numbers.mean(), numbers.std().mask(is_bits, 1).replace(0, 1)
     parts = {None: (numbers - mean) / scale}
     for name in table.columns.drop(numbers.columns):
         one_hot = pd.get_dummies(table[name], dtype=float)
@@ -146,9 +155,37 @@ def plain(args):
         show(f"{name} {truth.shape}, {n_masks} masks", totals / n_masks)
 
 
+def iterated(given, kind):
+    """The numbers of an `IterativeImputer` that is "linear", or has "trees"."""
+    model = HistGradientBoostingRegressor(random_state=0) if kind == "trees" else None
+    imputer = IterativeImputer(
+        model, skip_complete=True, keep_empty_features=True, random_state=0
+    )
+    if model is None:
+        return through_numbers(imputer, given)
+    codes = as_codes(given, given)
+    imputer.set_params(max_iter=3)  # Ten rounds of trees would take half an hour.
+    return imputer.set_output(transform="pandas").fit_transform(codes)
+
+
+def small(args):
+    """On the tables of many_tables.csv, with 15% of the numbers hidden."""
+    peer, rows = Memory(args.cache, verbose=0).cache(iterated), {}
+    for entry, table in many_tables(args):
+        truth, given = hide_numbers(table, args.seed)
+        seconds, filled = cpu_timed(by_rbm, given, args.seed)
+        own = errors(truth, given, filled)[0]
+        rows[entry.item] = {
+            f"over {kind}": own / errors(truth, given, peer(given, kind))[0]
+            for kind in ("linear", "trees")
+        } | {"RMSE": own, "s": seconds}
+    table = pd.DataFrame(rows)
+    summary = {"geometric mean": stats.gmean(table, axis=1), "most": table.max(axis=1)}
+    show(small.__doc__, table.assign(**summary))
+
+
 def main():
-    arguments = add_options(parts_parser(__doc__.splitlines()[0], trees, plain))
-    arguments.add_argument("--cache", type=Path, help="a folder for the trees' fills")
+    arguments = add_options(parts_parser(__doc__.splitlines()[0], small, trees, plain))
     args = arguments.parse_args()
     warnings.filterwarnings("ignore", ".IterativeImputer", ConvergenceWarning)
     # Compiled code is loaded before any clock starts.

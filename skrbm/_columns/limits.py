@@ -8,24 +8,27 @@ from skrbm._arrays import Array, as_like, namespace
 from skrbm._columns.grid import Grid
 from skrbm._columns.kinds import CATEGORICAL
 from skrbm._columns.reading import Table
-from skrbm._columns.spins import are_spins
 
 
-def observed_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
-    """Each column's least and greatest cell, and its step if it is whole; or NaN."""
-    which = [j for j, kind in enumerate(kinds) if kind != CATEGORICAL]
-    low, high, steps = ranges = np.full((3, len(kinds)), np.nan)
-    for _, x in table.blocks(rows, which) if which else ():
-        low[which] = np.fmin(low[which], np.fmin.reduce(x))
-        high[which] = np.fmax(high[which], np.fmax.reduce(x))
-    for j in np.flatnonzero(~np.isnan(low)).tolist():
-        has_signs = abs(low[j]) == abs(high[j]) == 1
-        steps[j] = 1 + (has_signs and (low[j] == high[j] or are_spins(table, [j])))
-    for j in which if table.columns else ():
+def fill_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
+    """Each column's least and greatest fill, and its step if it is whole; or NaN.
+
+    An extreme that cells share is a bound. A lone one may be passed, but not across 0.
+    """
+    ranges = np.full((3, len(kinds)), np.nan)
+    for j in (j for j, kind in enumerate(kinds) if kind != CATEGORICAL):
         column = table.column(j).take(rows)
+        cells = column.numbers()[~column.missing()].astype(float)
+        x, counts = np.unique(cells, return_counts=True)
+        if not len(x):
+            continue
+        has_signs = x.tolist() in ([-1], [1], [-1, 1])
+        low, high = x[[0, -1]] + np.ptp(x) * (counts[[0, -1]] == 1) * [-1, 1] * (len(x) > 2)
         if column.time:
-            cells = np.unique(column.cells[~column.missing()])
-            steps[j] = Grid.of(cells).step if len(cells) > 1 else np.nan
+            ranges[:, j] = low, high, Grid.of(x).step if len(x) > 1 else np.nan
+        else:
+            low, high = max(low, 0) if x[0] >= 0 else low, min(high, 0) if x[-1] <= 0 else high
+            ranges[:, j] = low, high, 1 + has_signs
     return ranges
 
 
@@ -42,7 +45,7 @@ class Limits(NamedTuple):
     def of(
         cls, table: Table, kinds: list[str], ranges: np.ndarray, least: Any, most: Any
     ) -> Self:
-        """The `observed_ranges`, moved inside the user's bounds if they are numbers."""
+        """The `fill_ranges`, moved inside the user's bounds if they are numbers."""
         is_free = np.array(kinds) == CATEGORICAL
         is_whole = table.are_whole() & ~is_free
         if table.columns is not None:

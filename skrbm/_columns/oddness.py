@@ -1,4 +1,4 @@
-"""How odd a cell is, in nats, and how odd its row.
+"""How odd a cell is, in nats, and how far its row lies from the others.
 
 A mistake ignores the rest of its row, and leans to values that are rare. So a cell is
 odd as far as the rest makes it less likely than it is in its column, and as far as it
@@ -7,27 +7,33 @@ has units.
 """
 
 import math
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
-from skrbm._arrays import HOST
+from skrbm._arrays import HOST, Array
 from skrbm._columns import rarity
 from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
 from skrbm._columns.kinds import BERNOULLI, CATEGORICAL, CUSTOM, GAUSSIAN, kind_for
+from skrbm._columns.lines import Lines, thinned
 from skrbm._columns.reading import Table
 from skrbm._columns.table import TableCodec
 from skrbm._inference import posterior
 from skrbm._inference.pseudo import cell_terms
 from skrbm._models.restricted import RBM
-from skrbm._rows import row_counts
+from skrbm._random import Stream
+from skrbm._rows import Rows
 from skrbm.units import Units
 
 #: The weight, in a cell's oddness, of how rare it is in its own column. With more, true
 #: cells of a long tail would hide the mistakes.
 RARITY_WEIGHT = 0.4
-#: The share of an odd row's cells that are assumed to be mistakes.
-MISTAKEN_SHARE = 0.1
+#: The degrees of freedom of Student's t, which stands for a number around its line.
+FREEDOM = 4
+#: A row's distance is that within which it has this share of the others. So a cluster
+#: that is smaller does not vouch for itself.
+NEIGHBOUR_SHARE = 0.125
 
 
 def refuse_custom(table: Table, types: dict[int, Any]) -> None:
@@ -40,64 +46,88 @@ def refuse_custom(table: Table, types: dict[int, Any]) -> None:
             )
 
 
-def learn_quantiles(
-    table: Table, kinds: list[str], weights: np.ndarray
-) -> dict[int, np.ndarray]:
-    """By position, those of each column that has numbers."""
-    counts, found = row_counts(weights), {}
-    for j in (j for j, kind in enumerate(kinds) if kind != CATEGORICAL):
-        cells = table.column(j).numbers().astype(float)
-        if (kept := (weights > 0) & ~np.isnan(cells)).any():
-            found[j] = rarity.quantiles_of(cells[kept], counts[kept], weights[kept])
-    return found
+@dataclass
+class Judge:
+    """What scores rows beside one RBM. A stored model holds the fields."""
+
+    #: By position, those of each column that has numbers.
+    quantiles: dict[int, np.ndarray]
+    #: What a category that was never seen costs in each column.
+    unseen: np.ndarray
+    #: The fields of its `Lines`.
+    lines: dict[str, Any]
+    #: Rows that the RBM drew. They stand for the training rows, which are not stored.
+    landmarks: np.ndarray
+
+    def __post_init__(self) -> None:
+        self._lines = Lines(**self.lines)
+
+    @classmethod
+    def of(
+        cls, model: RBM, codec: TableCodec, lines: Lines, values: Array, rows: Rows
+    ) -> Self:
+        """For a `model` and `lines` that have learnt these `rows`."""
+        (x, rows), quantiles = thinned(values, rows), {}
+        unseen = np.zeros(x.shape[1])
+        for j, (cells, kind) in enumerate(zip(x.T, codec.kinds, strict=True)):
+            seen = ~np.isnan(cells)
+            own = cells[seen], rows.counts[seen], rows.weights[seen]
+            if kind != CATEGORICAL and seen.any():
+                quantiles[j] = rarity.quantiles_of(*own)
+            # Where many categories were seen once, a new one is no more than rare.
+            n_once = np.sum(np.bincount(np.unique(own[0], return_inverse=True)[1], own[1]) == 1)
+            unseen[j] = max(-UNSEEN_LOG_PROBABILITY / (1 + n_once), RARITY_WEIGHT * math.log(len(rows)))
+        stream = Stream(0)
+        landmarks = codec.numbers(model.sample_visible(model.data_states, stream), stream)
+        return cls(quantiles, unseen, {x.name: getattr(lines, x.name) for x in fields(lines)}, landmarks)
+
+    def cells(self, model: RBM, codec: TableCodec, x: np.ndarray) -> np.ndarray:
+        """The oddness of each of the values `x`; NaN for a missing one."""
+        v, widths = codec.states(x, np.arange(len(x)), HOST), model.visible.widths()
+        ends, order, result = np.cumsum(widths), codec.order(), self._conflicts(x)
+        terms = cell_terms(model, posterior.means(model, v)[0])
+        for j, (k, kind) in enumerate(zip(order, codec.kinds, strict=True)):
+            own = slice(ends[k] - widths[k], ends[k])
+            states, shares = v[:, own], model.visible.means[own]
+            conflict = _log_alone(kind, states, shares) - terms[:, k]
+            result[:, j] = np.maximum(result[:, j], conflict)
+            if kind == CATEGORICAL:
+                result[:, j] += RARITY_WEIGHT * states @ rarity.of_categories(shares)
+            elif j in self.quantiles:
+                result[:, j] += RARITY_WEIGHT * rarity.of_numbers(x[:, j], self.quantiles[j])
+        return np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
+
+    def _conflicts(self, x: np.ndarray) -> np.ndarray:
+        """How much less likely the lines make each number than it is alone, or 0."""
+        lines, result = self._lines, np.zeros(x.shape)
+        states = lines.completed(x)
+        for j, unit in zip(lines.numbers, lines.scores, strict=True):
+            errors, covariance = lines.errors(states, j)
+            given = _log_student(errors[:, 0], covariance[0, 0])
+            result[:, j] = _log_student(states[:, unit], 1) - given
+        return result.clip(0)
+
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """Each row's distance, in units of the landmarks' spread over its cells."""
+        states, marks = self._lines.states(x), self._lines.states(self.landmarks)
+        seen, states = ~np.isnan(states), np.nan_to_num(states)
+        squares = np.vecdot(states, states)[:, None] + seen @ marks.T**2 - 2 * states @ marks.T
+        k = int(NEIGHBOUR_SHARE * len(marks))
+        variances = marks.var(axis=0) + 1e-3
+        nearest = np.partition(squares, k, axis=1)[:, k].clip(0)
+        return np.sqrt(nearest / np.maximum(seen @ variances, 1e-3))
 
 
-def of_cells(
-    model: RBM, codec: TableCodec, quantiles: dict[int, np.ndarray], x: np.ndarray
-) -> np.ndarray:
-    """For each of the values `x`; NaN for a missing one."""
-    v, widths = codec.states(x, np.arange(len(x)), HOST), model.visible.widths()
-    ends, order, result = np.cumsum(widths), codec.order(), np.zeros(x.shape)
-    terms = cell_terms(model, posterior.means(model, v)[0])
-    for j, (k, kind) in enumerate(zip(order, codec.kinds, strict=True)):
-        own = slice(ends[k] - widths[k], ends[k])
-        states, shares = v[:, own], model.visible.means[own]
-        if kind == CATEGORICAL:
-            result[:, j] = RARITY_WEIGHT * states @ rarity.of_categories(shares)
-        elif j in quantiles:
-            result[:, j] = RARITY_WEIGHT * rarity.of_numbers(x[:, j], quantiles[j])
-        result[:, j] += np.maximum(_log_alone(kind, states, shares) - terms[:, k], 0)
-    is_unseen = np.isnan(result) & ~np.isnan(x)
-    return np.where(is_unseen, -UNSEEN_LOG_PROBABILITY, result)
+def _log_student(x: np.ndarray, variance: float) -> np.ndarray:
+    """Up to a constant."""
+    return -((FREEDOM + 1) * np.log1p(x**2 / variance / FREEDOM) + np.log(variance)) / 2
 
 
 def _log_alone(kind: str, states: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """log p(one column's states), whatever the others are."""
-    if (
-        kind == GAUSSIAN
-    ):  # Cauchy's density does not hide a far cell, as a normal would.
+    if kind == GAUSSIAN:
+        # Cauchy's density does not hide a far cell, as a normal one would.
         return -np.log(np.pi * (1 + states[:, 0] ** 2))
     if kind == BERNOULLI:
         return np.log(states @ shares + (1 - states) @ (1 - shares))
     return np.log(states @ shares)
-
-
-def evidence(cells: np.ndarray) -> np.ndarray:
-    """What each of `of_cells` says against its row, of which few cells are wrong."""
-    with np.errstate(invalid="ignore"):
-        return np.logaddexp(
-            math.log1p(-MISTAKEN_SHARE), math.log(MISTAKEN_SHARE) + cells
-        )
-
-
-def usual_evidence(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each column's mean, over its observed `cells`."""
-    totals = weights @ ~np.isnan(cells)
-    means = weights @ np.nan_to_num(evidence(cells)) / np.where(totals > 0, totals, 1)
-    return means.round(9)  # The last digits depend on the order of the rows.
-
-
-def of_rows(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The evidence beyond the `usual`, with one spread for any number of cells."""
-    n_observed = np.maximum(np.sum(~np.isnan(cells), axis=1), 1)
-    return np.nansum(evidence(cells) - usual, axis=1) / np.sqrt(n_observed)

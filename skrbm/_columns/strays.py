@@ -39,6 +39,15 @@ def fences(cells: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     return (x[first], x[last]) if before else (x[0], x[-1])
 
 
+def counted_range(cells: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The `fences`, moved out along any real tail to its last value but one."""
+    (low, high), x = fences(cells, counts), np.unique(cells)
+    return (
+        x[1] if is_tail(x[x < low], np.diff(x)) else low,
+        x[-2] if is_tail(x[x > high], np.diff(x)) else high,
+    )
+
+
 def is_tail(far: np.ndarray, gaps: np.ndarray) -> bool:
     """Whether these distinct strays are amounts, and not codes such as 996 to 999.
 

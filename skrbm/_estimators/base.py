@@ -24,6 +24,10 @@ from skrbm._arrays import (
     to_numpy,
 )
 from skrbm._columns import novelty
+from skrbm._columns.blend import Blend
+from skrbm._columns.lines import Lines
+from skrbm._columns.oddness import Judge
+from skrbm._columns.verdicts import Scale
 from skrbm._columns.column import has_text
 from skrbm._columns.frames import refuse_lazy
 from skrbm._columns.inputs import Inputs
@@ -48,7 +52,8 @@ from skrbm._training.state import TrainingState
 #: The version of the stored state. A change to what is stored raises it, and adds a
 #: step from the version before to `MIGRATIONS`.
 FORMAT = 3
-#: The parts that are stored as their fields, since their classes are private.
+#: The parts that are stored as their fields, alone or in a list, since their classes
+#: are private.
 _PARTS = {
     "_codec": TableCodec,
     "_targets": TableCodec,
@@ -56,7 +61,21 @@ _PARTS = {
     "_state": TrainingState,
     "_schema": Schema,
     "_rules": Rules,
+    "_lines": Lines,
+    "_blend": Blend,
+    "_judges": Judge,
+    "_scale": Scale,
 }
+
+
+def _fields_of(part: Any) -> Any:
+    if isinstance(part, list):
+        return [*map(_fields_of, part)]
+    return {own.name: getattr(part, own.name) for own in fields(part)}
+
+
+def _part_of(kind: type, stored: Any) -> Any:
+    return [kind(**x) for x in stored] if isinstance(stored, list) else kind(**stored)
 
 
 def on_a_draft(method: Function) -> Function:
@@ -139,8 +158,7 @@ class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
         state = {**super().__getstate__(), "_format": FORMAT}
         state.pop("_cache", None)
         for name in _PARTS.keys() & state.keys():
-            part = state[name]
-            state[name] = {own.name: getattr(part, own.name) for own in fields(part)}
+            state[name] = _fields_of(state[name])
         return packed(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -154,7 +172,7 @@ class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
         for version in range(stored, FORMAT):
             state = MIGRATIONS[version](state)
         for name in _PARTS.keys() & state.keys():
-            state[name] = _PARTS[name](**state[name])
+            state[name] = _part_of(_PARTS[name], state[name])
         super().__setstate__(state | {"_cache": {}})
 
 

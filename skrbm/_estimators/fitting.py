@@ -17,6 +17,7 @@ from skrbm._objectives.base import Objective
 from skrbm._parts import resolve
 from skrbm._rows import Dataset
 from skrbm._training import auto
+from skrbm._training.auto.planning import Rule
 from skrbm._training.loop import train
 from skrbm._training.monitor import History, joined
 from skrbm._training.settings import Settings
@@ -68,13 +69,15 @@ def fit_model(
     streaming: bool,
     is_top: bool = True,
     complain: Callable[[str], None] | None = None,
+    rule: Rule | None = None,
 ) -> None:
     """Train an estimator's one model, new or fitted, and show the result.
 
-    If the last stage fails, any `complain` gets the words, and there is no retry.
+    If the last stage fails, any `complain` gets the words, and there is no retry. A
+    `rule` takes the place of the estimator's own.
     """
     working = float_like(data.like, estimator.dtype)
-    settings, data = choose_settings(estimator, data, streaming)
+    settings, data = choose_settings(estimator, data, streaming, rule)
     if not is_top:  # In a stack, the layers above give the modes their weights.
         settings = replace(settings, algorithm=settings.algorithm._without_last_stage())
 
@@ -113,7 +116,7 @@ def _retries(
 
 
 def choose_settings(
-    estimator: Estimator, data: Dataset, streaming: bool, **more: Any
+    estimator: Estimator, data: Dataset, streaming: bool, rule: Rule | None = None, **more: Any
 ) -> tuple[Settings, Dataset]:
     """Decide each "auto" by the estimator's rule, and hold any validation rows out.
 
@@ -133,7 +136,7 @@ def choose_settings(
     if codec := getattr(estimator, "_codec", None):
         kinds = codec.normal_units(), codec.has_bins, codec.has_custom
         columns = auto.Columns(columns.n, *kinds)
-    rule = auto.targets if "inputs" in more else estimator._auto_rule
+    rule = auto.targets if "inputs" in more else rule or estimator._auto_rule
     return auto.plan(rule, data, parameters, optimizer, columns, earlier)
 
 

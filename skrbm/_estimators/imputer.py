@@ -1,21 +1,23 @@
-"""The imputer: a `MixedRBM` behind the interface of scikit-learn's imputers."""
+"""The imputer: lines and a `MixedRBM` behind the interface of scikit-learn's imputers."""
 
 import copy
 from collections.abc import Callable, Mapping
-from numbers import Real
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils import Tags
+from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import HOST, Array, as_like, float_like, namespace, on_host
+from skrbm._arrays import gather_rows, map_rows, to_numpy, HOST, Array, as_like, float_like, namespace, on_host
 from skrbm._columns import frames
-from skrbm._columns.bells import bell_shaped
-from skrbm._columns.kinds import given_types
-from skrbm._columns.limits import Limits, observed_ranges
+from skrbm._columns.blend import Blend
+from skrbm._columns.lines import Lines
+from skrbm._columns.limits import Limits, fill_ranges
 from skrbm._columns.novelty import warn_of_codes
 from skrbm._columns.placeholders import without
 from skrbm._columns.reading import Table, read_table
@@ -27,13 +29,12 @@ from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import Constraints
 from skrbm._estimators.reading import checked_table
 from skrbm._random import RandomStateLike, Stream, draw_seed
-from skrbm._rows import row_counts
+from skrbm._estimators.wrapper import hold_out, ordered_rows, read_values, train_on
+from skrbm._training import auto
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.units import Units
 
-#: Fewer rows than this show little more of a relation than a line.
-MIN_ROWS_TO_BIN = 300
 _BOUND = [Interval(Real, None, None, closed="both"), "array-like", None]
 
 
@@ -62,23 +63,24 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
 
     It is used like :class:`sklearn.impute.KNNImputer`, but takes text categories
     beside numbers, and needs no scaler. A missing value (NaN, None or ``pd.NA``) gets
-    its mean given the rest of its row, or its likeliest category. Fills stay in the
-    range that ``fit`` saw, and are whole in a column of an integer dtype. Observed
-    cells are left as they are, and every column is kept, even one that was empty.
+    its mean given the rest of its row, or its likeliest category. Numbers start from a
+    multivariate normal, and follow the RBM as far as held-out cells support it; see
+    :doc:`/missing_values`. Fills stay in the range that ``fit`` saw, unless a close
+    relation puts them clearly beyond it, and are whole in a column of an integer dtype.
+    Observed cells are left as they are, and every column is kept, even an empty one.
 
     Parameters
     ----------
     {parameters}
     numeric_type : {"auto", "gaussian", "binned"}, default="auto"
-        As in :class:`MixedRBM`. ``"auto"`` bins each column that is not bell-shaped,
-        except for the means of under 300 rows, which show little more than lines.
+        As in :class:`MixedRBM`.
     missing_values : number, str, np.nan or None, default=np.nan
         A value, such as -999 or ``"?"``, that also marks a missing cell. NaN, None and
         ``pd.NA`` always do.
     sample_posterior : bool, default=False
         Whether each call of ``transform`` draws its fills. ``fit`` then weighs the rows
         at random, so that imputers with different seeds also differ as much as the data
-        leaves the model in doubt. That is what multiple imputation needs.
+        leaves the model in doubt. That is what :meth:`multiple_impute` needs.
     min_value : float or array-like of shape (n_features,), default=-np.inf
         Smaller fills are raised to it. Categories, dates and durations ignore it.
     max_value : float or array-like of shape (n_features,), default=np.inf
@@ -94,7 +96,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
     Attributes
     ----------
     rbm_ : MixedRBM
-        The fitted model.
+        The fitted RBM. Its own fills lack the normal model's part.
     indicator_ : MissingIndicator or None
         With ``add_indicator``, its ``features_`` are the columns that were incomplete.
     n_iter_ : int
@@ -112,6 +114,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
 
     R. Salakhutdinov, A. Mnih and G. Hinton (2007). Restricted Boltzmann machines for
     collaborative filtering. ICML.
+
+    L. Breiman (1996). Stacked regressions. Machine Learning 24(1).
 
     D. Rubin (1981). The Bayesian bootstrap. Annals of Statistics 9(1).
 
@@ -175,26 +179,15 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             self.__dict__.pop("_names", None)
         table = self._table(X, reset=not resuming)
         weights = host_weights(sample_weight, table.shape[0])
-        counts, kept = row_counts(weights), np.flatnonzero(weights)
         Limits.bounds(self.min_value, self.max_value, table.shape[1])
-
         settings = {x: getattr(self, x) for x in MixedRBM._parameter_constraints}
-        if self.numeric_type == "auto" and resuming:
-            kinds = dict(enumerate(self.rbm_._codec.kinds))
-            kinds = {j: x for j, x in kinds.items() if x in ("gaussian", "binned")}
-            kinds |= given_types(table, self.visible_types)
-            named = {table.names[j]: kind for j, kind in kinds.items()}
-            settings |= {"numeric_type": self.rbm_.numeric_type, "visible_types": named}
-        elif self.numeric_type == "auto":
-            settings |= self._best_kinds(table, weights)
-        if self.sample_posterior:
-            generator = Stream(draw_seed(self.random_state)).generator()
-            weights = weights * generator.gamma(counts) / np.maximum(counts, 1)
-        rbm = copy.copy(self.rbm_) if resuming else MixedRBM()
-        self.rbm_: MixedRBM = rbm.set_params(**settings).fit(table, None, weights)
+        rbm = (copy.copy(self.rbm_) if resuming else MixedRBM()).set_params(**settings)
+        self.rbm_: MixedRBM = rbm
+        values = read_values(rbm, table, weights)
         warn_of_codes(rbm._codec)
+        self._learn(values, weights, resuming)
 
-        ranges = observed_ranges(table, kept, rbm._codec.kinds)
+        ranges = fill_ranges(table, np.flatnonzero(weights), rbm._codec.kinds)
         if resuming:
             low, high, step = zip(ranges, self._ranges, strict=True)
             ranges = np.array([np.fmin(*low), np.fmax(*high), np.fmin(*step)])
@@ -207,14 +200,23 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             self.indicator_ = _indicator(table.missing().any(axis=0))
         return self
 
-    def _best_kinds(self, table: Table, weights: np.ndarray) -> dict[str, Any]:
-        """A draw needs its column's true shape, however few the rows."""
-        if row_counts(weights).sum() < MIN_ROWS_TO_BIN and not self.sample_posterior:
-            return {"numeric_type": "gaussian"}
-        types = dict.fromkeys(bell_shaped(table, weights), "gaussian")
-        types |= given_types(table, self.visible_types)
-        named = {table.names[j]: kind for j, kind in types.items()}
-        return {"numeric_type": "binned", "visible_types": named}
+    def _learn(self, values: Array, weights: np.ndarray, resuming: bool) -> None:
+        """Fit the lines and the RBM, and weigh them on rows that neither has seen."""
+        rbm, rows = self.rbm_, ordered_rows(self.rbm_, values, weights)
+        if self.sample_posterior:
+            generator = Stream(draw_seed(self.random_state)).generator()
+            factors = generator.gamma(rows.counts) / rows.counts
+            rows = replace(rows, weights=rows.weights * factors)
+        learnt, held_out = hold_out(rows)
+        train_on(rbm, values, learnt, auto.cells, resuming)
+        lines = Lines.blank(values, rbm._codec.kinds, rows)
+        lines = lines.tuned(values, learnt, held_out)
+        blend = Blend.of(lines, self._rbm_means, values, learnt, held_out)
+        self._lines = lines.fitted(values, rows)
+        self._blend = blend.with_donors(self._lines, values, rows)
+
+    def _rbm_means(self, x: np.ndarray) -> np.ndarray:
+        return to_numpy(self.rbm_._means(as_like(x, float_like(self._fitted_like(), "float64"))))
 
     def _table(self, X: Any, reset: bool) -> Table:
         return without(checked_table(self, X, reset), self.missing_values)
@@ -256,8 +258,59 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         limits = Limits.of(table, rbm._codec.kinds, np.array(self._ranges), *bounds)
         values = rbm._values(table, "transform")
         stream = rbm._stream(None) if self.sample_posterior else None
-        numbers = rbm._draws(values, stream) if stream else rbm._means(values)
-        return rbm._codec.fill(table, values, limits.apply(numbers), float_like(values))
+        fills = rbm._draws(values, stream) if stream else rbm._means(values)
+        blend = partial(self._blend.means, self._lines)
+        if stream:
+            blend = partial(self._blend.draws, self._lines, stream.generator())
+        numbers = map_rows(
+            lambda rows: blend(*(gather_rows(x, rows, HOST) for x in (values, fills))),
+            table.shape[0],
+            self._lines.units[-1].stop,
+        )
+        numbers = limits.apply(as_like(numbers, fills))
+        return rbm._codec.fill(table, values, numbers, float_like(values))
+
+    def multiple_impute(
+        self, X: Any, n_imputations: int = 20, sample_weight: Any = None
+    ) -> list[Any]:
+        """Complete X several times, for an analysis that pools by Rubin's rules.
+
+        Each table comes from its own fit with ``sample_posterior=True``. This imputer
+        gives its settings and its seed, need not be fitted, and is not changed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows with missing values.
+        n_imputations : int, default=20
+            The number of tables.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        tables : list
+            Each is like a result of :meth:`transform`.
+
+        References
+        ----------
+        D. Rubin (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.
+
+        Examples
+        --------
+        >>> from skrbm import RBMImputer
+        >>> X = [[1.5, 3.1], [2.5, 4.8], [3.5, None], [4.5, 9.3]]
+        >>> len(RBMImputer(random_state=0).multiple_impute(X, 3))
+        3
+        """
+        check_scalar(n_imputations, "n_imputations", Integral, min_val=1)
+        generator = Stream(draw_seed(self.random_state)).generator()
+        return [
+            clone(self)
+            .set_params(sample_posterior=True, random_state=seed)
+            .fit_transform(X, sample_weight=sample_weight)
+            for seed in generator.integers(2**32, size=n_imputations).tolist()
+        ]
 
     @_NeedsIndicator
     @on_a_snapshot

@@ -154,6 +154,22 @@ def _with_direct_term(old: State) -> State:
     }
 
 
+def _no_lines(n_columns: int) -> State:
+    """The fields of `Lines` in which no column has a unit."""
+    curves, normal = (np.zeros(0), np.zeros(0)), (np.zeros(0), np.eye(0))
+    return {"curves": [curves] * n_columns, "normals": [normal], "ridges": [1.0]}
+
+
+def _with_judge(old: State) -> State:
+    """A detector had one RBM, no lines, and no use for distances."""
+    state, n = dict(old), old["n_features_in_"]
+    judge = {"quantiles": state.pop("_quantiles"), "unseen": np.full(n, 20.0)}
+    judge |= {"lines": _no_lines(n), "landmarks": np.zeros((1, n))}
+    scale = {"share": 0.1, "usual": state.pop("_usual")}
+    scale |= {"gains": np.array([1.0, 0.0]), "shift": 0.0}
+    return state | {"_rbms": [old["rbm_"]], "_judges": [judge], "_scale": scale}
+
+
 def _from_format_2(old: State) -> State:
     """Most of this is for the synthesizer, which had no people, pools or curves."""
     if "_inputs" in old:
@@ -163,6 +179,12 @@ def _from_format_2(old: State) -> State:
     if "unweighed" in old.get("_arrays", ()):  # An empty array stood for this flag.
         arrays = {k: x for k, x in old["_arrays"].items() if k != "unweighed"}
         return old | {"_arrays": arrays, "_weighs_modes": False}
+    if "_usual" in old:
+        return _with_judge(old)
+    if "_ranges" in old:  # An imputer's fills were those of its RBM.
+        blend = dict.fromkeys(["shares", "chances", "gains", "errors"], np.zeros(0))
+        lines = _no_lines(old["n_features_in_"])
+        return old | {"_lines": lines, "_blend": blend | {"donors": []}}
     if "feedback_" in old:  # A recommender had one machine.
         return old | {"_constants": [old["_constants"]]}
     if "_is_sparse" in old:  # A topic model took 1 for a word.

@@ -1,5 +1,6 @@
 """The outlier detector: each cell is tried against the rest of its row."""
 
+import copy
 import warnings
 from collections.abc import Mapping
 from functools import partial
@@ -10,8 +11,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import HOST, gather_rows, map_rows
-from skrbm._columns import oddness
+from skrbm._arrays import HOST, Array, gather_rows, row_blocks
+from skrbm._columns.oddness import Judge, refuse_custom
+from skrbm._columns.lines import Lines
+from skrbm._columns.verdicts import Scale, known_rows, threshold
+from skrbm._estimators.mixed import MixedRBM
+from skrbm._rows import row_hashes
+from skrbm._training import auto
 from skrbm._columns.kinds import given_types
 from skrbm._columns.reading import Table
 from skrbm._compat import Interval
@@ -20,10 +26,13 @@ from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.parameters import Constraints
 from skrbm._estimators.reading import checked_table
-from skrbm._estimators.wrapper import Wrapper
+from skrbm._estimators.wrapper import Wrapper, hold_out, ordered_rows, read_values, train_on
 from skrbm._random import RandomStateLike
 from skrbm._synthesis.identifiers import is_identifier
 from skrbm.units import Units
+
+#: The folds of the rows, each of which has a model that has not seen it.
+N_JUDGES = 2
 
 
 @shared_docstring
@@ -31,7 +40,8 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
     """Find a table's odd rows, and their odd cells, by a restricted Boltzmann machine.
 
     A cell is odd if the rest of its row speaks against it, or if it is rare in its
-    column. Scores are made of ratios and ranks, so no column's units matter.
+    column. A row is odd by its cells, or by lying far from the others. No column's units
+    matter, and each row is scored by a model that has not seen it.
     It takes a data frame as it was read; see :doc:`/outliers`.
 
     Parameters
@@ -42,14 +52,15 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         settings are used. None has 128 hidden units. Here ``algorithm="auto"`` is
         contrastive divergence, and ``early_stopping="auto"`` is off.
     contamination : float, default=0.1
-        The share of the training rows that are taken for outliers, in (0, 0.5].
+        The share of the training rows, and of new rows like them, that are taken for
+        outliers, in (0, 0.5].
     visible_types : str, units instance or dict, default="auto"
         As in :class:`MixedRBM`, but ``"auto"`` bins zeros and ones like other numbers.
 
     Attributes
     ----------
     rbm_ : MixedRBM
-        The fitted model.
+        One of the two fitted RBMs, each of which has learnt half of the rows.
     offset_ : float
         The score under which a row is an outlier.
     {common}
@@ -116,7 +127,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         table = checked_table(self, X, reset=True)
         weights = host_weights(sample_weight, table.shape[0])
         types = given_types(table, self.visible_types)
-        oddness.refuse_custom(table, types)
+        refuse_custom(table, types)
         numbers = [j for j in range(table.shape[1]) if table.labels(j) is None]
         for j in sorted(set(numbers) - types.keys()):
             if is_identifier(table.column(j), name := table.names[j]):
@@ -130,27 +141,46 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         if self.numeric_type == "binned":
             types = dict.fromkeys(numbers, "binned") | types
         named = {table.names[j]: kind for j, kind in types.items()}
-        self.rbm_ = self._new_rbm(named).fit(table, None, weights)
-        self._quantiles = oddness.learn_quantiles(
-            table, self.rbm_._codec.kinds, weights
-        )
+        values = read_values(blank := self._new_rbm(named), table, weights)
+        self._train(blank, values, weights)
 
         kept = np.flatnonzero(weights)
-        cells, weights = self._oddness(table, kept), weights[kept]
-        self._usual = oddness.usual_evidence(cells, weights)
-        scores = -oddness.of_rows(cells, self._usual)
-        self.offset_ = _threshold(scores, weights, self.contamination)
+        parts, weights = self._oddness(values, kept), weights[kept]
+        self._scale = Scale.of(*parts, weights)
+        self.offset_ = threshold(-self._scale(*parts), weights, self.contamination)
         return self
 
-    def _oddness(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        codec, model = self.rbm_._codec, self.rbm_._model(HOST)
+    def _train(self, blank: MixedRBM, values: Array, weights: np.ndarray) -> None:
+        """Fit an RBM and its judge for each fold. All read the columns as `blank` does."""
+        rows = ordered_rows(blank, values, weights)
+        hashes = row_hashes(values, rows.indices, blank._codec.coarsen)[0]
+        self._rbms, self._judges = [], []
+        for k in range(N_JUDGES):
+            rbm, own = copy.copy(blank), known_rows(rows, hashes, k, N_JUDGES)
+            train_on(rbm, values, own, auto.cells)
+            lines = Lines.blank(values, rbm._codec.kinds, own)
+            lines = lines.tuned(values, *hold_out(own)).fitted(values, own)
+            self._judges.append(Judge.of(rbm._model(HOST), rbm._codec, lines, values, own))
+            self._rbms.append(rbm)
+        self.rbm_ = self._rbms[0]
+
+    def _oddness(self, values: Array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """That of these `rows`' cells, and their distances."""
+        cells, distances = np.empty((len(rows), values.shape[1])), np.empty(len(rows))
+        hashes = row_hashes(values, rows, self.rbm_._codec.coarsen)[0]
+        for k, (rbm, judge) in enumerate(zip(self._rbms, self._judges, strict=True)):
+            model, own = rbm._model(HOST), np.flatnonzero(hashes % len(self._rbms) == k)
+            for block in row_blocks(len(own), max(rbm._width(), len(judge.landmarks))):
+                x = gather_rows(values, rows[which := own[block]], HOST)
+                cells[which] = judge.cells(model, rbm._codec, x)
+                distances[which] = judge.distances(x)
+        return cells, distances
+
+    def _judged(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        table = checked_table(self, X, reset=False)
         values = self.rbm_._read(table, reset=False, method="score_cells")
-        score = partial(oddness.of_cells, model, codec, self._quantiles)
-        return map_rows(
-            lambda which: score(gather_rows(values, rows[which], HOST)),
-            len(rows),
-            self.rbm_._width(),
-        )
+        return self._oddness(values, np.arange(table.shape[0]))
 
     @on_a_snapshot
     def score_cells(self, X: Any) -> np.ndarray:
@@ -167,13 +197,11 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             In nats, from 0 down. The lowest of a row is its suspect, which
             ``numpy.nanargmin`` finds: a missing cell gets NaN.
         """
-        check_is_fitted(self)
-        table = checked_table(self, X, reset=False)
-        return -self._oddness(table, np.arange(table.shape[0]))
+        return -self._judged(X)[0]
 
     @on_a_snapshot
     def score_samples(self, X: Any) -> np.ndarray:
-        """Score each row by the cells that it has.
+        """Score each row by its cells, and by its distance from the other rows.
 
         Parameters
         ----------
@@ -183,9 +211,10 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         Returns
         -------
         scores : ndarray of shape (n_samples,)
-            The lower, the odder. They are 0 on average, however many cells are missing.
+            The lower, the odder. A usual row has about 0, however many cells are missing.
         """
-        return -oddness.of_rows(-self.score_cells(X), self._usual)
+        parts = self._judged(X)
+        return -self._scale(*parts)
 
     @on_a_snapshot
     def decision_function(self, X: Any) -> np.ndarray:
@@ -217,11 +246,3 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             -1 for an outlier, and 1 for any other row.
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
-
-
-def _threshold(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """Between two scores, with about this `share` of the weight under it."""
-    x, inverse = np.unique(scores.round(9), return_inverse=True)
-    below = np.cumulative_sum(np.bincount(inverse, weights), include_initial=True)[:-1]
-    k = np.argmin(np.abs(below / weights.sum() - share - 1e-12))
-    return float((x[k] + x[k - 1]) / 2 if k else x[0] - 1e-6)

@@ -2,8 +2,14 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.utils import Tags
 
+from skrbm._arrays import Array
+from skrbm._estimators.fitting import begin, fit_model
+from skrbm._estimators.training_rows import local_data
+from skrbm._training.auto.planning import Rule
+from skrbm._rows import Rows, row_hashes
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import COMMON, RESTRICTED, TABLE, Constraints
@@ -11,6 +17,33 @@ from skrbm._estimators.templates import HoldsTemplate
 
 #: The number of hidden units if the parameter ``rbm`` is None.
 N_COMPONENTS = 128
+#: The share of the rows on which the lines and the RBM are judged.
+HELD_OUT_SHARE = 0.15
+
+
+def read_values(rbm: MixedRBM, table: Any, weights: np.ndarray) -> Array:
+    """The values of a `table`, whose columns the `rbm` learns unless it goes on."""
+    rbm._validate_params()
+    rbm._cache = {}
+    return rbm._read(table, not begin(rbm, streaming=False), weights)
+
+
+def ordered_rows(rbm: MixedRBM, values: Array, weights: np.ndarray) -> Rows:
+    """In an order that the columns' units do not change, and so neither does a split."""
+    hashes = row_hashes(values, np.arange(len(weights)), rbm._codec.coarsen)
+    return Rows.of(values, weights, hashes[0])
+
+
+def hold_out(rows: Rows) -> tuple[Rows, Rows]:
+    """Rows to learn from, and rows to judge that by. A single row has to do for both."""
+    return rows.split(HELD_OUT_SHARE) if len(rows) > 1 else (rows, rows)
+
+
+def train_on(rbm: MixedRBM, values: Array, rows: Rows, rule: Rule, resuming: bool = False) -> None:
+    """Fit the `rbm` to some `rows` of the `values` that it has read."""
+    weights = np.bincount(rows.indices, rows.weights, values.shape[0])
+    data = local_data(rbm, values, weights, resuming, streaming=False, warns=True)
+    fit_model(rbm, data, resuming, streaming=False, rule=rule)
 
 
 class Wrapper(HoldsTemplate):

@@ -12,7 +12,7 @@ from skrbm._training.auto.for_others import (
     labels,
     ratings,
 )
-from skrbm._training.auto.for_tables import synthesis, tables
+from skrbm._training.auto.for_tables import cells, synthesis, tables
 from skrbm._training.auto.for_targets import targets
 from skrbm._training.auto.planning import (
     NAMES,
@@ -33,6 +33,7 @@ __all__ = [
     "named_optimizer",
     "plan",
     "ratings",
+    "cells",
     "synthesis",
     "tables",
     "targets",

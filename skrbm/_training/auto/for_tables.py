@@ -21,6 +21,8 @@ MIN_BINNED_UPDATES = 400
 BINNED_ROWS_PRESENTED = 400_000
 #: Beyond this many rows, its learning rate grows with the rows.
 BINNED_ROWS = 3500
+#: The factor on the rate where only cells are predicted, for any number of rows.
+CELL_PACE = 4.0
 #: The precision of the prior on the weights is this times the units over the rows,
 #: since chance correlations grow with that ratio.
 PRECISION_FOR_WIDTH = 8.0
@@ -85,6 +87,23 @@ def tables(problem: Problem) -> dict[str, Any]:
     }
 
 
+def cells(problem: Problem) -> dict[str, Any]:
+    """For the RBM of an imputer or a detector, of which each cell asks only the next.
+
+    Bins learn that in fewer and longer steps than a density could bear.
+    """
+    settings = tables(problem)
+    if problem.columns.has_bins and problem.optimizer.adaptive:
+        settings["learning_rate"] *= CELL_PACE / _growth(problem.n_rows)
+        settings["n_iter"] = math.ceil(settings["n_iter"] / 2)
+    return settings
+
+
+def _growth(n_rows: int) -> float:
+    """More rows support larger weights, which the same updates must reach."""
+    return float(np.clip(n_rows / BINNED_ROWS, 1, MAX_SCALE))
+
+
 def synthesis(problem: Problem) -> dict[str, Any]:
     """For a synthesizer's RBM, whose draws must not lie near its training rows."""
     settings = tables(problem)
@@ -138,9 +157,8 @@ def _binned(problem: Problem, rate: float) -> dict[str, Any]:
     batch_size = int(np.clip(n_rows // 30, 32, 128))
     # Fine structure is learnt last, and in a small table it is that of single rows.
     n_iter = max(BINNED_EPOCHS, MIN_BINNED_UPDATES // math.ceil(n_rows / batch_size))
-    # More rows support larger weights, which the same updates must reach.
     if problem.optimizer.adaptive and not problem.streaming:
-        rate *= float(np.clip(n_rows / BINNED_ROWS, 1, MAX_SCALE))
+        rate *= _growth(n_rows)
     precision = max(BINNED_PRIOR, PRECISION_FOR_WIDTH * problem.data.width / n_rows)
     return {
         "batch_size": batch_size,

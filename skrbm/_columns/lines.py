@@ -1,0 +1,151 @@
+"""A table's lines: the normal model of its columns' `Curves`.
+
+It is exact where an RBM is weakest, on columns that follow each other closely. The
+imputer, the detector and the synthesizer each hold one beside their RBM. Its prior is
+the one that best fills the cells of held-out rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skrbm._arrays import HOST, Array, gather_rows
+from skrbm._columns.curves import N_CURVES, Curves,X
+from skrbm._columns.kinds import CATEGORICAL
+from skrbm._inference.normal import Normal
+from skrbm._models.layer import slices
+from skrbm._rows import Rows
+
+#: A wider table is cut into groups of columns, which keeps the cost linear.
+MAX_UNITS = 512
+#: Rows are skipped evenly, so that at most this many cells are learnt from.
+MAX_CELLS = 2**18
+#: The ridges that are tried in turn, as multiples of the units over the rows.
+RIDGES = 4.0 ** np.arange(2, -10, -1)
+#: The rounds of EM for each ridge that is tried, and at most for the one that is kept.
+N_TRIAL_ROUNDS, MAX_ROUNDS = 2, 50
+#: EM ends once a round moves the fills by under this, in standard deviations.
+TOLERANCE = 1e-3
+#: A held-out row is tried this many times, each with another share of its cells hidden.
+N_TRIALS = 8
+#: The most held-out rows that are tried.
+MAX_TRIED_ROWS = 400
+
+
+def trials(values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Copies of some `rows`; those with cells hidden; and each hidden cell's weight."""
+    x, rows = thinned(values, rows.select(rows.thinned(MAX_TRIED_ROWS)))
+    n_trials = min(N_TRIALS, x.shape[1])
+    turns = np.random.default_rng(0).random(x.shape).argsort(axis=1) % n_trials
+    hidden = np.concat([(turns == k) & ~np.isnan(x) for k in range(n_trials)])
+    copies, weights = np.tile(x, (n_trials, 1)), np.tile(rows.scaled_weights(), n_trials)
+    return copies, np.where(hidden, np.nan, copies), weights[:, None] * hidden
+
+
+@dataclass
+class Lines:
+    """A stored model holds the fields, so `Curves` and `Normal` are plain tuples."""
+
+    curves: list[tuple[Any, ...]]
+    #: One for each group of neighbouring columns.
+    normals: list[tuple[Any, ...]]
+    ridges: list[float]
+
+    def __post_init__(self) -> None:
+        self.columns = [Curves(*own) for own in self.curves]
+        self.units = slices(own.n_units for own in self.columns)
+        self.numbers = [j for j, x in enumerate(self.columns) if not x.is_category]
+        #: The unit of each number's standard score.
+        self.scores = np.array([self.units[j].start for j in self.numbers], int)
+        self._normals = [Normal(*own) for own in self.normals]
+        self._groups = slices(len(own.mean) for own in self._normals)
+
+    @classmethod
+    def blank(cls, values: Array, kinds: list[str], rows: Rows) -> Self:
+        """With these `rows`' curves, and columns that are independent."""
+        x, rows = thinned(values, rows)
+        n_units = int(np.clip(MAX_UNITS // x.shape[1], 1, N_CURVES))
+        columns, sizes = [], [0]
+        for cells, kind in zip(x.T, kinds, strict=True):
+            seen = ~np.isnan(cells)
+            own, counts, weights = cells[seen], rows.counts[seen], rows.weights[seen]
+            columns.append(
+                Curves.of_category(own, weights)
+                if kind == CATEGORICAL
+                else Curves.of_number(own, counts, weights, n_units)
+            )
+        total = sum(own.n_units for own in columns)
+        for own in columns:
+            if sizes[-1] >= total / np.ceil(total / MAX_UNITS):
+                sizes.append(0)
+            sizes[-1] += own.n_units
+        normals = [(np.zeros(n), np.eye(n)) for n in sizes]
+        return cls([*map(tuple, columns)], normals, [1.0] * len(sizes))
+
+    def tuned(self, values: Array, rows: Rows, held_out: Rows) -> Self:
+        """Roughly fitted to `rows`, under the ridges that suit those `held_out`."""
+        (x, rows), (copies, given, hidden) = thinned(values, rows), trials(values, held_out)
+        states, given, truth = map(self.states, (x, given, copies))
+        truth, weights = np.nan_to_num(truth), np.zeros(truth.shape)
+        weights[:, self.scores] = hidden[:, self.numbers]
+        shares, found = rows.weights / rows.weights.sum(), []
+        for own, normal in self._each():
+            tried: list[tuple[float, Normal, float]] = []
+            for ridge in RIDGES * len(normal.mean) / len(rows):
+                for _ in range(N_TRIAL_ROUNDS):
+                    normal = normal.improved(states[:, own], shares, ridge)
+                errors = normal.means(given[:, own]) - truth[:, own]
+                tried.append((np.vdot(weights[:, own], errors**2), normal, ridge))
+                if len(tried) > 2 and tried[-1][0] >= (1 - TOLERANCE) * tried[-3][0]:
+                    break
+            _, normal, ridge = min(tried, key=lambda own: own[0])
+            found.append((tuple(normal), float(ridge)))
+        return type(self)(self.curves, *map(list, zip(*found, strict=True)))
+
+    def fitted(self, values: Array, rows: Rows, most: float = np.inf) -> Self:
+        """At the end of EM on these `rows`, with ridges of at `most` so much."""
+        x, rows = thinned(values, rows)
+        states, shares, found = self.states(x), rows.weights / rows.weights.sum(), []
+        for (own, normal), ridge in zip(self._each(), self.ridges, strict=True):
+            for _ in range(MAX_ROUNDS):
+                old = normal
+                normal = old.improved(states[:, own], shares, min(ridge, most))
+                if np.abs(normal.mean - old.mean).max() < TOLERANCE:
+                    break
+            found.append(tuple(normal))
+        return type(self)(self.curves, found, self.ridges)
+
+    def states(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([f(own) for f, own in zip(self.columns, x.T, strict=True)])
+
+    def scores_of(self, x: np.ndarray) -> np.ndarray:
+        """The standard scores of the numbers in the rows `x`."""
+        return self.states(x)[:, self.scores]
+
+    def completed(
+        self, x: np.ndarray, generator: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """The states of the rows `x`, with missing ones at their means, or drawn."""
+        states = self.states(x)
+        for own, normal in self._each():
+            given = states[:, own]
+            given[:] = normal.draws(given, generator) if generator else normal.means(given)
+        return states
+
+    def errors(self, states: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """`Normal.errors` of column j."""
+        units = self.units[j]
+        own, normal = next(pair for pair in self._each() if units.start < pair[0].stop)
+        inner = slice(units.start - own.start, units.stop - own.start)
+        return normal.errors(states[:, own], inner)
+
+    def _each(self) -> Iterator[tuple[slice, Normal]]:
+        return zip(self._groups, self._normals, strict=True)
+
+
+def thinned(values: Array, rows: Rows) -> tuple[np.ndarray, Rows]:
+    """As many of these `rows` as are worth their cost, and first their values."""
+    rows = rows.select(rows.thinned(max(MAX_CELLS // values.shape[1], 2 * MAX_UNITS)))
+    return gather_rows(values, rows.indices, HOST), rows
