@@ -59,5 +59,8 @@ def sequential_trees(train, n_rows, seed):
         ends = (np.searchsorted(leaves[order], drawn, x) for x in ("left", "right"))
         donors.append(order[generator.integers(*ends)])
     return pd.DataFrame(
-        {name: train[name].array[rows] for name, rows in zip(train, donors, strict=True)}
+        {
+            name: train[name].array[rows]
+            for name, rows in zip(train, donors, strict=True)
+        }
     )

@@ -12,7 +12,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from _common import cpu_timed, parts_parser
-from _tables import add_options, as_codes, fitted_and_new, labels_of, many_tables, on_each_table, read_census, show
+from _tables import (
+    add_options,
+    as_codes,
+    fitted_and_new,
+    labels_of,
+    many_tables,
+    on_each_table,
+    read_census,
+    show,
+)
 from joblib import Memory
 from scipy import stats
 from sklearn import datasets

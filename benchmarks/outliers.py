@@ -12,11 +12,19 @@ import warnings
 import numpy as np
 import pandas as pd
 from _common import cpu_timed, parts_parser
-from _tables import add_options, fitted_and_new, many_tables, show, labels_of, on_each_table, read_census
+from _tables import (
+    add_options,
+    fitted_and_new,
+    labels_of,
+    many_tables,
+    on_each_table,
+    read_census,
+    show,
+)
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
-from sklearn.neighbors import NearestNeighbors
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import skrbm
@@ -88,14 +96,19 @@ def other_class(args):
         # Of many small classes, every other one is usual.
         usual = classes[::2] if np.sum(y == classes[0]) < 200 else classes[:1]
         table = pd.concat(
-            [own := table[y.isin(usual)][:950], table[y == classes[1]][: len(own) // 19]]
+            [
+                own := table[y.isin(usual)][:950],
+                table[y == classes[1]][: len(own) // 19],
+            ]
         )
         detector = skrbm.RBMOutlierDetector(random_state=args.seed).fit(table)
         X, forest = as_numbers(table), IsolationForest(random_state=args.seed)
         scores = {
             "skrbm": -detector.score_samples(table),
             "forest": -forest.fit(X).score_samples(X),
-            "neighbours": NearestNeighbors(n_neighbors=20).fit(X).kneighbors()[0][:, -1],
+            "neighbours": NearestNeighbors(n_neighbors=20)
+            .fit(X)
+            .kneighbors()[0][:, -1],
         }
         is_odd = np.arange(len(table)) >= len(own)
         rows[entry.item] = {k: roc_auc_score(is_odd, x) for k, x in scores.items()}

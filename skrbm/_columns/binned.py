@@ -23,7 +23,10 @@ class Binned(Columns):
     histograms: list[Histogram]
 
     def __post_init__(self) -> None:
-        self.units = Ordinal([own.counts for own in self.histograms])
+        self.units = Ordinal(
+            [own.counts for own in self.histograms],
+            [own.clusters for own in self.histograms],
+        )
 
     def widths(self) -> np.ndarray:
         return np.array([len(own.counts) for own in self.histograms])

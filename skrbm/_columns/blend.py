@@ -11,17 +11,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
+from skrbm._arrays import Array
 from skrbm._columns.curves import X
 from skrbm._columns.donors import Donors
 from skrbm._columns.lines import Lines, thinned, trials
 from skrbm._rows import Rows
-from skrbm._arrays import Array
 
 #: Before any cell is seen, the RBM's share of a fill, and its standard deviation both
 #: between tables and between the columns of one.
-USUAL_SHARE, SHARE_DEVIATION = 0.4, X('SD',0.25)
+USUAL_SHARE, SHARE_DEVIATION = 0.4, X("SD", 0.25)
 #: The same deviation for the factor that draws a fill towards its column's mean.
-GAIN_DEVIATION = X('GD',0.1)
+GAIN_DEVIATION = X("GD", 0.1)
 #: A column with this many cells is drawn half way to its mean, unless they object.
 HALF_TRUSTED_CELLS = 20
 #: A draw comes from the RBM only if its share is about so many standard errors above
@@ -52,7 +52,10 @@ class Blend:
     ) -> Self:
         """For `lines`, and an RBM that can `fill` rows, which have `learnt` the same."""
         copies, given, weights = trials(values, held_out)
-        weights, truth = weights[:, lines.numbers], np.nan_to_num(lines.scores_of(copies))
+        weights, truth = (
+            weights[:, lines.numbers],
+            np.nan_to_num(lines.scores_of(copies)),
+        )
         line = lines.completed(given)[:, lines.scores]
         rbm = lines.scores_of(fill(given))
         x, learnt = thinned(values, learnt)
@@ -61,7 +64,10 @@ class Blend:
         shares, doubts = _slopes(rbm - line, truth - line, weights)
         trusts = 1 / (doubts + SHARE_DEVIATION**2)
         usual = _shrunk(
-            trusts @ shares / max(trusts.sum(), 1e-12), 1 / max(trusts.sum(), 1e-12), USUAL_SHARE, SHARE_DEVIATION
+            trusts @ shares / max(trusts.sum(), 1e-12),
+            1 / max(trusts.sum(), 1e-12),
+            USUAL_SHARE,
+            SHARE_DEVIATION,
         )
         chances = shares.clip(0, 1) * ndtr(shares / np.sqrt(doubts) - MIN_EVIDENCE)
         shares = _shrunk(shares, doubts, usual, SHARE_DEVIATION).clip(0, 1)
@@ -88,11 +94,17 @@ class Blend:
         line, result = lines.completed(x)[:, lines.scores], fills.copy()
         scores = self.gains * (line + self.shares * (lines.scores_of(fills) - line))
         for j, own, error in zip(lines.numbers, scores.T, self.errors, strict=True):
-            result[:, j] = lines.columns[j].numbers(lines.columns[j].bounded(own, own, error))
+            result[:, j] = lines.columns[j].numbers(
+                lines.columns[j].bounded(own, own, error)
+            )
         return result
 
     def draws(
-        self, lines: Lines, generator: np.random.Generator, x: np.ndarray, fills: np.ndarray
+        self,
+        lines: Lines,
+        generator: np.random.Generator,
+        x: np.ndarray,
+        fills: np.ndarray,
     ) -> np.ndarray:
         """The same of its draws, where the lines draw given the cells that it keeps."""
         # One number for a whole row keeps the cells of one model together.
@@ -100,11 +112,18 @@ class Blend:
         is_kept[:, lines.numbers] = generator.random((len(x), 1)) < self.chances
         result = np.where(np.isnan(x) & is_kept, fills, x)
         states = lines.completed(result, generator)
-        for j, unit, donors in zip(lines.numbers, lines.scores, self.donors, strict=True):
+        for j, unit, donors in zip(
+            lines.numbers, lines.scores, self.donors, strict=True
+        ):
             rows = np.isnan(result[:, j])
             errors, covariance = lines.errors(states[rows], j)
-            line, z = states[rows, unit] - errors[:, 0], errors[:, 0] / covariance[0, 0] ** 0.5
-            result[rows, j] = Donors(*donors).draws(line, z, lines.columns[j]) if donors else 0
+            line, z = (
+                states[rows, unit] - errors[:, 0],
+                errors[:, 0] / covariance[0, 0] ** 0.5,
+            )
+            result[rows, j] = (
+                Donors(*donors).draws(line, z, lines.columns[j]) if donors else 0
+            )
         return result
 
 
@@ -123,7 +142,9 @@ def _slopes(
     slack = np.maximum(1 - weights * x * x / total, 1e-3)
     robust = np.sum((weights * x * errors / slack / total) ** 2, axis=0)
     is_known = (n > 2) & (total > 1e-29)
-    return slopes * is_known, np.where(is_known, np.maximum(usual, robust) + 1e-12, 1e12)
+    return slopes * is_known, np.where(
+        is_known, np.maximum(usual, robust) + 1e-12, 1e12
+    )
 
 
 def _shrunk(x: Any, variance: Any, prior: Any, deviation: Any) -> np.ndarray:

@@ -17,7 +17,8 @@ N_CURVES = 3
 #: The most values of a category that get an indicator.
 MAX_INDICATORS = 64
 import os
-X=lambda k,d: float(os.environ.get(k,d))
+
+X = lambda k, d: float(os.environ.get(k, d))
 
 
 class Curves(NamedTuple):
@@ -60,8 +61,9 @@ class Curves(NamedTuple):
         own = cls(knots, states)(values)
         covariance = shares * own.T @ own
         # The curves hold only what the score does not, so that the prior leans to it.
-        if X('ORTH',1): states[:, 1:] -= states[:, :1] * covariance[0, 1:] / covariance[0, 0]
-        states[:,1:]*=X('CS',1)
+        if X("ORTH", 1):
+            states[:, 1:] -= states[:, :1] * covariance[0, 1:] / covariance[0, 0]
+        states[:, 1:] *= X("CS", 1)
         return cls(knots, states / np.sqrt(np.diag(covariance) + 1e-300))
 
     @property
@@ -80,7 +82,9 @@ class Curves(NamedTuple):
             states = np.stack([np.interp(x, self.knots, y) for y in self.states.T], 1)
         return np.where(np.isnan(x)[:, None], np.nan, states)
 
-    def bounded(self, scores: np.ndarray, means: np.ndarray, error: float) -> np.ndarray:
+    def bounded(
+        self, scores: np.ndarray, means: np.ndarray, error: float
+    ) -> np.ndarray:
         """`scores` within the cells' range, unless their `means` are clearly beyond."""
         ends = self.states[[1, -2], 0] if len(self.knots) > 1 else (0, 0)
         is_beyond = np.abs(means - means.clip(*ends)) > error

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skrbm._columns.grid import Grid
-from skrbm._columns.strays import fences, is_tail
+from skrbm._columns.strays import breaks, fences, is_tail
 
 #: A column gets about the square root of its number of cells in bins, up to this.
 MAX_BINS = 48
@@ -38,6 +38,8 @@ class Histogram(NamedTuple):
     grid: tuple[Any, ...]
     #: The nearest stray at each end where the strays are taken for codes.
     left_out: tuple[float, ...] = ()
+    #: The first bin of each cluster of cells but the lowest.
+    clusters: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, cells: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> Self:
@@ -51,7 +53,10 @@ class Histogram(NamedTuple):
         masses *= counts[kept].sum() / masses[kept].sum()
         x, weights = every[kept], masses[kept]
 
-        grid, firsts = Grid.of(x), _firsts(weights)
+        grid, firsts = (
+            Grid.of(x),
+            np.union1d(_firsts(weights), cuts := np.flatnonzero(breaks(x)) + 1),
+        )
         totals = np.add.reduceat(weights, firsts)
         sizes = np.diff(firsts, append=len(x))
         offsets = weights * (x - np.repeat(x[firsts], sizes))
@@ -76,7 +81,10 @@ class Histogram(NamedTuple):
             left_out += far[:1].tolist()
         parts = (np.split(y, starts[1:]) for y in (every, counts, masses))
         quantiles = np.stack([*map(_quantiles, *parts)], axis=1)
-        return cls(edges, totals, means, quantiles, tuple(grid), tuple(left_out))
+        clusters = tuple(np.searchsorted(edges[1:-1], x[cuts]).tolist())
+        return cls(
+            edges, totals, means, quantiles, tuple(grid), tuple(left_out), clusters
+        )
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """The number of each cell's bin."""
@@ -105,6 +113,21 @@ class Histogram(NamedTuple):
     def draw(self, codes: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """Cells like those that these bins held in training."""
         picks = generator.integers(self.quantiles.shape[2], size=len(codes))
+        return self._cells(codes, picks, generator)
+
+    def at(self, levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """Such cells, from these `levels` of the training cells' distribution."""
+        ends, n = (
+            np.cumulative_sum(self.counts, include_initial=True),
+            self.quantiles.shape[2],
+        )
+        places = n * np.interp(levels * ends[-1], ends, np.arange(len(ends)))
+        places = np.minimum(places.astype(int), n * len(self.counts) - 1)
+        return self._cells(places // n, places % n, generator)
+
+    def _cells(
+        self, codes: np.ndarray, picks: np.ndarray, generator: np.random.Generator
+    ) -> np.ndarray:
         low, high = self.quantiles[:, codes, picks]
         drawn = Grid(*self.grid).nearest(generator.uniform(low, high, len(codes)))
         least, most = self.quantiles[0, codes, 0], self.quantiles[1, codes, -1]

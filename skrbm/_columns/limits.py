@@ -23,11 +23,16 @@ def fill_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
         if not len(x):
             continue
         has_signs = x.tolist() in ([-1], [1], [-1, 1])
-        low, high = x[[0, -1]] + np.ptp(x) * (counts[[0, -1]] == 1) * [-1, 1] * (len(x) > 2)
+        low, high = x[[0, -1]] + np.ptp(x) * (counts[[0, -1]] == 1) * [-1, 1] * (
+            len(x) > 2
+        )
         if column.time:
             ranges[:, j] = low, high, Grid.of(x).step if len(x) > 1 else np.nan
         else:
-            low, high = max(low, 0) if x[0] >= 0 else low, min(high, 0) if x[-1] <= 0 else high
+            low, high = (
+                max(low, 0) if x[0] >= 0 else low,
+                min(high, 0) if x[-1] <= 0 else high,
+            )
             ranges[:, j] = low, high, 1 + has_signs
     return ranges
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from skrbm._arrays import HOST, Array, gather_rows
-from skrbm._columns.curves import N_CURVES, Curves,X
+from skrbm._columns.curves import N_CURVES, Curves
 from skrbm._columns.kinds import CATEGORICAL
 from skrbm._inference.normal import Normal
 from skrbm._models.layer import slices
@@ -40,7 +40,10 @@ def trials(values: Array, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarra
     n_trials = min(N_TRIALS, x.shape[1])
     turns = np.random.default_rng(0).random(x.shape).argsort(axis=1) % n_trials
     hidden = np.concat([(turns == k) & ~np.isnan(x) for k in range(n_trials)])
-    copies, weights = np.tile(x, (n_trials, 1)), np.tile(rows.scaled_weights(), n_trials)
+    copies, weights = (
+        np.tile(x, (n_trials, 1)),
+        np.tile(rows.scaled_weights(), n_trials),
+    )
     return copies, np.where(hidden, np.nan, copies), weights[:, None] * hidden
 
 
@@ -86,7 +89,10 @@ class Lines:
 
     def tuned(self, values: Array, rows: Rows, held_out: Rows) -> Self:
         """Roughly fitted to `rows`, under the ridges that suit those `held_out`."""
-        (x, rows), (copies, given, hidden) = thinned(values, rows), trials(values, held_out)
+        (x, rows), (copies, given, hidden) = (
+            thinned(values, rows),
+            trials(values, held_out),
+        )
         states, given, truth = map(self.states, (x, given, copies))
         truth, weights = np.nan_to_num(truth), np.zeros(truth.shape)
         weights[:, self.scores] = hidden[:, self.numbers]
@@ -131,7 +137,9 @@ class Lines:
         states = self.states(x)
         for own, normal in self._each():
             given = states[:, own]
-            given[:] = normal.draws(given, generator) if generator else normal.means(given)
+            given[:] = (
+                normal.draws(given, generator) if generator else normal.means(given)
+            )
         return states
 
     def errors(self, states: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray]:

@@ -31,9 +31,9 @@ from skrbm.units import Units
 RARITY_WEIGHT = 0.4
 #: The degrees of freedom of Student's t, which stands for a number around its line.
 FREEDOM = 4
-#: A row's distance is that within which it has this share of the others. So a cluster
-#: that is smaller does not vouch for itself.
-NEIGHBOUR_SHARE = 0.125
+#: A row's distance is its mean one to the nearest of the others, of which this is the
+#: share. So a cluster that is much smaller does not vouch for itself.
+NEIGHBOUR_SHARE = 0.25
 
 
 def refuse_custom(table: Table, types: dict[int, Any]) -> None:
@@ -75,11 +75,23 @@ class Judge:
             if kind != CATEGORICAL and seen.any():
                 quantiles[j] = rarity.quantiles_of(*own)
             # Where many categories were seen once, a new one is no more than rare.
-            n_once = np.sum(np.bincount(np.unique(own[0], return_inverse=True)[1], own[1]) == 1)
-            unseen[j] = max(-UNSEEN_LOG_PROBABILITY / (1 + n_once), RARITY_WEIGHT * math.log(len(rows)))
+            n_once = np.sum(
+                np.bincount(np.unique(own[0], return_inverse=True)[1], own[1]) == 1
+            )
+            unseen[j] = max(
+                -UNSEEN_LOG_PROBABILITY / (1 + n_once),
+                RARITY_WEIGHT * math.log(len(rows)),
+            )
         stream = Stream(0)
-        landmarks = codec.numbers(model.sample_visible(model.data_states, stream), stream)
-        return cls(quantiles, unseen, {x.name: getattr(lines, x.name) for x in fields(lines)}, landmarks)
+        landmarks = codec.numbers(
+            model.sample_visible(model.data_states, stream), stream
+        )
+        return cls(
+            quantiles,
+            unseen,
+            {x.name: getattr(lines, x.name) for x in fields(lines)},
+            landmarks,
+        )
 
     def cells(self, model: RBM, codec: TableCodec, x: np.ndarray) -> np.ndarray:
         """The oddness of each of the values `x`; NaN for a missing one."""
@@ -94,7 +106,9 @@ class Judge:
             if kind == CATEGORICAL:
                 result[:, j] += RARITY_WEIGHT * states @ rarity.of_categories(shares)
             elif j in self.quantiles:
-                result[:, j] += RARITY_WEIGHT * rarity.of_numbers(x[:, j], self.quantiles[j])
+                result[:, j] += RARITY_WEIGHT * rarity.of_numbers(
+                    x[:, j], self.quantiles[j]
+                )
         return np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
 
     def _conflicts(self, x: np.ndarray) -> np.ndarray:
@@ -111,10 +125,14 @@ class Judge:
         """Each row's distance, in units of the landmarks' spread over its cells."""
         states, marks = self._lines.states(x), self._lines.states(self.landmarks)
         seen, states = ~np.isnan(states), np.nan_to_num(states)
-        squares = np.vecdot(states, states)[:, None] + seen @ marks.T**2 - 2 * states @ marks.T
+        squares = (
+            np.vecdot(states, states)[:, None]
+            + seen @ marks.T**2
+            - 2 * states @ marks.T
+        )
         k = int(NEIGHBOUR_SHARE * len(marks))
         variances = marks.var(axis=0) + 1e-3
-        nearest = np.partition(squares, k, axis=1)[:, k].clip(0)
+        nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1).clip(0)
         return np.sqrt(nearest / np.maximum(seen @ variances, 1e-3))
 
 

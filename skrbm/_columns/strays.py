@@ -1,4 +1,7 @@
-"""Stray cells: a few that lie far from all the rest, such as a code of 9999."""
+"""Stray cells: a few that lie far from all the rest, such as a code of 9999.
+
+Larger groups that lie far apart are clusters.
+"""
 
 import numpy as np
 
@@ -11,6 +14,8 @@ MIN_CELLS = 20
 #: Strays with this many distinct values are a real tail. Fewer are taken for a survey's
 #: codes, such as 777, 888 and 999.
 MIN_TAIL_VALUES = 4
+#: A gap parts two clusters if it is wider than this many values on each side together.
+N_CLUSTER_VALUES = 10
 
 
 def least_deviations(n_cells: np.ndarray) -> np.ndarray:
@@ -46,6 +51,16 @@ def counted_range(cells: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
         x[1] if is_tail(x[x < low], np.diff(x)) else low,
         x[-2] if is_tail(x[x > high], np.diff(x)) else high,
     )
+
+
+def breaks(x: np.ndarray) -> np.ndarray:
+    """Which gaps between the distinct values `x`, in order, part two clusters."""
+    n, gaps = N_CLUSTER_VALUES, np.diff(x)
+    is_break = np.zeros(len(gaps), dtype=bool)
+    if len(x) >= 2 * n:
+        spans = x[n - 1 :] - x[: 1 - n]
+        is_break[n - 1 : 1 - n] = gaps[n - 1 : 1 - n] > spans[:-n] + spans[n:]
+    return is_break
 
 
 def is_tail(far: np.ndarray, gaps: np.ndarray) -> bool:

@@ -16,6 +16,9 @@ from skrbm._rows import Rows
 N_MISTAKES = 0.2
 #: Scores are measured in their spread up to this quantile, which outliers hardly move.
 BULK = 0.9
+#: The spread of what the cells say, over that of the distance. The first finds mistakes,
+#: and the second rows of another kind.
+CELL_WEIGHT = 0.6
 
 
 def known_rows(rows: Rows, hashes: np.ndarray, judge: int, n_judges: int) -> Rows:
@@ -47,17 +50,19 @@ class Scale:
 
     @classmethod
     def of(cls, cells: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> Self:
-        """Both parts get the same spread, over rows that their judges have not seen."""
+        """From rows that their judges have not seen."""
         scale = cls(N_MISTAKES / cells.shape[1], np.zeros(1), np.ones(2), 0.0)
         evidence = scale._evidence(cells)
         totals = np.maximum(weights @ ~np.isnan(cells), 1e-300)
         tops = _quantile(np.nan_to_num(evidence), 1 - scale.share / 2, weights)
         # The last digits depend on the order of the rows.
-        scale.usual = (weights @ np.nan_to_num(np.minimum(evidence, tops)) / totals).round(12)
+        scale.usual = (
+            weights @ np.nan_to_num(np.minimum(evidence, tops)) / totals
+        ).round(12)
         parts = scale._parts(cells, distances)
         middle, top = (_quantile(parts, level, weights) for level in (0.5, BULK))
         spreads = np.average(np.abs(np.minimum(parts, top) - middle), 0, weights)
-        gains = 1 / np.where(spreads > 1e-9, spreads, 1)
+        gains = [CELL_WEIGHT, 1] / np.where(spreads > 1e-9, spreads, 1)
         return replace(scale, gains=gains, shift=float(middle @ gains))
 
     def __call__(self, cells: np.ndarray, distances: np.ndarray) -> np.ndarray:

@@ -25,14 +25,14 @@ from skrbm._arrays import (
 )
 from skrbm._columns import novelty
 from skrbm._columns.blend import Blend
-from skrbm._columns.lines import Lines
-from skrbm._columns.oddness import Judge
-from skrbm._columns.verdicts import Scale
 from skrbm._columns.column import has_text
 from skrbm._columns.frames import refuse_lazy
 from skrbm._columns.inputs import Inputs
 from skrbm._columns.kinds import BINNED, GAUSSIAN
+from skrbm._columns.lines import Lines
+from skrbm._columns.oddness import Judge
 from skrbm._columns.table import TableCodec
+from skrbm._columns.verdicts import Scale
 from skrbm._compat import AutoRequestMixin, CallbackSupportMixin, with_callbacks
 from skrbm._dask import refuse_dask
 from skrbm._estimators.callbacks import fit_task
@@ -45,6 +45,7 @@ from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._rows import Data, Dataset, Rows, States
 from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
+from skrbm._synthesis.transport import Transport
 from skrbm._training.auto.planning import Rule
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
@@ -61,6 +62,7 @@ _PARTS = {
     "_state": TrainingState,
     "_schema": Schema,
     "_rules": Rules,
+    "_transports": Transport,
     "_lines": Lines,
     "_blend": Blend,
     "_judges": Judge,

@@ -116,7 +116,11 @@ def _retries(
 
 
 def choose_settings(
-    estimator: Estimator, data: Dataset, streaming: bool, rule: Rule | None = None, **more: Any
+    estimator: Estimator,
+    data: Dataset,
+    streaming: bool,
+    rule: Rule | None = None,
+    **more: Any,
 ) -> tuple[Settings, Dataset]:
     """Decide each "auto" by the estimator's rule, and hold any validation rows out.
 

@@ -13,11 +13,21 @@ from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import gather_rows, map_rows, to_numpy, HOST, Array, as_like, float_like, namespace, on_host
+from skrbm._arrays import (
+    HOST,
+    Array,
+    as_like,
+    float_like,
+    gather_rows,
+    map_rows,
+    namespace,
+    on_host,
+    to_numpy,
+)
 from skrbm._columns import frames
 from skrbm._columns.blend import Blend
-from skrbm._columns.lines import Lines
 from skrbm._columns.limits import Limits, fill_ranges
+from skrbm._columns.lines import Lines
 from skrbm._columns.novelty import warn_of_codes
 from skrbm._columns.placeholders import without
 from skrbm._columns.reading import Table, read_table
@@ -28,8 +38,8 @@ from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import Constraints
 from skrbm._estimators.reading import checked_table
-from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._estimators.wrapper import hold_out, ordered_rows, read_values, train_on
+from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._training import auto
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
@@ -216,7 +226,9 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         self._blend = blend.with_donors(self._lines, values, rows)
 
     def _rbm_means(self, x: np.ndarray) -> np.ndarray:
-        return to_numpy(self.rbm_._means(as_like(x, float_like(self._fitted_like(), "float64"))))
+        return to_numpy(
+            self.rbm_._means(as_like(x, float_like(self._fitted_like(), "float64")))
+        )
 
     def _table(self, X: Any, reset: bool) -> Table:
         return without(checked_table(self, X, reset), self.missing_values)

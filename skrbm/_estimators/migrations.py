@@ -191,7 +191,7 @@ def _from_format_2(old: State) -> State:
         return old | {"word_size_": 1.0}
     if "is_valid" not in old:
         return old
-    state: State = old | {"entity": "auto", "min_count": 5}
+    state: State = old | {"entity": "auto", "min_count": 5, "rules": "auto"}
     if "_schema" not in state:
         return state
     schema, rules = state["_schema"], state["_rules"]
@@ -205,7 +205,10 @@ def _from_format_2(old: State) -> State:
     }
     return state | {
         "_schema": schema | {"formats": formats, "entity": None, "fixed": []},
-        "_rules": rules | lookups,
+        "_rules": rules | lookups | {"formulas": [], "dummies": []},
+        "_transports": [],
+        "rules_": [("lookup", *x) for x in state["dependencies_"].items()]
+        + [("order", *x) for x in state["ordered_pairs_"]],
         "_shift": np.zeros(1, "float32"),
         "entity_": None,
         "fixed_columns_": [],

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Mapping
-from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -12,23 +11,28 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import HOST, Array, gather_rows, row_blocks
-from skrbm._columns.oddness import Judge, refuse_custom
-from skrbm._columns.lines import Lines
-from skrbm._columns.verdicts import Scale, known_rows, threshold
-from skrbm._estimators.mixed import MixedRBM
-from skrbm._rows import row_hashes
-from skrbm._training import auto
 from skrbm._columns.kinds import given_types
-from skrbm._columns.reading import Table
+from skrbm._columns.lines import Lines
+from skrbm._columns.oddness import Judge, refuse_custom
+from skrbm._columns.verdicts import Scale, known_rows, threshold
 from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
+from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import Constraints
 from skrbm._estimators.reading import checked_table
-from skrbm._estimators.wrapper import Wrapper, hold_out, ordered_rows, read_values, train_on
+from skrbm._estimators.wrapper import (
+    Wrapper,
+    hold_out,
+    ordered_rows,
+    read_values,
+    train_on,
+)
 from skrbm._random import RandomStateLike
+from skrbm._rows import row_hashes
 from skrbm._synthesis.identifiers import is_identifier
+from skrbm._training import auto
 from skrbm.units import Units
 
 #: The folds of the rows, each of which has a model that has not seen it.
@@ -160,11 +164,15 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             train_on(rbm, values, own, auto.cells)
             lines = Lines.blank(values, rbm._codec.kinds, own)
             lines = lines.tuned(values, *hold_out(own)).fitted(values, own)
-            self._judges.append(Judge.of(rbm._model(HOST), rbm._codec, lines, values, own))
+            self._judges.append(
+                Judge.of(rbm._model(HOST), rbm._codec, lines, values, own)
+            )
             self._rbms.append(rbm)
         self.rbm_ = self._rbms[0]
 
-    def _oddness(self, values: Array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _oddness(
+        self, values: Array, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """That of these `rows`' cells, and their distances."""
         cells, distances = np.empty((len(rows), values.shape[1])), np.empty(len(rows))
         hashes = row_hashes(values, rows, self.rbm_._codec.coarsen)[0]

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skrbm._arrays import HOST
 from skrbm._columns.frames import library_of
 from skrbm._columns.kinds import CATEGORICAL, by_position
+from skrbm._columns.lines import thinned
 from skrbm._columns.novelty import named
 from skrbm._columns.reading import Table
 from skrbm._columns.text import refuse_unsplit
@@ -20,19 +21,23 @@ from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_samples, host_weights, mean_score
 from skrbm._estimators.docstrings import shared_docstring
+from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import AUTO, Constraints
 from skrbm._estimators.reading import checked_table
-from skrbm._estimators.wrapper import Wrapper
+from skrbm._estimators.training_rows import local_data
+from skrbm._estimators.wrapper import Wrapper, read_values
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Rows
 from skrbm._synthesis.chains import Chains, settle_chains
+from skrbm._synthesis.declared import Declared
+from skrbm._synthesis.finding import find_rules
 from skrbm._synthesis.identifiers import looks_like_identifier
 from skrbm._synthesis.lookups import Training
-from skrbm._synthesis.panels import draw_people, once_per_person
+from skrbm._synthesis.panels import draw_people, once_per_person, preview
 from skrbm._synthesis.people import People, find_people
 from skrbm._synthesis.rejection import draw_cells
-from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
+from skrbm._synthesis.transport import find_transports
 from skrbm._training import auto
 from skrbm.units import Units
 
@@ -42,8 +47,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
     """Draw new rows like those of a table, from a restricted Boltzmann machine of it.
 
     The rows have the table's columns, dtypes, ranges and resolutions, and its pattern
-    of missing cells. A column that another determines stays consistent with it, a pair
-    that is always in order stays so, and identifiers get fresh values. A value that
+    of missing cells. Lookups, orders, sums, ratios and dummy groups that hold in the
+    table hold in them, and identifiers get fresh values. A value that
     few people share is neither stored nor copied. This is not differential privacy;
     see :doc:`/synthetic_data`.
 
@@ -69,6 +74,18 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         The fewest people who must share a value, or a looked-up pair, for it to be
         stored or drawn. Rarer text is pooled or replaced, and rarer numbers are
         replaced by nearby ones. 1 keeps every value, which suits only public data.
+    rules : "auto", list or None, default="auto"
+        What every drawn row keeps to. ``"auto"`` infers the rules that hold in all the
+        training rows and not by chance, and None has no rules. A list can hold
+        ``"auto"``, and any of these, in which columns go by name or position:
+
+        - ``("lookup", "country", "city")``: the second column determines the first.
+        - ``("order", "start", "end")``: the first is never above the second.
+        - ``("dummies", ["is_red", "is_blue"])``: at most one is on, or exactly one if
+          that is so in training.
+        - ``("sum", "net", {"gross": 1, "tax": -1})``, with each column's weight.
+        - ``("product", "bmi", {"kg": 1, "cm": -2}, 10_000)``, with each one's power.
+          The last number is a factor; in a sum it would be added.
     is_valid : callable, default=None
         From a table of drawn rows to a boolean mask of those to keep. The others are
         drawn again. A model can be stored only if this function can.
@@ -83,6 +100,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         The other columns on which the rows of one person agree.
     identifiers_ : list
         The columns that get fresh values.
+    rules_ : list of tuples
+        The given and the inferred rules, in the form that ``rules`` takes.
     dependencies_ : dict
         From each column that another determines, to that one.
     ordered_pairs_ : list of tuples
@@ -96,6 +115,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
 
     G. Hinton (2002). Training products of experts by minimizing contrastive divergence.
     Neural Computation 14(8). The bins, the rules and the chains are skrbm's own.
+
+    R. Iman and W. Conover (1982). A distribution-free approach to inducing rank
+    correlation among input variables. Communications in Statistics 11(3).
 
     D. Defays and P. Nanopoulos (1993). Panels of enterprises and confidentiality: the
     small aggregates method. Proceedings of Statistics Canada Symposium 92.
@@ -116,6 +138,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         "identifiers": [AUTO, "array-like", None],
         "entity": [str, Integral, None],
         "min_count": [Interval(Integral, 1, None, closed="left")],
+        "rules": [AUTO, list, tuple, None],
         "is_valid": [callable, None],
     }
 
@@ -128,6 +151,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         identifiers: str | Sequence[Any] | None = "auto",
         entity: str | int | None = "auto",
         min_count: int = 5,
+        rules: str | Sequence[Any] | None = "auto",
         is_valid: Callable[[Any], Any] | None = None,
         verbose: int = 0,
         random_state: RandomStateLike = None,
@@ -181,7 +205,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
             cells[:, -1] = people.rows_each()
         is_number = np.array([kind != CATEGORICAL for kind in schema.kinds])
         training = Training(cells, schema.disguised(cells, people), is_number, people)
-        rules = self._rules = Rules.learn(training, schema)
+        rules = self._rules = find_rules(
+            training, schema, Declared.of(self.rules, table, schema, cells)
+        )
         values = rules.training_rows(training)
 
         self._train(values, weights, cells[:, -1])
@@ -190,10 +216,9 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self.entity_ = None if people.entity is None else names[people.entity]
         self.fixed_columns_ = [names[j] for j in people.fixed]
         self.identifiers_ = [names[j] for j in schema.identifiers()]
-        self.dependencies_ = {
-            names[j]: names[i] for j, i in rules.parents.items() if j < len(names)
-        }
-        self.ordered_pairs_ = [(names[i], names[j]) for i, j, _ in rules.orders]
+        self.rules_ = rules.declared().written(names)
+        self.dependencies_ = {x[1]: x[2] for x in self.rules_ if x[0] == "lookup"}
+        self.ordered_pairs_ = [x[1:] for x in self.rules_ if x[0] == "order"]
         return self
 
     def _people(
@@ -218,23 +243,39 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self, values: np.ndarray, weights: np.ndarray, sizes: np.ndarray
     ) -> None:
         """Fit the RBM and its chains. With an entity, people have `sizes` rows each."""
-        rbm = self.rbm_ = self._new_rbm(self._rules.visible_types())
+        rules, schema = self._rules, self._schema
+        rbm = self.rbm_ = self._new_rbm(rules.visible_types())
         # Whole weights would count as copies, whose values are drawn as they are.
         weights = votes = weights / weights.max() / 2
-        if self._schema.entity is not None:
-            facts = values, weights, sizes, self._schema, self._rules
-            rbm.algorithm, votes = once_per_person(rbm, *facts), weights / sizes
-        # A stored model holds only public classes, so these two last for the fit alone.
-        rbm._auto_rule = auto.synthesis
-        del rbm.fit(values, None, weights)._auto_rule
-        if self._schema.entity is not None:
+        values = read_values(rbm, values, weights)
+        is_fixed = np.isin(rules.owners(), schema.fixed)
+        is_size = is_fixed & (rules.owners() == rules.n_columns - 1)
+        if schema.entity is not None:
+            rbm.algorithm = once_per_person(
+                rbm._codec, values, sizes, is_fixed, is_size
+            )
+            votes = weights / sizes
+        fit_model(
+            rbm,
+            local_data(rbm, values, weights, False, False, warns=True),
+            False,
+            False,
+            rule=auto.synthesis,
+        )
+        if schema.entity is not None:  # A stored model holds only public classes.
             rbm.algorithm = "cd"
 
-        model = rbm._model(rbm._working_like(), copy=True)
-        rows = Rows.of(values, votes, None, rbm._codec.coarsen)
+        model, codec = rbm._model(rbm._working_like(), copy=True), rbm._codec
+        rows = Rows.of(values, votes, None, codec.coarsen)
         stream = Stream(self._seed).spawn()
-        self._starts = settle_chains(model, rbm._codec, values, rows, stream)
+        self._starts = settle_chains(model, codec, values, rows, stream)
         self._shift = model.visible.bias - rbm._model_arrays()["visible_bias"]
+        chains = Chains(model, codec, self._starts, stream)
+        drawn = preview(chains, is_fixed, is_size)
+        real, rows = thinned(values, Rows.of(values, weights))
+        self._transports = find_transports(
+            codec.kinds, is_fixed, real, rows.weights, drawn
+        )
 
     @on_a_snapshot
     def sample(
@@ -287,13 +328,14 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         rbm, stream = self.rbm_, self._stream(random_state)
         model = rbm._model(rbm._working_like())
         model = model.with_arrays({"visible_bias": model.visible.bias + self._shift})
-        chains = Chains(model, rbm._codec, self._starts, stream)
+        chains = Chains(model, rbm._codec, self._starts, stream, self._transports)
         draw = partial(
             draw_cells,
             chains=chains,
             schema=schema,
             rules=self._rules,
             is_valid=self.is_valid,
+            is_typical=bool(np.isnan(wanted).all()),
         )
         if len(wanted) > 1:
             return schema.table(draw(wanted))

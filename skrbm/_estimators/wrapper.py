@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skrbm._arrays import Array
-from skrbm._estimators.fitting import begin, fit_model
-from skrbm._estimators.training_rows import local_data
-from skrbm._training.auto.planning import Rule
-from skrbm._rows import Rows, row_hashes
 from skrbm._estimators.density_rbm import DensityRBM
+from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import COMMON, RESTRICTED, TABLE, Constraints
 from skrbm._estimators.templates import HoldsTemplate
+from skrbm._estimators.training_rows import local_data
+from skrbm._rows import Rows, row_hashes
+from skrbm._training.auto.planning import Rule
 
 #: The number of hidden units if the parameter ``rbm`` is None.
 N_COMPONENTS = 128
@@ -39,7 +39,9 @@ def hold_out(rows: Rows) -> tuple[Rows, Rows]:
     return rows.split(HELD_OUT_SHARE) if len(rows) > 1 else (rows, rows)
 
 
-def train_on(rbm: MixedRBM, values: Array, rows: Rows, rule: Rule, resuming: bool = False) -> None:
+def train_on(
+    rbm: MixedRBM, values: Array, rows: Rows, rule: Rule, resuming: bool = False
+) -> None:
     """Fit the `rbm` to some `rows` of the `values` that it has read."""
     weights = np.bincount(rows.indices, rows.weights, values.shape[0])
     data = local_data(rbm, values, weights, resuming, streaming=False, warns=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from skrbm._columns.column import DAY
 from skrbm._columns.grid import Grid
-from skrbm._columns.strays import fences
+from skrbm._columns.strays import breaks, fences
 from skrbm._synthesis.people import People
 
 #: A group's mean is rounded to about this share of its distance from the nearer end.
@@ -40,7 +40,7 @@ def blur(cells: np.ndarray, people: People) -> np.ndarray:
     if is_rare[-1]:
         is_rare[-people.take(slice(None, None, -1)).n_first_rows() :] = True
     votes = np.ones(len(x)) if people.votes is None else people.votes
-    for run in runs(is_rare):
+    for run in (own for run in runs(is_rare) for own in _clusters(x, people, run)):
         if parts := groups(people, run):
             new = _spread(x, votes, parts)
         else:  # Too few people lie here to say more than which cells are beside them.
@@ -48,6 +48,17 @@ def blur(cells: np.ndarray, people: People) -> np.ndarray:
             new = np.linspace(x[run.start - 1], x[run.stop], size + 2)[1:-1]
         result[rows[run]] = grid.nearest(np.clip(new, low, high))
     return result
+
+
+def _clusters(x: np.ndarray, people: People, run: slice) -> list[slice]:
+    """The `run`, cut where new cells would otherwise land between two clusters."""
+    values, firsts = np.unique(x[run], return_index=True)
+    cuts = [run.start]
+    for cut in (run.start + firsts[1:][breaks(values)]).tolist():
+        sides = slice(cuts[-1], cut), slice(cut, run.stop)
+        if min(people.take(own).n_people() for own in sides) >= people.min_count:
+            cuts.append(cut)
+    return [slice(*ends) for ends in pairwise([*cuts, run.stop])]
 
 
 def _are_common_by_chance(x: np.ndarray, people: People, grid: Grid) -> np.ndarray:

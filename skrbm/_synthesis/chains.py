@@ -4,13 +4,17 @@ A chain forgets its row within some steps, but seldom crosses between far-apart
 clusters. So the clusters keep the data's shares, whatever the model's own are.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from skrbm._arrays import HOST, as_like, logsumexp, row_blocks, unique_rows
 from skrbm._columns.base import Codec
+from skrbm._columns.table import TableCodec
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm._rows import Rows
+from skrbm._synthesis.transport import Transport
 
 #: The Gibbs steps of a draw.
 N_STEPS = 60
@@ -82,12 +86,23 @@ def _deviations(moments: np.ndarray, n_rows: int) -> np.ndarray:
 class Chains:
     """Draws the rows of a `model`, which a `codec` reads, from stored `starts`."""
 
-    def __init__(self, model: RBM, codec: Codec, starts: np.ndarray, stream: Stream):
+    def __init__(
+        self,
+        model: RBM,
+        codec: TableCodec,
+        starts: np.ndarray,
+        stream: Stream,
+        transports: Sequence[Transport] = (),
+    ):
         self.model, self.codec, self.stream = model, codec, stream
+        self.transports = transports
         self.starts, self.generator = starts, stream.generator()
 
-    def draw(self, clamps: np.ndarray) -> np.ndarray:
-        """A row for each of these, in which NaN is a free cell."""
+    def draw(self, clamps: np.ndarray, is_typical: bool = False) -> np.ndarray:
+        """A row for each of these, in which NaN is a free cell.
+
+        If the set `is_typical` of the table, its numbers are stratified.
+        """
         model, v = self.model, self._states(clamps)
         if (free := np.isnan(v)).all():
             n_starts = len(self.starts)
@@ -97,8 +112,14 @@ class Chains:
             h = as_like(self.starts[self._pick(v)], v)
             v = np.where(free, model.sample_visible(h, self.stream), v)
             v = model.gibbs(v, N_STEPS, self.stream, free)
-        drawn = self.codec.output(v, HOST, self.stream)
-        return np.where(np.isnan(clamps), drawn, clamps)
+        drawn = np.where(
+            np.isnan(clamps), self.codec.output(v, HOST, self.stream), clamps
+        )
+        for transport in self.transports:
+            drawn = transport(
+                drawn, ~np.isnan(clamps), self.codec, self.generator, is_typical
+            )
+        return drawn
 
     def likeliest(self, offers: list[np.ndarray], direct: np.ndarray) -> np.ndarray:
         """One of the `offers` a row, by how likely it makes the `direct` clamps."""

@@ -101,11 +101,12 @@ def _line(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 
 def find_lookups(
-    training: Training, parents: list[int], children: list[int]
+    training: Training, parents: list[int], children: list[int], is_known: bool = False
 ) -> list[Lookup]:
     """A parent for each of the `children` that has one.
 
-    The child of a complete lookup is the parent of none.
+    The child of a complete lookup is the parent of none. One that `is_known` needs no
+    evidence.
     """
     cells, disguised, is_number, people = training
     ranks = np.stack([np.unique(x, return_inverse=True)[1] for x in cells.T], axis=1)
@@ -116,14 +117,16 @@ def find_lookups(
         if j in found and found[j].is_complete:
             continue
         free.discard(j)
-        repeats = 2 * sizes[j] <= len(cells)
+        repeats = 2 * sizes[j] <= len(cells) or (is_known and not is_number[j])
         if not (repeats or is_number[j]):
             continue
         which = _followers(ranks, sizes, j, np.array(sorted(free), dtype=int), repeats)
         for k in which.tolist():
             x, y, are_numbers = cells[:, j], cells[:, k], is_number[[j, k]]
             ways = _lookups(x, y, are_numbers, repeats)
-            highs = next((own for evidence, own in ways if evidence > least), None)
+            highs = next(
+                (own for evidence, own in ways if is_known or evidence > least), None
+            )
             if highs is None:
                 continue
             if parts := _shared(x, y, highs, disguised[:, j], are_numbers, people):

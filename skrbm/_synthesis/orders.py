@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skrbm._columns.grid import Grid
+from skrbm._synthesis.agreement import EVIDENCE
 from skrbm._synthesis.blurring import blur
 from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES, Training
 
-#: An order between two columns that chance could explain is still kept, if all such
-#: orders together would reject at most this share of the rows.
-MAX_IDLE_SHARE = 0.1
 #: A column is drawn as another plus a difference, if the difference's spread is under
 #: this share of the column's. Bins could not resolve so close a relation.
 MAX_GAP_SPREAD = 0.25
@@ -48,7 +46,7 @@ class Gap(NamedTuple):
 
 
 def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
-    """Among the columns `numbers`, those whose ranges do not keep them apart anyway."""
+    """Among the columns `numbers`, those that chance would not keep."""
     x = np.where(np.isinf(cells), np.nan, cells)
     lows, highs = np.fmin.reduce(x), np.fmax.reduce(x)
     probes, found = x[:: len(x) // N_PROBES + 1], []
@@ -61,15 +59,11 @@ def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
             if both.any():
                 a, b = x[both, i], np.sort(x[both, j])
                 is_strict = bool(np.all(a < x[both, j]))
-                # How often independent columns would break it.
-                share = np.searchsorted(b, a, "right" if is_strict else "left").mean()
-                found.append((Order(i, j, is_strict), share / len(a), share))
-    least = math.log(len(numbers) ** 2 or 1)
-    return [
-        order
-        for order, share, expected in found
-        if expected >= least or share * len(found) <= MAX_IDLE_SHARE
-    ]
+                # In how many rows independent columns would break it.
+                broken = np.searchsorted(b, a, "right" if is_strict else "left").mean()
+                if broken > EVIDENCE + 2 * math.log(len(numbers)):
+                    found.append(Order(i, j, is_strict))
+    return found
 
 
 def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> list[Gap]:

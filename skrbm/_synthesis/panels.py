@@ -9,20 +9,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skrbm._arrays import HOST, Array
 from skrbm._columns.grid import Grid
 from skrbm._columns.histogram import Histogram
+from skrbm._columns.table import TableCodec
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._random import Stream
-from skrbm._synthesis.rules import Rules
+from skrbm._synthesis.chains import Chains
 from skrbm._synthesis.schema import Schema
 from skrbm.algorithms import ContrastiveDivergence
 
 #: The people who are drawn before it is known how many rows a person has.
 N_FIRST_PEOPLE = 256
+#: The rows from which a fit learns how the drawn columns are distributed.
+N_PREVIEWED = 3000
 
 
 class OncePerPerson(ContrastiveDivergence):
@@ -45,30 +47,37 @@ class OncePerPerson(ContrastiveDivergence):
 
 
 def once_per_person(
-    rbm: Any,
+    codec: TableCodec,
     values: np.ndarray,
-    weights: np.ndarray,
     sizes: np.ndarray,
-    schema: Schema,
-    rules: Rules,
+    is_fixed: np.ndarray,
+    is_size: np.ndarray,
 ) -> OncePerPerson:
-    """For a `MixedRBM` of the rows `values`, whose people have `sizes` rows each."""
-    scout = clone(rbm)
-    scout._read(values, True, weights)
-    codec = scout._codec
-    owners = np.array([*range(rules.n_columns), *rules.marked])[rules.modelled]
+    """For the rows `values`, whose people have `sizes` rows each, as one column says."""
 
     def units_of(columns: np.ndarray) -> np.ndarray:
         row = np.where(columns, np.nan, np.fmin.reduce(values))[None]
         return np.isnan(codec.states(row, np.arange(1), HOST)[0])
 
-    is_size = owners == rules.n_columns - 1
     j, chances = int(np.argmax(is_size)), np.zeros(codec.n_units)
     bins = Histogram(**codec.bins[j]).codes(values[:, j])
     chances[units_of(is_size)] = np.bincount(bins, 1 / sizes) / np.bincount(bins)
     # The prior suits the number of rows, and is too weak for the far fewer people.
     chances *= np.mean(1 / sizes) ** 0.5
-    return OncePerPerson(units_of(np.isin(owners, schema.fixed)), chances)
+    return OncePerPerson(units_of(is_fixed), chances)
+
+
+def preview(chains: Chains, is_fixed: np.ndarray, is_size: np.ndarray) -> np.ndarray:
+    """The RBM's rows as `draw_people` gets them, but of more people with fewer rows."""
+    rows = chains.draw(np.full((N_PREVIEWED, len(is_fixed)), np.nan))
+    if not is_size.any():
+        return rows
+    sizes = rows[:, is_size.argmax()]
+    rows = chains.generator.choice(rows, len(rows), p=sizes / sizes.sum())
+    is_later = chains.generator.random(len(rows)) > 1 / rows[:, is_size.argmax()]
+    if is_later.any():
+        rows[is_later] = chains.draw(np.where(is_fixed, rows[is_later], np.nan))
+    return rows
 
 
 def draw_people(

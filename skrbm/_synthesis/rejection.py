@@ -1,5 +1,6 @@
 """Drawing until each row meets its conditions, the table's rules and the user's."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -29,16 +30,28 @@ def draw_cells(
     schema: Schema,
     rules: Rules,
     is_valid: Callable[[Any], Any] | None,
+    is_typical: bool,
     insists: bool = True,
 ) -> np.ndarray:
-    """`wanted`, with its NaN drawn. Unless it `insists`, hopeless rows keep theirs."""
+    """`wanted`, with its NaN drawn. Unless it `insists`, hopeless rows keep theirs.
+
+    It `is_typical` of the table if the user has set no condition.
+    """
     result, waiting = np.array(wanted), np.arange(len(wanted))
     most = int(np.clip(MAX_UNITS // chains.codec.n_units, 16, MAX_ROWS))
     n_copies, n_drawn, n_kept, broken = 1, 0, 0, Counter[str]()
+    checks_rules, left = True, waiting[:0]
     while len(waiting):
         rows = np.repeat(waiting[:most], n_copies)[:most]
-        drawn = chains.draw(_clamps(wanted[rows], chains, rules))
+        # The people whose rows are drawn again are no fair sample.
+        is_fair = np.isnan(wanted).all() or (
+            n_copies == 1 and len(rows) > 4 * len(left)
+        )
+        drawn = chains.draw(
+            _clamps(wanted[rows], chains, rules), is_typical and is_fair
+        )
         cells, holds = rules.decode(drawn, wanted[rows], schema)
+        holds = holds if checks_rules else {}
         is_kept = np.all([np.ones(len(rows), dtype=bool), *holds.values()], axis=0)
         broken.update({rule: np.sum(~mask) for rule, mask in holds.items()})
         if is_valid is not None and is_kept.any():
@@ -52,9 +65,20 @@ def draw_cells(
         n_drawn, n_kept = n_drawn + len(rows), n_kept + int(is_kept.sum())
         if n_drawn >= N_TRIAL_ROWS:
             if len(left) and n_kept < MIN_SHARE * n_drawn:
-                if insists:
+                is_own = broken.most_common(1)[0][0] != "is_valid"
+                if is_own and np.isnan(wanted).all():
+                    checks_rules = False
+                    warnings.warn(
+                        f"Some rows break {broken.most_common(1)[0][0]}, since it "
+                        "conflicts with other rules. Choose among rules_, and fit again "
+                        "with those as rules.",
+                        UserWarning,
+                        stacklevel=2,
+                    )
+                elif insists:
                     raise ValueError(_given_up(broken, n_kept, n_drawn))
-                waiting = np.setdiff1d(waiting, rows)
+                else:
+                    waiting = np.setdiff1d(waiting, rows)
             n_drawn, n_kept, broken = 0, 0, Counter()
         n_copies = round(len(rows) / max(is_kept.sum(), 0.5) + 0.4)
     return result

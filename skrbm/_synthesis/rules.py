@@ -7,24 +7,30 @@ is one more category. The RBM gets every column and mark that is not always look
 up, and of the training rows it gets only the disguised cells.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from skrbm._columns.kinds import BERNOULLI, BINNED, CATEGORICAL, GAUSSIAN
+from skrbm._columns.grid import Grid
+from skrbm._columns.kinds import CATEGORICAL
 from skrbm._synthesis.blurring import blur
+from skrbm._synthesis.declared import Declared
+from skrbm._synthesis.dummies import Dummies
+from skrbm._synthesis.formulas import Formula
 from skrbm._synthesis.lookups import (
     Lookup,
     Training,
-    find_lookups,
-    find_partial_lookups,
 )
-from skrbm._synthesis.orders import Gap, Order, find_gaps, find_orders
+from skrbm._synthesis.orders import Gap, Order
 from skrbm._synthesis.schema import Schema
 
 #: What the RBM gets for a missing category.
 MISSING = -2
+#: The rounds in which formulas that share columns take turns to move them.
+N_BALANCING_ROUNDS = 10
 
 
 @dataclass
@@ -39,60 +45,37 @@ class Rules:
     partial_lookups: list[tuple[Any, ...]]
     orders: list[tuple[Any, ...]]
     gaps: list[tuple[Any, ...]]
+    formulas: list[tuple[Any, ...]]
+    dummies: list[tuple[Any, ...]]
 
     def __post_init__(self) -> None:
         self.n_columns = len(self.kinds) - len(self.marked)
         self._lookups = [Lookup(*own) for own in self.lookups]
         self._partial = [Lookup(*own) for own in self.partial_lookups]
         self._gaps = [Gap(*own) for own in self.gaps]
+        self._formulas = [Formula(*own) for own in self.formulas]
+        self._dummies = [Dummies(*own) for own in self.dummies]
         self.parents = {x.child: x.parent for x in self._lookups + self._partial}
         settled = {x.child for x in self._lookups + self._partial if x.is_complete}
+        settled |= {j for group in self._dummies for j in group.columns[1:]}
         self.modelled = [j for j in range(len(self.kinds)) if j not in settled]
         self._is_category = np.array([x == CATEGORICAL for x in self.kinds])
         self._takes_missing = self._is_category.copy()
         self._takes_missing[self.marked] = False
 
-    @classmethod
-    def learn(cls, training: Training, schema: Schema) -> Self:
-        """The rules that hold in all of these rows, and not by chance."""
-        kinds, cells, is_number = schema.kinds, training.cells, training.is_number
-        every, has_missing = list(range(len(kinds))), np.isinf(cells).any(axis=0)
-        # Training needs a person's number of rows among the RBM's columns.
-        derivable = every[: len(schema.dtypes)]
-        found = find_lookups(training, every, derivable)
-        lookups = [x for x in found if x.is_complete]
-        kept = sorted(set(every) - {lookup.child for lookup in lookups})
-        free = sorted(set(derivable) - {lookup.child for lookup in found})
-        partial = find_partial_lookups(training, free)
-        partial += [x for x in found if not x.is_complete]
-
-        def of_marks(marked: list[int]) -> list[Lookup]:
-            marks = list(range(len(kinds), len(kinds) + len(marked)))
-            both = training.with_bits(np.isfinite(cells[:, marked]))
-            parents = [j for j in kept if j not in marked] + marks
-            found = find_lookups(both, parents, marks) if marks else []
-            return [x for x in found if x.is_complete and not x.is_curve]
-
-        marked = [j for j in kept if has_missing[j]]
-        owners = [*every, *marked]
-        ruled = {owners[j] for x in partial + of_marks(marked) for j in x[:2]}
-        marked = [j for j in marked if is_number[j] or j in ruled]
-        lookups += of_marks(marked)
-
-        # Between bits an order is an implication, of which chance makes many.
-        alike: dict[str | None, list[int]] = {}
-        for j in (j for j in every if is_number[j] and kinds[j] != BERNOULLI):
-            alike.setdefault(schema.formats[j]["time"], []).append(j)
-        orders = [order for own in alike.values() for order in find_orders(cells, own)]
-        free = sorted(set(free) - {lookup.child for lookup in partial})
-        gaps = find_gaps(
-            training, orders, [j for j in free if kinds[j] in (BINNED, GAUSSIAN)]
-        )
-        plain = ([tuple(x) for x in own] for own in (lookups, partial, orders, gaps))
-        return cls(marked, [*kinds, *[BERNOULLI] * len(marked)], *plain)
-
     def visible_types(self) -> dict[int, Any]:
-        return dict(enumerate(self.kinds[j] for j in self.modelled))
+        groups = dict.fromkeys((x.columns[0] for x in self._dummies), CATEGORICAL)
+        return dict(enumerate(groups.get(j, self.kinds[j]) for j in self.modelled))
+
+    def owners(self) -> np.ndarray:
+        """For each of the RBM's columns, the table's column that it is or marks."""
+        return np.array([*range(self.n_columns), *self.marked])[self.modelled]
+
+    def declared(self) -> Declared:
+        """Those between the user's own columns."""
+        n, orders = self.n_columns, [Order(*own) for own in self.orders]
+        lookups = {j: i for j, i in self.parents.items() if j < n}
+        return Declared(False, lookups, orders, self._dummies, self._formulas)
 
     def training_rows(self, training: Training) -> np.ndarray:
         """The RBM's rows. Disguising both of its columns would widen a narrow gap."""
@@ -129,6 +112,8 @@ class Rules:
                 upper = x[:, gap.upper]
                 x[:, gap.lower] = np.where(np.isinf(upper), np.nan, upper - drawn)
             x[:, gap.upper] = gap.of(x)
+        for group in self._dummies:
+            x[:, group.columns[0]] = group.codes(x)
         x = np.where(np.isinf(x), np.where(self._takes_missing, MISSING, np.nan), x)
         return x[:, self.modelled]
 
@@ -154,7 +139,9 @@ class Rules:
         x, n = np.zeros((len(rows), len(self.kinds))), self.n_columns
         x[:, self.modelled] = rows
         x[self._takes_missing & (x == MISSING)] = np.inf
-        holds = self._derive(x, wanted, schema)
+        for group in self._dummies:
+            x[:, group.columns] = group.bits(x)
+        self._derive(x, wanted, schema)
         # The marks' lookups come last, and the others may need their result.
         for lookup in [*reversed(self._lookups), None]:
             if lookup is None or lookup.child < n:
@@ -169,37 +156,60 @@ class Rules:
             rows = np.isfinite(x[:, [i, j]]).all(axis=1) & np.isnan(wanted[:, i])
             x[rows, i] = lookup.apply(x[rows, i])[0]
         x[:, n:] = np.isfinite(x[:, self.marked])
-        return x[:, :n], holds | self._check(x, wanted, schema)
+        return x[:, :n], self._check(x, wanted, schema)
 
-    def _derive(
-        self, x: np.ndarray, wanted: np.ndarray, schema: Schema
-    ) -> dict[str, np.ndarray]:
-        """Write what needs cells before marks hide them. Say where it is in range."""
-        bases, holds = {gap.upper: gap.lower for gap in self._gaps}, {}
-        is_given = np.isfinite(wanted)
+    def _derive(self, x: np.ndarray, wanted: np.ndarray, schema: Schema) -> None:
+        """Write what needs cells before marks hide them."""
+        bases, is_given = {x.upper: x.lower for x in self._gaps}, np.isfinite(wanted)
 
         def put(j: int, cells: np.ndarray) -> None:
             x[:, j] = np.where(is_given[:, j], wanted[:, j], cells)
 
-        plain = (j for j in self.modelled if j < self.n_columns and j not in bases)
+        plain = (j for j in range(self.n_columns) if j not in bases)
         for j in [*plain, *bases]:
             cells = x[:, j] + (x[:, bases[j]] if j in bases else 0)
             if not self._is_category[j]:
+                # A condition on a base may lie beyond the range of the drawn rows.
+                is_excused = is_given[:, bases.get(j, j)]
                 cells = schema.rounded(j, cells)
-            if j in bases:
-                # A condition on the base may lie beyond the range of the drawn rows.
-                is_excused = is_given[:, [j, bases[j]]].any(axis=1)
-                is_inside = schema.clipped(j, cells) == cells
-                holds[f"the range of {schema.names[j]!r}"] = is_inside | is_excused
-            elif not self._is_category[j]:
-                cells = schema.clipped(j, cells)
+                cells = np.where(is_excused, cells, schema.clipped(j, cells))
             put(j, cells)
+        for j, cells in self._ordered(x, schema):
+            put(j, cells)
+        for formula in self._formulas * N_BALANCING_ROUNDS:
+            which = [formula.child, *formula.columns]
+            for j, cells in zip(which, formula.balanced(x, is_given).T, strict=True):
+                put(j, schema.clipped(j, cells))
+        for j in {j for formula in self._formulas for j in formula.columns}:
+            put(j, schema.rounded(j, x[:, j]))
+        for formula in self._formulas:
+            j, cells = formula.child, formula.value(x)
+            put(j, schema.rounded(j, np.where(np.isfinite(cells), cells, x[:, j])))
         for lookup in self._partial:
             i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)
             if self._is_category[i]:  # One that it lacks never had an observed child.
                 cells = np.where(parent == x[:, i], cells, np.inf)
             put(lookup.child, cells)
-        return holds
+
+    def _ordered(
+        self, x: np.ndarray, schema: Schema
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each upper column, lowest first, with its cells raised as far as need be."""
+        is_seen, lowers = np.ones(x.shape, dtype=bool), defaultdict(list)
+        is_seen[:, self.marked] = x[:, self.n_columns :] > 0
+        later = {*self.parents, *(formula.child for formula in self._formulas)}
+        for i, j, is_strict in self.orders:
+            if not {i, j} & later:
+                lowers[j].append(
+                    (i, is_strict * Grid(*schema.formats[j]["grid"]).spacing)
+                )
+        for j in sorted(lowers, key=lambda j: len(lowers[j])):
+            which, steps = map(list, zip(*lowers[j], strict=True))
+            least = np.where(is_seen[:, which], x[:, which] + steps, -np.inf).max(
+                axis=1
+            )
+            raised = schema.clipped(j, schema.rounded(j, np.maximum(least, x[:, j])))
+            yield j, np.where(x[:, j] < least, raised, x[:, j])
 
     def _check(
         self, x: np.ndarray, wanted: np.ndarray, schema: Schema
@@ -217,6 +227,14 @@ class Rules:
             else:
                 is_right = _look_up(lookup, x, schema)[1] == x[:, j]
             holds[rule] = (is_excused | is_right) & holds.get(rule, True)
+        for group in self._dummies:
+            rule = f"the rule that {names[group.columns[0]]!r} is one of some dummies"
+            holds[rule] = ~group.is_broken(x)
+        for formula in self._formulas:
+            j = formula.child
+            is_right = ~formula.is_broken(x, schema.steps())
+            is_right &= schema.clipped(j, x[:, j], "limits") == x[:, j]
+            holds[f"the formula for {names[j]!r}"] = is_right
         for i, j, is_strict in self.orders:
             rule = f"the rule that {names[i]!r} is under {names[j]!r}"
             holds[rule] = Order(i, j, is_strict).holds(x)

@@ -89,6 +89,11 @@ class Schema:
     def identifiers(self) -> list[int]:
         return [j for j, own in enumerate(self.formats) if "pattern" in own]
 
+    def steps(self) -> np.ndarray:
+        """Each column's last decimal place, or 0 if it is not rounded."""
+        decimals = (own["grid"][2] if "grid" in own else None for own in self.formats)
+        return np.array([0 if n is None else 10.0**-n for n in decimals])
+
     # From the user
 
     def cells(self, table: Table) -> np.ndarray:

@@ -20,21 +20,27 @@ CURVES = {1 / 4: 0.7, 1 / 8: 0.5, 1 / 16: 0.3}
 #: The prior's standard deviation of a further, rough curve. Without it, rounding errors
 #: would decide the covariance's smallest eigenvectors.
 ROUGH_DEVIATION = 0.1
+#: The prior's standard deviation of what the states of one cluster share.
+CLUSTER_DEVIATION = 2.0
 
 
 class Ordinal(Softmax):
-    """Groups whose states had these `counts` of training rows."""
+    """Groups whose states had these `counts` of training rows.
 
-    def __init__(self, counts: Sequence[np.ndarray]):
-        self.counts = counts
+    Each of a group's `clusters` is a state that lies far from the one before it.
+    """
+
+    def __init__(self, counts: Sequence[np.ndarray], clusters: Sequence[Sequence[int]]):
+        self.counts, self.clusters = counts, clusters
         self.group_size = [len(own) for own in counts]
 
     def _bases(self) -> list[np.ndarray]:
-        return [_basis(own / own.sum()) for own in self.counts]
+        return [*map(_basis, self.counts, self.clusters)]
 
 
-def _basis(shares: np.ndarray) -> np.ndarray:
+def _basis(counts: np.ndarray, clusters: Sequence[int]) -> np.ndarray:
     """A square Φ, such that ΦΦᵀ is the prior's covariance: its modes, as columns."""
+    shares = counts / counts.sum()
     size, ranks = len(shares), np.cumsum(shares) - shares / 2
     scores = ndtri(np.clip(ranks, 1e-6, 1 - 1e-6))
     places = (ranks + np.arange(size) / size) / 2
@@ -43,6 +49,8 @@ def _basis(shares: np.ndarray) -> np.ndarray:
     smooth += ROUGH_DEVIATION**2 * np.exp(-4 * apart)
     for length, deviation in CURVES.items():
         smooth += deviation**2 * np.exp(-2 * (apart / length) ** 2)
+    cluster = np.searchsorted(clusters, np.arange(size), "right")
+    smooth += CLUSTER_DEVIATION**2 * (cluster[:, None] == cluster)
     centring = np.eye(size) - shares  # What all states share is the hidden bias's.
     variances, modes = np.linalg.eigh(centring @ smooth @ centring.T)
     signs = np.where(np.cos(np.arange(size)) @ modes < 0, -1, 1)  # The same anywhere.

@@ -1,0 +1,211 @@
+"""A column that is a sum or a product of others, such as a total or a ratio.
+
+The RBM draws it like any other, so that conditions on it are followed. The drawn
+cells are then moved until the formula holds.
+"""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from skrbm._synthesis.agreement import EVIDENCE
+from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES
+
+#: The most columns that a formula is searched among, beside its own.
+MAX_TERMS = 32
+#: The relative error that is put down to floats, which may have single precision.
+ROUNDING = 5e-7
+#: Up to this share of the rows may break a formula, as typos do.
+MAX_BROKEN_SHARE = 0.02
+
+
+class Formula(NamedTuple):
+    """The `child` is `constant` + Σ weight · column, or `constant` · Π column^weight."""
+
+    is_product: bool
+    child: int
+    columns: list[int]
+    weights: list[float]
+    constant: float
+    #: The standard deviations of the child and the columns, or of their logarithms.
+    spreads: tuple[float, ...] = ()
+
+    def value(self, x: np.ndarray) -> np.ndarray:
+        """What it makes of the child in the rows `x`; not finite if a cell is not."""
+        cells = np.where(np.isinf(own := x[:, self.columns]), np.nan, own)
+        with np.errstate(all="ignore"):
+            if self.is_product:
+                return self.constant * np.prod(cells**self.weights, axis=1)
+            return self.constant + cells @ self.weights
+
+    def with_spreads(self, cells: np.ndarray, is_movable: np.ndarray) -> "Formula":
+        which = [self.child, *self.columns]
+        with np.errstate(all="ignore"):
+            x = np.log(np.abs(cells[:, which])) if self.is_product else cells[:, which]
+            spreads = np.ma.masked_invalid(x).std(axis=0).filled(0)
+        return self._replace(spreads=tuple((spreads * is_movable[which]).tolist()))
+
+    def balanced(self, x: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+        """The child's and the columns' cells, after the least moves that make it hold.
+
+        A move is measured by its column's spread, so a narrow ratio of two wide columns
+        keeps its shape. A zero stays.
+        """
+        cells = x[:, which := [self.child, *self.columns]]
+        with np.errstate(all="ignore"):
+            value, weights = self.value(x), np.array([-1, *self.weights])
+            errors = (
+                np.log(value / cells[:, 0]) if self.is_product else value - cells[:, 0]
+            )
+            shares = (
+                weights * np.square(self.spreads) * (~is_given[:, which] & (cells != 0))
+            )
+            moves = -(errors / (shares @ weights))[:, None] * shares
+            moved = cells * np.exp(moves) if self.is_product else cells + moves
+        return np.where(np.isfinite(moved), moved, cells)
+
+    def is_broken(
+        self, x: np.ndarray, steps: np.ndarray, is_strict: bool = True
+    ) -> np.ndarray:
+        """Where it is off by more than rounding to the columns' `steps` explains.
+
+        Unless it `is_strict`, the other columns may have been rounded afterwards too.
+        """
+        value, child, cells = self.value(x), x[:, self.child], x[:, self.columns]
+        with np.errstate(all="ignore"):
+            slopes = np.abs(
+                self.weights
+                * (value[:, None] / cells if self.is_product else np.ones(1))
+            )
+            halves = np.where(is_strict | (steps % 1 == 0), 0, steps / 2)[self.columns]
+            sizes = np.where(steps[self.columns] > 0, 1e-8, 1) * np.abs(cells)
+            slack = np.nansum(slopes * (halves + ROUNDING * sizes), axis=1)
+            slack += 0.5001 * steps[self.child] or ROUNDING * np.abs(child)
+            return np.isfinite(value + child) & (np.abs(value - child) > slack)
+
+
+def find_formulas(
+    cells: np.ndarray, steps: np.ndarray, numbers: list[int], children: list[int]
+) -> list[Formula]:
+    """Among the columns `numbers`, in an order in which they can be computed.
+
+    A column is explained only by those with fewer values, as a total is by its parts.
+    """
+    x, found = np.where(np.isinf(cells), np.nan, cells), []
+    sizes = {j: len(np.unique(x[:, j])) for j in numbers}
+    order = sorted(numbers, key=lambda j: (j in children, sizes[j]))
+    probes = x[:: len(x) // (4 * N_PROBES) + 1]
+    with np.errstate(all="ignore"):
+        logs = np.log(np.where((probes > 0) & (np.fmin.reduce(x) >= 0), probes, np.nan))
+    for place, j in enumerate(order):
+        if j not in children or sizes[j] < 3:
+            continue
+        tried = (
+            formula
+            for is_product, y in ((False, probes), (True, logs))
+            for formula in _candidates(is_product, j, _terms(y, j, order[:place]), y, 3)
+        )
+        if formula := next((f for f in tried if _is_real(f, x, steps, place)), None):
+            found.append(formula)
+    return found
+
+
+def _terms(x: np.ndarray, j: int, which: list[int]) -> list[int]:
+    """Those that forward selection takes to explain column j."""
+    x = x[~np.isnan(x[:, j])]
+    which = [
+        k for k in which if np.sum(~np.isnan(x[:, k])) > MIN_COVERED_SHARE * len(x)
+    ]
+    if not which:
+        return []
+    z = np.nan_to_num(x[:, [j, *which]] - np.nanmedian(x[:, [j, *which]], axis=0))
+    z /= np.abs(z).max(axis=0) + 1e-300
+    z -= z.mean(axis=0)
+    gram, chosen = z.T @ z, []
+    least = 1e-12 * np.diag(gram)
+    for _ in range(min(MAX_TERMS, len(x) // 4)):
+        left = np.diag(gram)
+        gains = np.where(left > least, gram[0] ** 2 / (left + 1e-300), 0)[1:]
+        k = int(np.argmax(gains))
+        if left[0] <= least[0] or gains[k] * len(x) < left[0] * 2 * math.log(
+            2 * len(left)
+        ):
+            break
+        chosen.append(which[k])
+        gram = gram - np.outer(gram[k + 1], gram[k + 1]) / left[k + 1]
+    return chosen
+
+
+def _candidates(
+    is_product: bool, j: int, terms: list[int], x: np.ndarray, n_trims: int = 0
+) -> Iterator[Formula]:
+    """The regression on those `terms`, with ever less round numbers."""
+    x = x[~np.isnan(x[:, [j, *terms]]).any(axis=1)]
+    if not terms or len(x) < 2 * len(terms) + 2:
+        return
+    z = x[:, terms] - x[:, terms].mean(axis=0)
+    y, scales = x[:, j] - x[:, j].mean(), np.abs(z).max(axis=0) + 1e-300
+    inverse = np.linalg.pinv(z / scales)
+    slopes = inverse @ y
+    if n_trims:  # A few typos would hide the others' formula.
+        errors = np.abs(y - z / scales @ slopes)
+        is_kept = errors <= np.quantile(errors, 1 - MAX_BROKEN_SHARE, method="higher")
+        yield from _candidates(is_product, j, terms, x[is_kept], n_trims - 1)
+        return
+    noise = np.abs(y - z / scales @ slopes).max() + 1e-9 * np.abs(y).max()
+    is_kept = np.abs(slopes) > 2 * noise * np.linalg.norm(inverse, axis=1)
+    if not is_kept.all():
+        yield from _candidates(is_product, j, np.compress(is_kept, terms).tolist(), x)
+        return
+    slopes /= scales
+    simple = [
+        [float(Fraction(w).limit_denominator(n)) for w in slopes] for n in (1, 12)
+    ]
+    digits = [] if is_product else [[_rounded(w, n) for w in slopes] for n in (2, 3, 4)]
+    for weights in simple + digits:
+        rest = x[:, j] - x[:, terms] @ weights
+        middle = (
+            math.exp(min(np.median(rest), 700))
+            if is_product
+            else float(np.median(rest))
+        )
+        kept = [
+            [own for own, w in zip(y, weights, strict=True) if w]
+            for y in (terms, weights)
+        ]
+        for constant in dict.fromkeys(
+            [float(is_product), *(_rounded(middle, n) for n in (1, 3, 5, 8))]
+        ):
+            if kept[0]:
+                yield Formula(is_product, j, *kept, constant)
+
+
+def _rounded(x: float, n_digits: int) -> float:
+    return float(f"{x:.{n_digits}g}")
+
+
+def _is_real(
+    formula: Formula, x: np.ndarray, steps: np.ndarray, n_choices: int
+) -> bool:
+    """Whether it holds in nearly every row that has its cells, and not by chance."""
+    is_strict = bool(np.any(np.mod(formula.weights, 1)))
+    if formula.is_broken(x[:32], steps, is_strict).mean() > 0.5:
+        return False
+    is_broken = formula.is_broken(x, steps, is_strict)
+    errors = np.where(is_broken, np.nan, formula.value(x) - x[:, formula.child])
+    if is_broken.sum() > MAX_BROKEN_SHARE * np.isfinite(errors).sum():
+        return False
+    cells = np.sort(x[np.isfinite(errors), formula.child])
+    if len(cells) <= MIN_COVERED_SHARE * np.sum(~np.isnan(x[:, formula.child])):
+        return False
+    # How often another row's cell would have been as close.
+    reach = np.abs(errors[np.isfinite(errors)]).max()
+    near = np.searchsorted(cells, cells + reach, "right") - np.searchsorted(
+        cells, cells - reach
+    )
+    cost = EVIDENCE + len(formula.columns) * (EVIDENCE / 2 + math.log(n_choices))
+    cost += is_broken.sum() * (EVIDENCE + math.log(len(x)))
+    return bool(-np.log(near / len(cells)).sum() > cost)
