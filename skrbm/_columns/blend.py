@@ -12,16 +12,15 @@ import numpy as np
 from scipy.special import ndtr
 
 from skrbm._arrays import Array
-from skrbm._columns.curves import X
 from skrbm._columns.donors import Donors
 from skrbm._columns.lines import Lines, thinned, trials
 from skrbm._rows import Rows
 
 #: Before any cell is seen, the RBM's share of a fill, and its standard deviation both
 #: between tables and between the columns of one.
-USUAL_SHARE, SHARE_DEVIATION = 0.4, X("SD", 0.25)
+USUAL_SHARE, SHARE_DEVIATION = 0.4, 0.25
 #: The same deviation for the factor that draws a fill towards its column's mean.
-GAIN_DEVIATION = X("GD", 0.1)
+GAIN_DEVIATION = 0.1
 #: A column with this many cells is drawn half way to its mean, unless they object.
 HALF_TRUSTED_CELLS = 20
 #: A draw comes from the RBM only if its share is about so many standard errors above
@@ -62,6 +61,9 @@ class Blend:
         n_cells = learnt.counts @ ~np.isnan(x[:, lines.numbers])
 
         shares, doubts = _slopes(rbm - line, truth - line, weights)
+        # Cells that miss a column's rare, large values say little about its errors.
+        seen = np.sum(weights * truth**2, axis=0) / (weights.sum(axis=0) + 1e-30)
+        doubts += (1 - seen.clip(max=1)) ** 4
         trusts = 1 / (doubts + SHARE_DEVIATION**2)
         usual = _shrunk(
             trusts @ shares / max(trusts.sum(), 1e-12),

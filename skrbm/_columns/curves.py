@@ -16,9 +16,6 @@ N_KNOTS = 33
 N_CURVES = 3
 #: The most values of a category that get an indicator.
 MAX_INDICATORS = 64
-import os
-
-X = lambda k, d: float(os.environ.get(k, d))
 
 
 class Curves(NamedTuple):
@@ -61,9 +58,7 @@ class Curves(NamedTuple):
         own = cls(knots, states)(values)
         covariance = shares * own.T @ own
         # The curves hold only what the score does not, so that the prior leans to it.
-        if X("ORTH", 1):
-            states[:, 1:] -= states[:, :1] * covariance[0, 1:] / covariance[0, 0]
-        states[:, 1:] *= X("CS", 1)
+        states[:, 1:] -= states[:, :1] * covariance[0, 1:] / covariance[0, 0]
         return cls(knots, states / np.sqrt(np.diag(covariance) + 1e-300))
 
     @property

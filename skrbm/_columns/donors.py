@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr
 
-from skrbm._columns.curves import Curves, X
+from skrbm._columns.curves import Curves
 from skrbm._columns.grid import Grid
 
 #: The residuals that are kept of each stratum.
@@ -58,5 +58,5 @@ class Donors(NamedTuple):
         at = np.searchsorted(self.cuts, lines), ranks
         scores, ties = lines + self.residuals[at], self.ties[at]
         is_near = np.abs(curves(ties)[:, 0] - scores) <= self.residuals.std()
-        scores = curves.bounded(scores, lines, X("BE", 0))
+        scores = curves.bounded(scores, lines, 0)
         return np.where(is_near, ties, Grid(*self.grid).nearest(curves.numbers(scores)))

@@ -15,6 +15,7 @@ from skrbm._arrays import HOST, Array, gather_rows
 from skrbm._columns.curves import N_CURVES, Curves
 from skrbm._columns.kinds import CATEGORICAL
 from skrbm._inference.normal import Normal
+from skrbm._inference.shrinkage import RidgeSearch
 from skrbm._models.layer import slices
 from skrbm._rows import Rows
 
@@ -22,12 +23,10 @@ from skrbm._rows import Rows
 MAX_UNITS = 512
 #: Rows are skipped evenly, so that at most this many cells are learnt from.
 MAX_CELLS = 2**18
-#: The ridges that are tried in turn, as multiples of the units over the rows.
-RIDGES = 4.0 ** np.arange(2, -10, -1)
-#: The rounds of EM for each ridge that is tried, and at most for the one that is kept.
-N_TRIAL_ROUNDS, MAX_ROUNDS = 2, 50
-#: EM ends once a round moves the fills by under this, in standard deviations.
-TOLERANCE = 1e-3
+#: The most rounds of EM.
+MAX_ROUNDS = 60
+#: EM ends once a round moves the means by under this, in standard deviations.
+TOLERANCE = 3e-4
 #: A held-out row is tried this many times, each with another share of its cells hidden.
 N_TRIALS = 8
 #: The most held-out rows that are tried.
@@ -54,7 +53,8 @@ class Lines:
     curves: list[tuple[Any, ...]]
     #: One for each group of neighbouring columns.
     normals: list[tuple[Any, ...]]
-    ridges: list[float]
+    #: For each of those, what is added to each unit's variance.
+    ridges: list[np.ndarray]
 
     def __post_init__(self) -> None:
         self.columns = [Curves(*own) for own in self.curves]
@@ -85,39 +85,42 @@ class Lines:
                 sizes.append(0)
             sizes[-1] += own.n_units
         normals = [(np.zeros(n), np.eye(n)) for n in sizes]
-        return cls([*map(tuple, columns)], normals, [1.0] * len(sizes))
+        return cls([*map(tuple, columns)], normals, [*map(np.ones, sizes)])
 
-    def tuned(self, values: Array, rows: Rows, held_out: Rows) -> Self:
-        """Roughly fitted to `rows`, under the ridges that suit those `held_out`."""
+    def tuned(
+        self, values: Array, rows: Rows, held_out: Rows, is_wary: bool = False
+    ) -> Self:
+        """Roughly fitted to `rows`, under the ridges that suit those `held_out`.
+
+        Those rows cannot show what a prior does to cells far from all observed ones. A
+        fit that `is_wary` of that shrinks no slope for nothing, and seldom bends.
+        """
         (x, rows), (copies, given, hidden) = (
             thinned(values, rows),
             trials(values, held_out),
         )
         states, given, truth = map(self.states, (x, given, copies))
-        truth, weights = np.nan_to_num(truth), np.zeros(truth.shape)
+        weights, is_bend = np.zeros(truth.shape), np.zeros(truth.shape[1])
         weights[:, self.scores] = hidden[:, self.numbers]
-        shares, found = rows.weights / rows.weights.sum(), []
-        for own, normal in self._each():
-            tried: list[tuple[float, Normal, float]] = []
-            for ridge in RIDGES * len(normal.mean) / len(rows):
-                for _ in range(N_TRIAL_ROUNDS):
-                    normal = normal.improved(states[:, own], shares, ridge)
-                errors = normal.means(given[:, own]) - truth[:, own]
-                tried.append((np.vdot(weights[:, own], errors**2), normal, ridge))
-                if len(tried) > 2 and tried[-1][0] >= (1 - TOLERANCE) * tried[-3][0]:
-                    break
-            _, normal, ridge = min(tried, key=lambda own: own[0])
-            found.append((tuple(normal), float(ridge)))
-        return type(self)(self.curves, *map(list, zip(*found, strict=True)))
+        for j in self.numbers:
+            is_bend[self.units[j]][1:] = 1
+        found = [
+            RidgeSearch(
+                states[:, own], rows, given[:, own], truth[:, own], weights[:, own]
+            ).best(normal, is_bend[own], is_wary)
+            for own, normal in self._each()
+        ]
+        return type(self)(
+            self.curves, [tuple(x.normal) for x in found], [x.ridges for x in found]
+        )
 
-    def fitted(self, values: Array, rows: Rows, most: float = np.inf) -> Self:
-        """At the end of EM on these `rows`, with ridges of at `most` so much."""
+    def fitted(self, values: Array, rows: Rows) -> Self:
+        """At the end of EM on these `rows`."""
         x, rows = thinned(values, rows)
         states, shares, found = self.states(x), rows.weights / rows.weights.sum(), []
-        for (own, normal), ridge in zip(self._each(), self.ridges, strict=True):
+        for (own, normal), ridges in zip(self._each(), self.ridges, strict=True):
             for _ in range(MAX_ROUNDS):
-                old = normal
-                normal = old.improved(states[:, own], shares, min(ridge, most))
+                old, normal = normal, normal.improved(states[:, own], shares, ridges)
                 if np.abs(normal.mean - old.mean).max() < TOLERANCE:
                     break
             found.append(tuple(normal))

@@ -220,7 +220,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         learnt, held_out = hold_out(rows)
         train_on(rbm, values, learnt, auto.cells, resuming)
         lines = Lines.blank(values, rbm._codec.kinds, rows)
-        lines = lines.tuned(values, learnt, held_out)
+        lines = lines.tuned(values, learnt, held_out, self.sample_posterior)
         blend = Blend.of(lines, self._rbm_means, values, learnt, held_out)
         self._lines = lines.fitted(values, rows)
         self._blend = blend.with_donors(self._lines, values, rows)

@@ -157,7 +157,7 @@ def _with_direct_term(old: State) -> State:
 def _no_lines(n_columns: int) -> State:
     """The fields of `Lines` in which no column has a unit."""
     curves, normal = (np.zeros(0), np.zeros(0)), (np.zeros(0), np.eye(0))
-    return {"curves": [curves] * n_columns, "normals": [normal], "ridges": [1.0]}
+    return {"curves": [curves] * n_columns, "normals": [normal], "ridges": [np.ones(0)]}
 
 
 def _with_judge(old: State) -> State:

@@ -42,7 +42,9 @@ class Normal(NamedTuple):
         covariance = np.linalg.inv(self.precision[units, units])
         return (x - self.mean) @ self.precision[:, units] @ covariance, covariance
 
-    def improved(self, x: np.ndarray, shares: np.ndarray, ridge: float) -> "Normal":
+    def improved(
+        self, x: np.ndarray, shares: np.ndarray, ridge: np.ndarray | float
+    ) -> "Normal":
         """After a round of EM (Dempster, Laird and Rubin, 1977) on weighted rows.
 
         With the `ridge` on the covariance's diagonal, each conditional mean is that of

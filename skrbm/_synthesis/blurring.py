@@ -40,7 +40,7 @@ def blur(cells: np.ndarray, people: People) -> np.ndarray:
     if is_rare[-1]:
         is_rare[-people.take(slice(None, None, -1)).n_first_rows() :] = True
     votes = np.ones(len(x)) if people.votes is None else people.votes
-    for run in (own for run in runs(is_rare) for own in _clusters(x, people, run)):
+    for run in (own for whole in runs(is_rare) for own in _clusters(x, people, whole)):
         if parts := groups(people, run):
             new = _spread(x, votes, parts)
         else:  # Too few people lie here to say more than which cells are beside them.

@@ -20,6 +20,8 @@ MAX_TERMS = 32
 ROUNDING = 5e-7
 #: Up to this share of the rows may break a formula, as typos do.
 MAX_BROKEN_SHARE = 0.02
+#: A column is fine if its standard deviation is this many of its last decimal place.
+MIN_FINENESS = 10
 
 
 class Formula(NamedTuple):
@@ -80,7 +82,7 @@ class Formula(NamedTuple):
                 self.weights
                 * (value[:, None] / cells if self.is_product else np.ones(1))
             )
-            halves = np.where(is_strict | (steps % 1 == 0), 0, steps / 2)[self.columns]
+            halves = steps[self.columns] / 2 * (not is_strict)
             sizes = np.where(steps[self.columns] > 0, 1e-8, 1) * np.abs(cells)
             slack = np.nansum(slopes * (halves + ROUNDING * sizes), axis=1)
             slack += 0.5001 * steps[self.child] or ROUNDING * np.abs(child)
@@ -191,7 +193,14 @@ def _is_real(
     formula: Formula, x: np.ndarray, steps: np.ndarray, n_choices: int
 ) -> bool:
     """Whether it holds in nearly every row that has its cells, and not by chance."""
-    is_strict = bool(np.any(np.mod(formula.weights, 1)))
+    # Parts may be rounded after they are added, but a coarse column excuses any error.
+    is_fine = (
+        np.nanstd(x[:, formula.columns], axis=0)
+        >= MIN_FINENESS * steps[formula.columns]
+    )
+    is_strict = bool(
+        np.any(np.mod(formula.weights, 1)) or len(is_fine) < 2 or not is_fine.all()
+    )
     if formula.is_broken(x[:32], steps, is_strict).mean() > 0.5:
         return False
     is_broken = formula.is_broken(x, steps, is_strict)

@@ -28,12 +28,16 @@ SCORES = np.linspace(-3.5, 3.5, 57)
 MAX_TIED_SHARE = 0.2
 #: The folds by which the data's covariance is cross-validated.
 N_FOLDS = 5
-#: The rounds of EM that fill the data's missing cells.
+#: The rounds of EM that fill the data's missing cells, or that weigh its rows.
 N_ROUNDS = 8
+#: Rows weigh alike up to about this share of the median squared distance.
+CORE = 0.3
 #: A sample must be well above this size to be stratified in full.
 STRATIFIED_ROWS = 20
 #: No direction's variance is stretched or shrunk by more than this factor.
 MAX_STRETCH = 1e6
+#: A variance that is off by less than this factor stays, since any move blurs a little.
+IDLE_STRETCH = 1.2
 
 
 @dataclass
@@ -73,11 +77,17 @@ class Transport:
             _scores(real[:, columns], np.array(own)), _states(real, others), shares
         )
 
-        slopes = _ridge(inputs, z, np.full(len(z), 1 / len(z)))[0]
+        shares, drawn_shares = (
+            _bulk(known, y, shares),
+            _bulk(inputs, z, np.full(len(z), 1 / len(z))),
+        )
+        slopes = _ridge(inputs, z, drawn_shares)[0]
         change, errors = _ridge(known, y - known @ slopes, shares)
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((z - inputs @ slopes).T)))
+        noise = z - inputs @ slopes
+        variances, axes = np.linalg.eigh(drawn_shares * noise.T @ noise)
         roots = np.sqrt(variances.clip(1 / MAX_STRETCH))
         stretches, turns = _held_out_variances(errors @ axes / roots, shares)
+        stretches /= stretches.clip(1 / IDLE_STRETCH, IDLE_STRETCH)
         # The target covariance is factorᵀ·factor. Of the maps to it, this one moves the
         # scores least (Olkin and Pukelsheim, 1982).
         factor = np.sqrt(stretches)[:, None] * turns.T * roots @ axes.T
@@ -239,6 +249,21 @@ def _ridge(
         slack = np.maximum(1 - left**2 @ (gains * sizes) - shares, 1e-6)
         tried.append((slopes, (y - x @ slopes) / slack[:, None]))
     return min(tried, key=lambda own: np.log(shares @ own[1] ** 2 + 1e-12).sum())
+
+
+def _bulk(x: np.ndarray, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The rows' `shares`, less for those far from the regression of `y` on `x`.
+
+    Otherwise a few stray draws would be made up for by squeezing all the others. The
+    weights are those of Student's t (Kent and Tyler, 1991).
+    """
+    errors, weights = _ridge(x, y, shares)[1], shares
+    for _ in range(N_ROUNDS):
+        scatter = weights * errors.T @ errors + np.eye(y.shape[1]) / MAX_STRETCH
+        distances = np.vecdot(errors, errors @ np.linalg.inv(scatter))
+        weights = shares / (CORE * np.median(distances) + distances + 1e-12)
+        weights /= weights.sum()
+    return weights
 
 
 def _held_out_variances(
