@@ -30,7 +30,7 @@ MIN_EVIDENCE = 2.5
 
 @dataclass
 class Blend:
-    """A stored model holds the fields. Each has one entry for each column of numbers."""
+    """A stored model holds the fields. Each has an entry for each number."""
 
     #: The RBM's share of a mean, and of the draws.
     shares: np.ndarray
@@ -49,7 +49,7 @@ class Blend:
         learnt: Rows,
         held_out: Rows,
     ) -> Self:
-        """For `lines`, and an RBM that can `fill` rows, which have `learnt` the same."""
+        """For `lines` and an RBM's way to `fill` rows, with the same rows `learnt`."""
         copies, given, weights = trials(values, held_out)
         weights, truth = (
             weights[:, lines.numbers],
@@ -112,11 +112,12 @@ class Blend:
         # One number for a whole row keeps the cells of one model together.
         is_kept = np.ones(x.shape, dtype=bool)
         is_kept[:, lines.numbers] = generator.random((len(x), 1)) < self.chances
+        for j in lines.numbers:
+            fills[:, j] = fills[:, j].clip(*lines.columns[j].ends())
         result = np.where(np.isnan(x) & is_kept, fills, x)
         states = lines.completed(result, generator)
-        for j, unit, donors in zip(
-            lines.numbers, lines.scores, self.donors, strict=True
-        ):
+        each = lines.numbers, lines.scores, self.donors, self.errors
+        for j, unit, donors, error in zip(*each, strict=True):
             rows = np.isnan(result[:, j])
             errors, covariance = lines.errors(states[rows], j)
             line, z = (
@@ -124,7 +125,7 @@ class Blend:
                 errors[:, 0] / covariance[0, 0] ** 0.5,
             )
             result[rows, j] = (
-                Donors(*donors).draws(line, z, lines.columns[j]) if donors else 0
+                Donors(*donors).draws(line, z, lines.columns[j], error) if donors else 0
             )
         return result
 

@@ -16,6 +16,8 @@ N_KNOTS = 33
 N_CURVES = 3
 #: The most values of a category that get an indicator.
 MAX_INDICATORS = 64
+#: A fill is clearly beyond its column's range if it is so by this many of its errors.
+CLEAR_ERRORS = 2
 
 
 class Curves(NamedTuple):
@@ -77,12 +79,16 @@ class Curves(NamedTuple):
             states = np.stack([np.interp(x, self.knots, y) for y in self.states.T], 1)
         return np.where(np.isnan(x)[:, None], np.nan, states)
 
+    def ends(self) -> np.ndarray:
+        """A number's least and greatest cell."""
+        return self.knots[[1, -2] if len(self.knots) > 1 else [0, 0]]
+
     def bounded(
         self, scores: np.ndarray, means: np.ndarray, error: float
     ) -> np.ndarray:
         """`scores` within the cells' range, unless their `means` are clearly beyond."""
-        ends = self.states[[1, -2], 0] if len(self.knots) > 1 else (0, 0)
-        is_beyond = np.abs(means - means.clip(*ends)) > error
+        ends = self(self.ends())[:, 0]
+        is_beyond = np.abs(means - means.clip(*ends)) > CLEAR_ERRORS * error
         return np.where(is_beyond, scores, scores.clip(*ends))
 
     def numbers(self, scores: np.ndarray) -> np.ndarray:

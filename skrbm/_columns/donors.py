@@ -52,11 +52,13 @@ class Donors(NamedTuple):
         cuts = np.array([lines[rows].min() for rows in strata[1:]])
         return cls(cuts, residuals, ties, tuple(Grid.of(np.unique(x))))
 
-    def draws(self, lines: np.ndarray, z: np.ndarray, curves: Curves) -> np.ndarray:
+    def draws(
+        self, lines: np.ndarray, z: np.ndarray, curves: Curves, error: float
+    ) -> np.ndarray:
         """Cells around these `lines`, at the ranks of the standard normal draws `z`."""
         ranks = np.minimum(ndtr(z) * N_QUANTILES, N_QUANTILES - 1).astype(int)
         at = np.searchsorted(self.cuts, lines), ranks
         scores, ties = lines + self.residuals[at], self.ties[at]
         is_near = np.abs(curves(ties)[:, 0] - scores) <= self.residuals.std()
-        scores = curves.bounded(scores, lines, 0)
+        scores = curves.bounded(scores, lines, error)
         return np.where(is_near, ties, Grid(*self.grid).nearest(curves.numbers(scores)))

@@ -6,7 +6,7 @@ the one that best fills the cells of held-out rows.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -148,7 +148,7 @@ class Lines:
     def errors(self, states: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray]:
         """`Normal.errors` of column j."""
         units = self.units[j]
-        own, normal = next(pair for pair in self._each() if units.start < pair[0].stop)
+        own, normal = next(pair for pair in self._each() if units.stop <= pair[0].stop)
         inner = slice(units.start - own.start, units.stop - own.start)
         return normal.errors(states[:, own], inner)
 
@@ -159,4 +159,6 @@ class Lines:
 def thinned(values: Array, rows: Rows) -> tuple[np.ndarray, Rows]:
     """As many of these `rows` as are worth their cost, and first their values."""
     rows = rows.select(rows.thinned(max(MAX_CELLS // values.shape[1], 2 * MAX_UNITS)))
-    return gather_rows(values, rows.indices, HOST), rows
+    # A column's scale would come from one row, if that had all the weight.
+    weights = np.maximum(rows.weights / rows.weights.max(), 1e-6)
+    return gather_rows(values, rows.indices, HOST), replace(rows, weights=weights)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from skrbm._arrays import HOST, Array
 from skrbm._columns import rarity
@@ -122,18 +123,16 @@ class Judge:
         return result.clip(0)
 
     def distances(self, x: np.ndarray) -> np.ndarray:
-        """Each row's distance, in units of the landmarks' spread over its cells."""
-        states, marks = self._lines.states(x), self._lines.states(self.landmarks)
-        seen, states = ~np.isnan(states), np.nan_to_num(states)
-        squares = (
-            np.vecdot(states, states)[:, None]
-            + seen @ marks.T**2
-            - 2 * states @ marks.T
-        )
+        """Each row's distance from the landmarks, in units of their spread."""
+        lines = self._lines
+        states, marks = lines.completed(x), lines.states(self.landmarks)
+        squares = cdist(states, marks, "sqeuclidean")
         k = int(NEIGHBOUR_SHARE * len(marks))
-        variances = marks.var(axis=0) + 1e-3
-        nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1).clip(0)
-        return np.sqrt(nearest / np.maximum(seen @ variances, 1e-3))
+        nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
+        # A missing cell would lie somewhere around its mean, and so farther away.
+        for j in np.flatnonzero(np.isnan(x).any(axis=0)):
+            nearest += np.isnan(x[:, j]) * lines.errors(states[:0], j)[1].trace()
+        return np.sqrt(nearest / (marks.var(axis=0).sum() + 1e-3))
 
 
 def _log_student(x: np.ndarray, variance: float) -> np.ndarray:

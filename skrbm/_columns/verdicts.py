@@ -1,7 +1,7 @@
 """From a row's cells and its distance to one score, and which judge a row gets.
 
 A detector has several judges, each blind to a fold of the rows. A row's content picks
-its fold, so training rows and new ones are scored alike: by a judge that never saw them.
+its fold, so training rows and new ones alike get a judge that never saw them.
 """
 
 import math
@@ -16,8 +16,8 @@ from skrbm._rows import Rows
 N_MISTAKES = 0.2
 #: Scores are measured in their spread up to this quantile, which outliers hardly move.
 BULK = 0.9
-#: The spread of what the cells say, over that of the distance. The first finds mistakes,
-#: and the second rows of another kind.
+#: The spread of what the cells say, over that of the distance. The first finds
+#: mistakes, and the second rows of another kind.
 CELL_WEIGHT = 0.6
 
 
@@ -70,7 +70,7 @@ class Scale:
         return self._parts(cells, distances) @ self.gains - self.shift
 
     def _evidence(self, cells: np.ndarray) -> np.ndarray:
-        """What each cell says against its row. Many middling ones say next to nothing."""
+        """What each cell says against its row. Many middling ones say little."""
         with np.errstate(invalid="ignore"):
             return np.logaddexp(math.log1p(-self.share), math.log(self.share) + cells)
 

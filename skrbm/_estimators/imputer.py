@@ -1,4 +1,4 @@
-"""The imputer: lines and a `MixedRBM` behind the interface of scikit-learn's imputers."""
+"""The imputer: a table's lines and a `MixedRBM`, as a scikit-learn imputer."""
 
 import copy
 from collections.abc import Callable, Mapping

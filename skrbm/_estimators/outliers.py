@@ -27,10 +27,11 @@ from skrbm._estimators.wrapper import (
     hold_out,
     ordered_rows,
     read_values,
+    row_keys,
     train_on,
 )
 from skrbm._random import RandomStateLike
-from skrbm._rows import row_hashes
+from skrbm._rows import Rows
 from skrbm._synthesis.identifiers import is_identifier
 from skrbm._training import auto
 from skrbm.units import Units
@@ -44,9 +45,9 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
     """Find a table's odd rows, and their odd cells, by a restricted Boltzmann machine.
 
     A cell is odd if the rest of its row speaks against it, or if it is rare in its
-    column. A row is odd by its cells, or by lying far from the others. No column's units
-    matter, and each row is scored by a model that has not seen it.
-    It takes a data frame as it was read; see :doc:`/outliers`.
+    column. A row is odd by its cells, or by lying far from the others. No column's
+    units matter, and each row is scored by a model that has not seen it. It takes a
+    data frame as it was read; see :doc:`/outliers`.
 
     Parameters
     ----------
@@ -146,18 +147,16 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             types = dict.fromkeys(numbers, "binned") | types
         named = {table.names[j]: kind for j, kind in types.items()}
         values = read_values(blank := self._new_rbm(named), table, weights)
-        self._train(blank, values, weights)
+        self._train(blank, values, rows := ordered_rows(blank, values, weights))
 
-        kept = np.flatnonzero(weights)
-        parts, weights = self._oddness(values, kept), weights[kept]
+        parts, weights = self._oddness(values, rows.indices), rows.weights
         self._scale = Scale.of(*parts, weights)
         self.offset_ = threshold(-self._scale(*parts), weights, self.contamination)
         return self
 
-    def _train(self, blank: MixedRBM, values: Array, weights: np.ndarray) -> None:
-        """Fit an RBM and its judge for each fold. All read the columns as `blank` does."""
-        rows = ordered_rows(blank, values, weights)
-        hashes = row_hashes(values, rows.indices, blank._codec.coarsen)[0]
+    def _train(self, blank: MixedRBM, values: Array, rows: Rows) -> None:
+        """Fit an RBM and its judge for each fold. All share the codec of `blank`."""
+        hashes = row_keys(blank, values, rows.indices)
         self._rbms, self._judges = [], []
         for k in range(N_JUDGES):
             rbm, own = copy.copy(blank), known_rows(rows, hashes, k, N_JUDGES)
@@ -175,7 +174,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
     ) -> tuple[np.ndarray, np.ndarray]:
         """That of these `rows`' cells, and their distances."""
         cells, distances = np.empty((len(rows), values.shape[1])), np.empty(len(rows))
-        hashes = row_hashes(values, rows, self.rbm_._codec.coarsen)[0]
+        hashes = row_keys(self.rbm_, values, rows)
         for k, (rbm, judge) in enumerate(zip(self._rbms, self._judges, strict=True)):
             model, own = rbm._model(HOST), np.flatnonzero(hashes % len(self._rbms) == k)
             for block in row_blocks(len(own), max(rbm._width(), len(judge.landmarks))):
@@ -219,7 +218,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         Returns
         -------
         scores : ndarray of shape (n_samples,)
-            The lower, the odder. A usual row has about 0, however many cells are missing.
+            The lower, the odder. A usual row has about 0, whichever cells are missing.
         """
         parts = self._judged(X)
         return -self._scale(*parts)

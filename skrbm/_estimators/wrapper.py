@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
-from skrbm._arrays import Array
+from skrbm._arrays import HOST, Array, gather_rows
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.fitting import begin, fit_model
 from skrbm._estimators.mixed import MixedRBM
@@ -28,14 +28,26 @@ def read_values(rbm: MixedRBM, table: Any, weights: np.ndarray) -> Array:
     return rbm._read(table, not begin(rbm, streaming=False), weights)
 
 
+def row_keys(rbm: MixedRBM, values: Array, rows: np.ndarray) -> np.ndarray:
+    """A random number for each row, from the seed and what the `rbm` sees of it."""
+    hashes = row_hashes(values, rows, rbm._codec.coarsen)[0] + np.uint64(rbm._seed)
+    for _ in range(2):  # The low bits of a hash follow those of single cells.
+        hashes = (hashes ^ (hashes >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes >> 16
+
+
 def ordered_rows(rbm: MixedRBM, values: Array, weights: np.ndarray) -> Rows:
-    """In an order that the columns' units do not change, and so neither does a split."""
-    hashes = row_hashes(values, np.arange(len(weights)), rbm._codec.coarsen)
-    return Rows.of(values, weights, hashes[0])
+    """By their keys and then their cells, so that no split depends on the units."""
+    rows = Rows.of(values, weights)
+    keys, ranks = row_keys(rbm, values, rows.indices), np.zeros(len(rows.indices))
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    tied = np.flatnonzero(counts[inverse] > 1)
+    ranks[tied] = np.lexsort(gather_rows(values, rows.indices[tied], HOST).T).argsort()
+    return rows.select(np.lexsort([ranks, keys]))
 
 
 def hold_out(rows: Rows) -> tuple[Rows, Rows]:
-    """Rows to learn from, and rows to judge that by. A single row has to do for both."""
+    """Rows to learn from, and rows to judge that by. A single row serves as both."""
     return rows.split(HELD_OUT_SHARE) if len(rows) > 1 else (rows, rows)
 
 
@@ -43,7 +55,9 @@ def train_on(
     rbm: MixedRBM, values: Array, rows: Rows, rule: Rule, resuming: bool = False
 ) -> None:
     """Fit the `rbm` to some `rows` of the `values` that it has read."""
-    weights = np.bincount(rows.indices, rows.weights, values.shape[0])
+    weights = np.bincount(
+        rows.indices, rows.weights.clip(1e-100, 1e100), values.shape[0]
+    )
     data = local_data(rbm, values, weights, resuming, streaming=False, warns=True)
     fit_model(rbm, data, resuming, streaming=False, rule=rule)
 

@@ -29,7 +29,7 @@ class Trial(NamedTuple):
 
 
 class RidgeSearch(NamedTuple):
-    """The states of training `rows`; and held-out ones, with `weights` on hidden cells."""
+    """The `states` of training `rows`, and trials with `weights` on hidden cells."""
 
     states: np.ndarray
     rows: Rows
@@ -45,7 +45,7 @@ class RidgeSearch(NamedTuple):
             if len(tried) > 2 and _loss(tried[-1]) >= (1 - MIN_GAIN) * _loss(tried[-3]):
                 break
         best = min(tried, key=_loss)
-        ridges = best.ridges.clip(max=ratio**2 if is_wary else None)
+        ridges = best.ridges.clip(max=ratio**2 if is_wary else np.inf)
         # Each has as many rounds as the others, so that only its ridge counts.
         tried = [
             self._trial(best.normal, ridges + bend * is_bend)

@@ -16,8 +16,9 @@ from skrbm._synthesis.orders import Order
 from skrbm._synthesis.schema import Schema
 
 _FORMS = (
-    '"auto", ("lookup", column, source), ("order", lower, upper), ("dummies", [columns])'
-    ', ("sum", column, {column: weight}) or ("product", column, {column: power})'
+    '"auto", ("lookup", column, source), ("order", lower, upper), '
+    '("dummies", [columns]), ("sum", column, {column: weight}) or '
+    '("product", column, {column: power})'
 )
 
 

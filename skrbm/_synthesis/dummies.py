@@ -9,7 +9,7 @@ from skrbm._synthesis.agreement import EVIDENCE
 
 
 class Dummies(NamedTuple):
-    """At most one of the `columns` is on. The RBM has its number in the first's place."""
+    """At most one of the `columns` is on. The RBM has its number in the first."""
 
     columns: list[int]
     #: Whether a row can have none on, which is then one more category.

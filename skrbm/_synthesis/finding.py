@@ -1,4 +1,4 @@
-"""A table's rules: the user's own, and those that hold in every row and not by chance."""
+"""A table's rules: the user's own, and those that hold and not by chance."""
 
 import numpy as np
 
@@ -76,9 +76,9 @@ def _declared_lookups(
             partial += found
         else:
             raise ValueError(
-                f"Column {schema.names[j]!r} cannot be looked up from {schema.names[i]!r}"
-                ", one of whose values has several of its own, or too few people. Mend "
-                "those rows, or drop the rule."
+                f"Column {schema.names[j]!r} cannot be looked up from "
+                f"{schema.names[i]!r}: rows that agree on that differ on it, or too "
+                "few people share a pair. Mend those rows, or drop the rule."
             )
     return whole, partial
 

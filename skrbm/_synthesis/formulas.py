@@ -25,7 +25,7 @@ MIN_FINENESS = 10
 
 
 class Formula(NamedTuple):
-    """The `child` is `constant` + Σ weight · column, or `constant` · Π column^weight."""
+    """child = constant + Σ weight · column, or constant · Π column^weight."""
 
     is_product: bool
     child: int
@@ -174,15 +174,10 @@ def _candidates(
             if is_product
             else float(np.median(rest))
         )
-        kept = [
-            [own for own, w in zip(y, weights, strict=True) if w]
-            for y in (terms, weights)
-        ]
-        for constant in dict.fromkeys(
-            [float(is_product), *(_rounded(middle, n) for n in (1, 3, 5, 8))]
-        ):
-            if kept[0]:
-                yield Formula(is_product, j, *kept, constant)
+        columns = np.compress(np.array(weights) != 0, terms).tolist()
+        constants = float(is_product), *(_rounded(middle, n) for n in (1, 3, 5, 8))
+        for constant in dict.fromkeys(constants) if columns else ():
+            yield Formula(is_product, j, columns, [w for w in weights if w], constant)
 
 
 def _rounded(x: float, n_digits: int) -> float:

@@ -53,7 +53,7 @@ def once_per_person(
     is_fixed: np.ndarray,
     is_size: np.ndarray,
 ) -> OncePerPerson:
-    """For the rows `values`, whose people have `sizes` rows each, as one column says."""
+    """For the rows `values`, whose people have `sizes` rows each."""
 
     def units_of(columns: np.ndarray) -> np.ndarray:
         row = np.where(columns, np.nan, np.fmin.reduce(values))[None]

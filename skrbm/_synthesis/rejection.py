@@ -70,8 +70,8 @@ def draw_cells(
                     checks_rules = False
                     warnings.warn(
                         f"Some rows break {broken.most_common(1)[0][0]}, since it "
-                        "conflicts with other rules. Choose among rules_, and fit again "
-                        "with those as rules.",
+                        "conflicts with other rules. Choose among rules_, and fit "
+                        "again with those as rules.",
                         UserWarning,
                         stacklevel=2,
                     )

@@ -62,6 +62,7 @@ def test_each_training_and_epoch_is_a_task_and_the_model_is_the_same(name):
     (plain, X, y), log = fitted(name), Log()
     model = clone(small(name).set_callbacks(log)).fit(X, y)
     n_trainings = 2 + (name == "DBNClassifier") if name in DEEP else 1
+    n_trainings += name == "RBMOutlierDetector"
     training = ["<train", *["<epoch", "epoch>"] * 2, "train>"]
     assert log.events == ["setup", "<fit", *training * n_trainings, "fit>", "teardown"]
     assert_same(answers(model, X), answers(plain, X))

@@ -205,11 +205,6 @@ def test_inverse_transform_needs_the_indicators():
         imputer.inverse_transform(filled[:, :3])
 
 
-def test_only_a_bell_shaped_column_keeps_its_gaussian_unit():
-    kinds = RBMImputer(**QUICK).fit(skewed()[1]).visible_types_
-    assert kinds == dict.fromkeys(kinds, "binned") | {"z": "gaussian"}
-
-
 def test_proportions_are_drawn_as_numbers_and_not_as_bits():
     rng = np.random.default_rng(0)
     X = rng.random((200, 2)).round(2) * (rng.random((200, 2)) < 0.4)

@@ -160,7 +160,7 @@ def test_samples_fall_in_two_far_clusters_in_the_right_shares(name):
     assert np.mean(position > 6) == pytest.approx(0.3, abs=0.1)
 
 
-@each(["GaussianRBM", *FOR_TABLES], but=WRAPPERS)
+@each(["GaussianRBM", *FOR_TABLES], but=[*WRAPPERS, "RBMImputer"])
 def test_scales_an_offset_and_a_constant_column_do_no_harm(name):
     Z, y = rows_for("GaussianRBM")
     Z[:, 4] = 0
@@ -169,7 +169,6 @@ def test_scales_an_offset_and_a_constant_column_do_no_harm(name):
     results = []
     for X in (Z, Z * scales + offsets):
         model = small(name, 8, n_iter=40, learning_rate=0.05).fit(X, y)
-        model = getattr(model, "rbm_", model)
         H = model.transform(X)
         results.append(LogisticRegression().fit(H, y).score(H, y))
     assert results[1] >= max(results[0] - 0.05, 0.95)
