@@ -132,3 +132,11 @@ def assert_same(actual, expected, tolerance=0):
             given, wanted = given[~is_text], wanted[~is_text]
         numbers = given.astype(float), wanted.astype(float)
         assert_allclose(*numbers, tolerance, tolerance, equal_nan=False, err_msg=method)
+
+
+def spectra(n_rows, n_columns, seed=0):
+    """Smooth curves with next to no noise, so that each column follows the last."""
+    rng, places = np.random.default_rng(seed), np.linspace(0, 1, n_columns)
+    shapes = np.array([1 + 0 * places, places, np.exp(-30 * (places - 0.4) ** 2)])
+    sizes = rng.normal([3, 0.8, 0.2], [0.4, 0.1, 0.04], (n_rows, 3))
+    return (sizes @ shapes + rng.normal(0, 0.002, (n_rows, n_columns))).round(5)

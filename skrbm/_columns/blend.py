@@ -85,10 +85,9 @@ class Blend:
         x, rows = thinned(values, rows)
         states, donors = lines.completed(x, np.random.default_rng(0)), []
         for j, unit in zip(lines.numbers, lines.scores, strict=True):
-            seen = ~np.isnan(x[:, j])
-            errors = lines.errors(states[seen], j)[0][:, 0]
-            own = x[seen, j], states[seen, unit] - errors, errors, rows.weights[seen]
-            donors.append(tuple(Donors.of(*own)) if seen.any() else None)
+            errors = lines.errors(states, j)[0][:, 0]
+            own = x[:, j], states[:, unit] - errors, errors, rows.weights
+            donors.append(None if np.isnan(x[:, j]).all() else tuple(Donors.of(*own)))
         return replace(self, donors=donors)
 
     def means(self, lines: Lines, x: np.ndarray, fills: np.ndarray) -> np.ndarray:

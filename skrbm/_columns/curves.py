@@ -17,7 +17,7 @@ N_CURVES = 3
 #: The most values of a category that get an indicator.
 MAX_INDICATORS = 64
 #: A fill is clearly beyond its column's range if it is so by this many of its errors.
-CLEAR_ERRORS = 2
+CLEAR_ERRORS = 4
 
 
 class Curves(NamedTuple):

@@ -18,6 +18,9 @@ from skrbm._columns.grid import Grid
 N_QUANTILES = 64
 #: A value that has this share of its stratum is a tie, such as an amount of zero.
 MIN_TIED_SHARE = 0.15
+#: If this many missing cells have lines beyond those of all the observed ones, cells go
+#: missing at that end. The observed range is then no bound, and would flatten a slope.
+MIN_BEYOND = 4
 
 
 class Donors(NamedTuple):
@@ -30,12 +33,18 @@ class Donors(NamedTuple):
     ties: np.ndarray
     #: The fields of the column's `Grid`.
     grid: tuple[Any, ...]
+    #: Whether draws may pass the least and the greatest cell.
+    is_open: tuple[bool, bool]
 
     @classmethod
     def of(
         cls, x: np.ndarray, lines: np.ndarray, errors: np.ndarray, weights: np.ndarray
     ) -> Self:
-        """From observed cells `x`, whose scores are their `lines` plus `errors`."""
+        """From a column `x`, whose scores are their `lines` plus `errors`."""
+        seen = ~np.isnan(x)
+        beyond = np.sum(lines < lines[seen].min()), np.sum(lines > lines[seen].max())
+        is_open = bool(beyond[0] >= MIN_BEYOND), bool(beyond[1] >= MIN_BEYOND)
+        x, lines, errors, weights = (own[seen] for own in (x, lines, errors, weights))
         levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
         strata = np.array_split(np.argsort(lines), math.isqrt(len(x)) // 3 + 1)
         residuals, ties = np.empty((2, len(strata), N_QUANTILES))
@@ -50,7 +59,7 @@ class Donors(NamedTuple):
             residuals[k] = errors[rows[picks]] - errors[rows[picks]].mean()
             ties[k] = np.where(is_tie, x[rows], np.nan)[picks]
         cuts = np.array([lines[rows].min() for rows in strata[1:]])
-        return cls(cuts, residuals, ties, tuple(Grid.of(np.unique(x))))
+        return cls(cuts, residuals, ties, tuple(Grid.of(np.unique(x))), is_open)
 
     def draws(
         self, lines: np.ndarray, z: np.ndarray, curves: Curves, error: float
@@ -60,5 +69,6 @@ class Donors(NamedTuple):
         at = np.searchsorted(self.cuts, lines), ranks
         scores, ties = lines + self.residuals[at], self.ties[at]
         is_near = np.abs(curves(ties)[:, 0] - scores) <= self.residuals.std()
-        scores = curves.bounded(scores, lines, error)
+        bounded = curves.bounded(scores, lines, error)
+        scores = np.where(np.where(scores < bounded, *self.is_open), scores, bounded)
         return np.where(is_near, ties, Grid(*self.grid).nearest(curves.numbers(scores)))

@@ -75,10 +75,8 @@ class Judge:
             own = cells[seen], rows.counts[seen], rows.weights[seen]
             if kind != CATEGORICAL and seen.any():
                 quantiles[j] = rarity.quantiles_of(*own)
-            # Where many categories were seen once, a new one is no more than rare.
-            n_once = np.sum(
-                np.bincount(np.unique(own[0], return_inverse=True)[1], own[1]) == 1
-            )
+            # Where many categories have only one row, a new one is no more than rare.
+            n_once = np.sum(np.unique(own[0], return_counts=True)[1] == 1)
             unseen[j] = max(
                 -UNSEEN_LOG_PROBABILITY / (1 + n_once),
                 RARITY_WEIGHT * math.log(len(rows)),

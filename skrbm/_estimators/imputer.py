@@ -75,8 +75,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
     beside numbers, and needs no scaler. A missing value (NaN, None or ``pd.NA``) gets
     its mean given the rest of its row, or its likeliest category. Numbers start from a
     multivariate normal, and follow the RBM as far as held-out cells support it; see
-    :doc:`/missing_values`. Fills stay in the range that ``fit`` saw, unless a close
-    relation puts them clearly beyond it, and are whole in a column of an integer dtype.
+    :doc:`/missing_values`. Fills stay in the range that ``fit`` saw, unless other
+    columns put them clearly beyond it, and are whole in a column of an integer dtype.
     Observed cells are left as they are, and every column is kept, even an empty one.
 
     Parameters

@@ -20,6 +20,8 @@ MAX_TERMS = 32
 ROUNDING = 5e-7
 #: Up to this share of the rows may break a formula, as typos do.
 MAX_BROKEN_SHARE = 0.02
+#: How often that share of the rows is left out of the search for one.
+N_TRIMS = 3
 #: A column is fine if its standard deviation is this many of its last decimal place.
 MIN_FINENESS = 10
 
@@ -108,41 +110,58 @@ def find_formulas(
         tried = (
             formula
             for is_product, y in ((False, probes), (True, logs))
-            for formula in _candidates(is_product, j, _terms(y, j, order[:place]), y, 3)
+            for formula in _candidates(
+                is_product, j, *_without_typos(y, j, order[:place])
+            )
         )
         if formula := next((f for f in tried if _is_real(f, x, steps, place)), None):
             found.append(formula)
     return found
 
 
+def _without_typos(
+    x: np.ndarray, j: int, which: list[int]
+) -> tuple[list[int], np.ndarray]:
+    """The `_terms` of column j, and the rows `x` without those that fit them worst."""
+    for _ in range(N_TRIMS):
+        terms = _terms(x, j, which)
+        rows = np.flatnonzero(~np.isnan(x[:, [j, *terms]]).any(axis=1))
+        if not (terms and len(rows)):
+            break
+        z = x[rows][:, [j, *terms]] - np.median(x[rows][:, [j, *terms]], axis=0)
+        z = np.c_[z / (np.abs(z).max(axis=0) + 1e-300), np.ones(len(z))]
+        errors = np.abs(z[:, 0] - z[:, 1:] @ np.linalg.lstsq(z[:, 1:], z[:, 0])[0])
+        most = np.quantile(errors, 1 - MAX_BROKEN_SHARE, method="higher")
+        x = np.delete(x, rows[errors > max(most, ROUNDING)], axis=0)
+    return terms, x
+
+
 def _terms(x: np.ndarray, j: int, which: list[int]) -> list[int]:
     """Those that forward selection takes to explain column j."""
-    x = x[~np.isnan(x[:, j])]
-    which = [
-        k for k in which if np.sum(~np.isnan(x[:, k])) > MIN_COVERED_SHARE * len(x)
-    ]
-    if not which:
-        return []
-    z = np.nan_to_num(x[:, [j, *which]] - np.nanmedian(x[:, [j, *which]], axis=0))
-    z /= np.abs(z).max(axis=0) + 1e-300
-    z -= z.mean(axis=0)
-    gram, chosen = z.T @ z, []
-    least = 1e-12 * np.diag(gram)
-    for _ in range(min(MAX_TERMS, len(x) // 4)):
-        left = np.diag(gram)
-        gains = np.where(left > least, gram[0] ** 2 / (left + 1e-300), 0)[1:]
-        k = int(np.argmax(gains))
-        if left[0] <= least[0] or gains[k] * len(x) < left[0] * 2 * math.log(
-            2 * len(left)
-        ):
+    z = x[~np.isnan(x[:, j])][:, columns := np.array([j, *which])]
+    counts = np.sum(~np.isnan(z), axis=0)
+    z = np.nan_to_num(z - np.nansum(z / np.maximum(counts, 1), axis=0))
+    z *= (counts > MIN_COVERED_SHARE * len(z)) / (
+        np.abs(z).max(axis=0, initial=0) + 1e-300
+    )
+    # These are of what the chosen columns leave, by a pivoted Cholesky factorisation.
+    squares, products, factor = np.vecdot(z.T, z.T), z[:, 0] @ z, z[:0]
+    least, chosen = 1e-12 * squares, []
+    for _ in range(min(MAX_TERMS, len(z) // 4)):
+        gains = np.where(squares > least, products**2 / np.maximum(squares, 1e-300), 0)
+        gains[0] = 0
+        k, chance = int(np.argmax(gains)), 2 * math.log(2 * len(gains)) / len(z)
+        if squares[0] <= least[0] or gains[k] < chance * squares[0]:
             break
-        chosen.append(which[k])
-        gram = gram - np.outer(gram[k + 1], gram[k + 1]) / left[k + 1]
+        row = (z[:, k] @ z - factor[:, k] @ factor) / math.sqrt(squares[k])
+        squares, products = squares - row**2, products - row[0] * row
+        factor = np.vstack([factor, row])
+        chosen.append(int(columns[k]))
     return chosen
 
 
 def _candidates(
-    is_product: bool, j: int, terms: list[int], x: np.ndarray, n_trims: int = 0
+    is_product: bool, j: int, terms: list[int], x: np.ndarray
 ) -> Iterator[Formula]:
     """The regression on those `terms`, with ever less round numbers."""
     x = x[~np.isnan(x[:, [j, *terms]]).any(axis=1)]
@@ -152,11 +171,6 @@ def _candidates(
     y, scales = x[:, j] - x[:, j].mean(), np.abs(z).max(axis=0) + 1e-300
     inverse = np.linalg.pinv(z / scales)
     slopes = inverse @ y
-    if n_trims:  # A few typos would hide the others' formula.
-        errors = np.abs(y - z / scales @ slopes)
-        is_kept = errors <= np.quantile(errors, 1 - MAX_BROKEN_SHARE, method="higher")
-        yield from _candidates(is_product, j, terms, x[is_kept], n_trims - 1)
-        return
     noise = np.abs(y - z / scales @ slopes).max() + 1e-9 * np.abs(y).max()
     is_kept = np.abs(slopes) > 2 * noise * np.linalg.norm(inverse, axis=1)
     if not is_kept.all():

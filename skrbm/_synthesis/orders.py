@@ -68,30 +68,30 @@ def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
 
 def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> list[Gap]:
     """For each of the `numbers` that closely follows others, one; bases first."""
-    cells, best = training.cells, dict[int, tuple[float, Gap]]()
+    cells, best = training.cells, dict[int, tuple[float, int]]()
+    seen = np.isfinite(cells)
     for i, j, _ in orders:
-        seen = np.isfinite(cells[:, [i, j]])
-        rows = cells[:, [i, j]][seen.all(axis=1)]
+        a, b = cells[:, [i, j]][seen[:, i] & seen[:, j]].T
         if (
-            not {i, j} <= set(numbers)
-            or len(rows) <= MIN_COVERED_SHARE * seen[:, 1].sum()
+            {i, j} <= set(numbers)
+            and len(b) > MIN_COVERED_SHARE * seen[:, j].sum()
+            and np.unique(b, return_counts=True)[1].max() <= MAX_TIED_SHARE * len(b)
+            and any(a != b)
         ):
-            continue
-        a, b = rows.T
-        if np.unique(b, return_counts=True)[1].max() > MAX_TIED_SHARE * len(b) or all(
-            a == b
-        ):
-            continue
-        decimals = Grid.of(np.unique(rows)).decimals
-        people = training.people.take(np.flatnonzero(seen.all(axis=1)))
-        if np.isinf(gaps := blur(Gap(0, 1, decimals, a).of(rows), people)).any():
-            continue
-        levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
-        gap = Gap(i, j, decimals, np.quantile(gaps, levels, method="nearest"))
-        spread, whole = (np.ptp(np.quantile(x, [0.1, 0.9])) for x in (gaps, b))
-        if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
-            best[j] = spread, gap
-    waiting, ordered = {j: gap for j, (_, gap) in best.items()}, []
+            spread, whole = np.ptp(np.quantile([b - a, b], [0.1, 0.9], axis=1), axis=0)
+            if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
+                best[j] = spread, i
+    waiting, ordered = {}, []
+    for j, (_, i) in best.items():
+        rows = np.flatnonzero(seen[:, i] & seen[:, j])
+        gap = Gap(i, j, Grid.of(np.unique(cells[:, [i, j]][rows])).decimals, rows[:0])
+        if np.isfinite(
+            gaps := blur(gap.of(cells)[rows], training.people.take(rows))
+        ).all():
+            levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+            waiting[j] = gap._replace(
+                quantiles=np.quantile(gaps, levels, method="nearest")
+            )
     while ready := [j for j, gap in waiting.items() if gap.lower not in waiting]:
         ordered += [waiting.pop(j) for j in ready]
     return ordered

@@ -1,7 +1,8 @@
 """Softmax groups whose states are in order, so that neighbours should weigh alike.
 
 The prior on a hidden unit's weights over one group is a Gaussian process: a line in the
-states' normal scores, curves at three lengths, and a little that is each state's own.
+states' normal scores, curves at three lengths, a step for each cluster of states, and a
+little that is each state's own.
 """
 
 from collections.abc import Sequence

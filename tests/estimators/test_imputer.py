@@ -9,6 +9,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
 
 from skrbm import RBMImputer
+from tests.small_models import spectra
 
 QUICK = {"n_components": 4, "n_iter": 2, "random_state": 0}
 PETS = {
@@ -241,3 +242,73 @@ def test_numbers_that_a_placeholder_turned_into_text_are_refused_with_the_cure(l
 def test_a_whole_fill_keeps_to_a_bound_beyond_the_cells(cells, bound, fill):
     X = pd.DataFrame({"n": pd.array([*cells, None], "Int64")})
     assert RBMImputer(**bound, **QUICK).fit_transform(X)[2, 0] == fill
+
+
+@pytest.mark.parametrize("shape", [(200, 40), (40, 60)])
+def test_collinear_columns_are_filled_about_as_closely_as_their_noise_allows(shape):
+    truth = spectra(*shape)
+    gaps = np.random.default_rng(0).random(shape) < 0.15
+    filled = RBMImputer(32, random_state=0).fit_transform(np.where(gaps, np.nan, truth))
+    assert np.sqrt(np.mean((filled - truth)[gaps] ** 2)) < 0.02 * truth.std()
+
+
+def test_a_table_that_is_cut_into_groups_keeps_its_lines(monkeypatch):
+    monkeypatch.setattr("skrbm._columns.lines.MAX_UNITS", 16)
+    truth = spectra(150, 40)
+    gaps = np.random.default_rng(0).random(truth.shape) < 0.1
+    imputer = RBMImputer(**QUICK).fit(X := np.where(gaps, np.nan, truth))
+    assert len(imputer._lines.normals) == 3
+    assert np.sqrt(np.mean((imputer.transform(X) - truth)[gaps] ** 2)) < 0.01
+
+
+def test_a_handful_of_cells_is_filled_no_worse_than_by_their_mean():
+    ratios = []
+    for seed in range(5):
+        truth = np.random.default_rng(seed).normal(size=(100, 8))
+        X = truth.copy()
+        X[5:, 0] = np.nan
+        filled = RBMImputer(16, random_state=0).fit_transform(X)[5:, 0]
+        ours, plain = (
+            np.linalg.norm(x - truth[5:, 0]) for x in (filled, X[:5, 0].mean())
+        )
+        ratios.append(ours / plain)
+    assert max(ratios) < 1.03
+
+
+def test_the_rbm_fills_what_no_line_can():
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], (1000, 2))
+    truth = np.c_[signs, signs.prod(axis=1)] + rng.normal(0, 0.1, (1000, 3))
+    X = truth.copy()
+    X[:200, 2] = np.nan
+    for draws in (False, True):
+        imputer = RBMImputer(32, n_iter=50, sample_posterior=draws, random_state=0)
+        assert np.mean(imputer.fit_transform(X)[:200, 2] * truth[:200, 2] > 0) > 0.85
+
+
+@pytest.mark.parametrize("is_category", [False, True])
+def test_multiple_imputation_keeps_a_slope_where_one_end_drops_out(is_category):
+    rng = np.random.default_rng(0)
+    x = rng.integers(4, size=2000) * 1.0 if is_category else rng.gamma(2, 0.7, 2000)
+    y = x + rng.normal(0, 0.5, 2000)
+    is_missing = rng.random(2000) < 1 / (1 + np.exp(1 - 1.5 * (x - x.mean())))
+    X = pd.DataFrame({"x": x, "y": np.where(is_missing, np.nan, y)})
+    X = X.astype({"x": "category"}) if is_category else X
+    tables = np.array(RBMImputer(16, random_state=0).multiple_impute(X, 3), dtype=float)
+    slopes = [np.polyfit(*table.T, 1)[0] for table in tables]
+    assert np.mean(slopes) == pytest.approx(1, abs=0.04)
+    assert tables[:, :, 1].mean() == pytest.approx(y.mean(), abs=0.04)
+    assert (tables[:, is_missing, 1] - x[is_missing]).std() == pytest.approx(
+        0.5, rel=0.1
+    )
+
+
+def test_multiple_impute_gives_different_frames_and_leaves_the_imputer_unfitted():
+    X, imputer = skewed(60)[1], RBMImputer(**QUICK).set_output(transform="pandas")
+    first, second = imputer.multiple_impute(X, 2)
+    assert first.dtypes.equals(X.dtypes)
+    assert not first.equals(second)
+    assert first.equals(imputer.multiple_impute(X, 1)[0])
+    assert not hasattr(imputer, "rbm_")
+    with pytest.raises(ValueError, match="n_imputations"):
+        imputer.multiple_impute(X, 0)

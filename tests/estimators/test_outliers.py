@@ -6,7 +6,10 @@ from sklearn.metrics import roc_auc_score
 
 from skrbm import MixedRBM, RBMOutlierDetector
 from skrbm._columns import rarity
+from skrbm._columns.verdicts import known_rows
+from skrbm._rows import Rows
 from skrbm.units import TruncatedGaussian
+from tests.small_models import spectra
 
 
 def parcels(n_rows, seed):
@@ -102,3 +105,55 @@ def test_a_unit_type_that_cannot_be_scored_is_named():
 def test_a_row_number_gets_a_warning():
     with pytest.warns(UserWarning, match=r"'index' seems to hold identifiers.* Drop"):
         detector().fit(TRAIN[:100].reset_index())
+
+
+@pytest.mark.parametrize("n_copies", [1, 2])
+def test_the_contamination_holds_on_new_rows_of_a_table_that_is_easily_learnt_by_heart(
+    n_copies,
+):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(6, size=(2600, 20))).add_prefix("q")
+    X["town"] = pd.Categorical(rng.zipf(1.4, 2600))
+    model = detector().fit(pd.concat([X[:600]] * n_copies))
+    assert np.mean(model.predict(X[600:]) == -1) == pytest.approx(0.1, abs=0.04)
+
+
+@pytest.mark.parametrize("is_collinear", [False, True])
+def test_one_wild_cell_is_enough_in_a_wide_table(is_collinear):
+    X = (
+        spectra(300, 100)
+        if is_collinear
+        else np.random.default_rng(0).normal(size=(300, 100))
+    )
+    model = RBMOutlierDetector(
+        MixedRBM(8, n_iter=5), contamination=0.01, random_state=0
+    )
+    typos = X[200:] + 50 * np.diag(X.std(axis=0))
+    assert_array_equal(model.fit(X[:200]).predict(typos), -1)
+    assert_array_equal(model.score_cells(typos).argmin(axis=1), np.arange(100))
+
+
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_a_rare_far_cluster_is_odd_even_if_its_rows_are_equal(spread):
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    X[:45] = 12 + spread * X[:45]
+    assert_array_equal(detector().fit_predict(X)[:45], -1)
+
+
+def test_no_common_row_is_odd_in_a_table_of_few_patterns():
+    patterns = [["a", "x"], ["b", "y"], ["c", "z"], ["d", "x"], ["a", "z"]]
+    X = np.repeat(np.array(patterns, dtype=object), [150, 150, 150, 150, 6], axis=0)
+    assert_array_equal(
+        detector(contamination=0.01).fit_predict(X), [1] * 600 + [-1] * 6
+    )
+
+
+def test_each_copy_of_a_row_is_held_out_once_and_the_first_by_its_own_judge():
+    counts, keys = np.array([1, 2, 1, 1, 9, 1]), np.array([3, 4, 7, 7, 8, 11], "u8")
+    rows, known = Rows(np.arange(6), counts, counts / 2, counts < 0), np.zeros((3, 6))
+    for judge in range(3):
+        own = known_rows(rows, keys, judge, 3)
+        known[judge, own.indices] = own.counts
+        assert_allclose(own.weights, own.counts / 2)
+    assert_array_equal(known.sum(axis=0), 2 * counts)
+    assert_array_equal(known[keys % 3, np.arange(6)], [0, 0, 0, 0, 5, 0])

@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skrbm import MixedRBM, RBMSynthesizer
+from tests.small_models import spectra
+
+COLOURS = ["is_red", "is_blue", "is_green"]
+
+
+def quick(**settings):
+    return RBMSynthesizer(MixedRBM(8, n_iter=3), random_state=0, **settings)
+
+
+def accounts(n_rows=500):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "rent": rng.lognormal(6, 0.4, n_rows).round(2),
+            "food": rng.lognormal(5, 0.5, n_rows).round(2),
+            "refund": (rng.exponential(30, n_rows) * (rng.random(n_rows) < 0.4)).round(
+                2
+            ),
+            "kg": rng.normal(75, 12, n_rows).round(),
+            "cm": rng.normal(172, 9, n_rows).round(),
+        }
+    )
+    X["total"] = (X["rent"] + X["food"] - X["refund"]).round(2)
+    X["bmi"] = (1e4 * X["kg"] / X["cm"] ** 2).round(1)
+    X[COLOURS] = rng.choice(3, n_rows, p=[0.5, 0.3, 0.2])[:, None] == np.arange(3)
+    return X
+
+
+REAL = accounts()
+RULES = [
+    ("dummies", COLOURS),
+    ("product", "bmi", {"kg": 1, "cm": -2}, 10_000),
+    ("sum", "total", {"rent": 1, "food": 1, "refund": -1}),
+]
+
+
+def assert_kept(rows):
+    assert_allclose(rows["total"], rows["rent"] + rows["food"] - rows["refund"])
+    assert_allclose(rows["bmi"], 1e4 * rows["kg"] / rows["cm"] ** 2, atol=0.0501)
+    assert rows[COLOURS].sum(axis=1).eq(1).all()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick().fit(REAL)
+
+
+def test_sums_ratios_and_dummies_are_found_and_kept_without_bending_a_column(model):
+    kinds = [x[0] for x in model.rules_ if x[0] != "order"]
+    assert sorted(kinds) == ["dummies", "product", "sum"]
+    rows = model.sample(2000, random_state=0)
+    assert_kept(rows)
+    assert rows.dtypes.equals(REAL.dtypes)
+    assert ((rows.mean() - REAL.mean()) / REAL.std()).abs().max() < 0.08
+    assert rows["refund"].eq(0).mean() == pytest.approx(
+        REAL["refund"].eq(0).mean(), abs=0.05
+    )
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"total": 612.34},
+        {"rent": 400, "bmi": 24.3},
+        {"is_blue": True},
+        {"is_red": False},
+    ],
+)
+def test_rules_hold_under_conditions_on_their_columns(model, conditions):
+    assert_kept(rows := model.sample(50, conditions=conditions, random_state=0))
+    assert all(rows[name].eq(x).all() for name, x in conditions.items())
+
+
+def test_conditions_that_break_a_rule_are_an_error(model):
+    with pytest.raises(ValueError, match="'is_red' is one of some dummies"):
+        model.sample(5, conditions={"is_red": True, "is_blue": True})
+
+
+def test_rules_can_be_given_read_back_and_turned_off(model):
+    given = quick(rules=RULES).fit(REAL)
+    assert given.rules_ == RULES
+    assert_kept(given.sample(200))
+    assert quick(rules=model.rules_).fit(REAL).rules_ == model.rules_
+    free = quick(rules=None).fit(REAL)
+    assert free.rules_ == []
+    assert not free.sample(200)[COLOURS].sum(axis=1).eq(1).all()
+
+
+def test_a_users_rule_joins_the_inferred_ones_and_holds_where_the_data_slips():
+    X = REAL.assign(cap=REAL["food"] + np.random.default_rng(0).normal(60, 50, 500))
+    model = quick(rules=["auto", ("order", "food", "cap")]).fit(X)
+    assert_kept(rows := model.sample(300))
+    assert (X["food"] > X["cap"]).any()
+    assert (rows["food"] <= rows["cap"]).all()
+
+
+def test_lookups_can_be_given_in_a_chain():
+    town = np.arange(120) % 8
+    X = pd.DataFrame({"town": town, "region": town // 2, "land": town // 4}).astype(str)
+    rules = [("lookup", "land", "region"), ("lookup", "region", "town")]
+    rows = quick(rules=rules, entity=None).fit(X).sample(100)
+    assert len(rows.merge(X.drop_duplicates())) == 100
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (("order", "kg", "cm"), "must be a list"),
+        ([("sum", "total", ["rent"])], "must be a list"),
+        ([("order", "kg", "height")], "'height', which X does not have"),
+        ([("order", "kg", "kg")], "each column once"),
+        ([("order", "cm", "kg")], "100% of the rows break it"),
+        ([("sum", "total", {"rent": 1})], "rows break it"),
+        ([("dummies", ["kg", "is_red"])], "zeros and ones"),
+        ([("lookup", "cm", "is_red")], "cannot be looked up"),
+        ([RULES[2], RULES[2]], "'total' twice"),
+        ([("lookup", "kg", "cm"), ("lookup", "cm", "kg")], "in a circle"),
+    ],
+)
+def test_an_unusable_rule_is_named(rules, message):
+    with pytest.raises(ValueError, match=message):
+        quick(rules=rules).fit(REAL)
+
+
+def test_gaps_and_a_few_typos_hide_no_formula():
+    X = REAL.drop(columns=COLOURS)
+    X.loc[:3, "total"] *= 10
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    rows = quick().fit(X).sample(500).dropna()
+    assert_kept(rows.assign(is_red=1, is_blue=0, is_green=0))
+
+
+def test_dummies_with_one_left_out_are_never_on_together():
+    rows = quick().fit(REAL.drop(columns="is_red")).sample(1000, random_state=0)
+    shares = rows[COLOURS[1:]].sum(axis=1).value_counts(normalize=True).to_dict()
+    assert shares == pytest.approx({0: 0.5, 1: 0.5}, abs=0.07)
+
+
+@pytest.mark.parametrize("n_rows", [20, 60, 400])
+def test_no_rule_is_inferred_among_independent_columns(n_rows):
+    rng = np.random.default_rng(n_rows)
+    flags, scales = rng.random((n_rows, 15)) < 0.04, rng.integers(1, 5, (n_rows, 10))
+    amounts = rng.normal(np.arange(10), 0.4, (n_rows, 10)).round(1)
+    model = quick(entity=None, min_count=1).fit(np.c_[flags, scales, amounts])
+    assert model.rules_ == []
+
+
+@pytest.mark.parametrize("shape", [(200, 12), (150, 40)])
+def test_ordered_columns_by_the_hundred_come_out_in_order_and_unbiased(shape):
+    model = quick().fit(X := spectra(*shape))
+    rows, (lower, upper) = model.sample(1000), np.transpose(model.ordered_pairs_)
+    assert len(lower) > shape[1]
+    assert np.all(rows[:, lower] <= rows[:, upper])
+    assert np.abs((rows.mean(axis=0) - X.mean(axis=0)) / X.std(axis=0)).max() < 0.1
+
+
+def test_rules_that_cannot_all_hold_still_give_rows(model, monkeypatch):
+    monkeypatch.setattr(
+        "skrbm._synthesis.dummies.Dummies.is_broken", lambda _, x: np.ones(len(x), bool)
+    )
+    with pytest.warns(UserWarning, match="Some rows break .* rules_"):
+        assert len(model.sample(30)) == 30
