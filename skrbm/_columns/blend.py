@@ -1,4 +1,4 @@
-"""An imputer's numbers: the table's lines, moved towards the RBM's fills.
+"""An imputer's fills: the table's lines, moved towards the RBM's fills.
 
 Each column moves as far as its held-out cells support (Breiman, 1996, "Stacked
 regressions"). A column with few such cells does as the table's others do.
@@ -12,8 +12,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from skrbm._arrays import Array
+from skrbm._columns.curves import MAX_INDICATORS
 from skrbm._columns.donors import Donors
 from skrbm._columns.lines import Lines, thinned, trials
+from skrbm._columns.odds import Odds
 from skrbm._rows import Rows
 
 #: Before any cell is seen, the RBM's share of a fill, and its standard deviation both
@@ -21,7 +23,9 @@ from skrbm._rows import Rows
 USUAL_SHARE, SHARE_DEVIATION = 0.4, 0.25
 #: The same deviation for the factor that draws a fill towards its column's mean.
 GAIN_DEVIATION = 0.1
-#: A column with this many cells is drawn half way to its mean, unless they object.
+#: With this many rows, the RBM is expected to have half of that share.
+HALF_TRUSTED_ROWS = 100
+#: A sparse column of this many cells is drawn half way to its mean, unless they object.
 HALF_TRUSTED_CELLS = 20
 #: A draw comes from the RBM only if its share is about so many standard errors above
 #: zero. Held-out cells cannot show that it flattens out where all cells are missing.
@@ -30,15 +34,20 @@ MIN_EVIDENCE = 2.5
 
 @dataclass
 class Blend:
-    """A stored model holds the fields. Each has an entry for each number."""
+    """A stored model holds the fields."""
 
-    #: The RBM's share of a mean, and of the draws.
+    #: The RBM's share of each number's means, and of each column's draws.
     shares: np.ndarray
     chances: np.ndarray
+    #: What multiplies each number's standard score.
     gains: np.ndarray
     #: The root mean square of the held-out errors, as a standard score.
     errors: np.ndarray
-    donors: list[tuple[Any, ...] | None]
+    #: The cells that were learnt from.
+    n_cells: np.ndarray
+    #: By position, the fields of what gives a draw from the lines its shape.
+    donors: dict[int, tuple[Any, ...]]
+    odds: dict[int, tuple[Any, ...]]
 
     @classmethod
     def of(
@@ -51,14 +60,14 @@ class Blend:
     ) -> Self:
         """For `lines` and an RBM's way to `fill` rows, with the same rows `learnt`."""
         copies, given, weights = trials(values, held_out)
+        states, fills = lines.completed(given), fill(given)
+        chances = _category_chances(lines, copies, states, fills, weights)
         weights, truth = (
             weights[:, lines.numbers],
             np.nan_to_num(lines.scores_of(copies)),
         )
-        line = lines.completed(given)[:, lines.scores]
-        rbm = lines.scores_of(fill(given))
-        x, learnt = thinned(values, learnt)
-        n_cells = learnt.counts @ ~np.isnan(x[:, lines.numbers])
+        line, rbm = states[:, lines.scores], lines.scores_of(fills)
+        n_cells = lines.n_cells(values, learnt)
 
         shares, doubts = _slopes(rbm - line, truth - line, weights)
         # Cells that miss a column's rare, large values say little about its errors.
@@ -68,27 +77,41 @@ class Blend:
         usual = _shrunk(
             trusts @ shares / max(trusts.sum(), 1e-12),
             1 / max(trusts.sum(), 1e-12),
-            USUAL_SHARE,
+            USUAL_SHARE * len(learnt) / (len(learnt) + HALF_TRUSTED_ROWS),
             SHARE_DEVIATION,
         )
-        chances = shares.clip(0, 1) * ndtr(shares / np.sqrt(doubts) - MIN_EVIDENCE)
+        chances[lines.numbers] = shares.clip(0, 1) * ndtr(
+            shares / np.sqrt(doubts) - MIN_EVIDENCE
+        )
         shares = _shrunk(shares, doubts, usual, SHARE_DEVIATION).clip(0, 1)
         fills = line + shares * (rbm - line)
-        first = n_cells**2 / (n_cells**2 + HALF_TRUSTED_CELLS**2)
+        # The lines' ridge suits the usual column, and is too weak for a sparser one.
+        lack = (1 - n_cells / len(thinned(values, learnt)[1])).clip(0) ** 2
+        first = n_cells**2 / (n_cells**2 + (lack * HALF_TRUSTED_CELLS) ** 2 + 1e-9)
         deviations = GAIN_DEVIATION + first * (1 - first)
         gains = _shrunk(*_slopes(fills, truth, weights), first, deviations).clip(0, 1)
         squares = np.sum(weights * (truth - gains * fills) ** 2, axis=0)
         errors = np.sqrt((squares + 1e-9) / (weights.sum(axis=0) + 1e-9))
-        return cls(shares, chances, gains, errors, [])
+        return cls(shares, chances, gains, errors, n_cells, {}, {})
 
-    def with_donors(self, lines: Lines, values: Array, rows: Rows) -> Self:
+    def with_shapes(self, lines: Lines, values: Array, rows: Rows) -> Self:
+        """With what draws need. Only the RBM draws among very many categories."""
         x, rows = thinned(values, rows)
-        states, donors = lines.completed(x, np.random.default_rng(0)), []
-        for j, unit in zip(lines.numbers, lines.scores, strict=True):
-            errors = lines.errors(states, j)[0][:, 0]
-            own = x[:, j], states[:, unit] - errors, errors, rows.weights
-            donors.append(None if np.isnan(x[:, j]).all() else tuple(Donors.of(*own)))
-        return replace(self, donors=donors)
+        states, donors, odds = lines.completed(x, np.random.default_rng(0)), {}, {}
+        for j, curves in enumerate(lines.columns):
+            seen = ~np.isnan(x[:, j])
+            if not seen.any() or not curves.n_units:
+                continue
+            if curves.is_category or len(np.unique(x[seen, j])) == 2:
+                if not curves.is_category or curves.n_units < MAX_INDICATORS:
+                    odds[j] = tuple(
+                        Odds.of(lines, j, x[seen, j], states[seen], rows.weights[seen])
+                    )
+            else:
+                errors = lines.errors(states, j)[0][:, 0]
+                line = states[:, lines.units[j].start] - errors
+                donors[j] = tuple(Donors.of(x[:, j], line, errors, rows.weights))
+        return replace(self, donors=donors, odds=odds)
 
     def means(self, lines: Lines, x: np.ndarray, fills: np.ndarray) -> np.ndarray:
         """The RBM's `fills` of the rows `x`, with the blend in place of each number."""
@@ -108,25 +131,48 @@ class Blend:
         fills: np.ndarray,
     ) -> np.ndarray:
         """The same of its draws, where the lines draw given the cells that it keeps."""
-        # One number for a whole row keeps the cells of one model together.
-        is_kept = np.ones(x.shape, dtype=bool)
-        is_kept[:, lines.numbers] = generator.random((len(x), 1)) < self.chances
+        chances, own = np.ones(x.shape[1]), [*self.donors, *self.odds]
+        chances[own] = self.chances[own]
         for j in lines.numbers:
             fills[:, j] = fills[:, j].clip(*lines.columns[j].ends())
+        # One number for a whole row keeps the cells of one model together.
+        is_kept = generator.random((len(x), 1)) < chances
         result = np.where(np.isnan(x) & is_kept, fills, x)
+        for j, odds in self.odds.items():
+            if (rows := np.isnan(result[:, j])).any():
+                states = lines.completed(result[rows], generator)
+                result[rows, j] = Odds(*odds).draws(lines, j, states, generator)
         states = lines.completed(result, generator)
-        each = lines.numbers, lines.scores, self.donors, self.errors
-        for j, unit, donors, error in zip(*each, strict=True):
-            rows = np.isnan(result[:, j])
+        for j, donors in self.donors.items():
+            rows, error = np.isnan(result[:, j]), self.errors[lines.numbers.index(j)]
             errors, covariance = lines.errors(states[rows], j)
-            line, z = (
-                states[rows, unit] - errors[:, 0],
-                errors[:, 0] / covariance[0, 0] ** 0.5,
-            )
-            result[rows, j] = (
-                Donors(*donors).draws(line, z, lines.columns[j], error) if donors else 0
-            )
+            line = states[rows, lines.units[j].start] - errors[:, 0]
+            z = errors[:, 0] / covariance[0, 0] ** 0.5
+            result[rows, j] = Donors(*donors).draws(line, z, lines.columns[j], error)
         return result
+
+
+def _category_chances(
+    lines: Lines,
+    truth: np.ndarray,
+    states: np.ndarray,
+    fills: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """For each column, by how surely the RBM's `fills` are right more often."""
+    chances = np.zeros(truth.shape[1])
+    for j, curves in enumerate(lines.columns):
+        if curves.is_category and curves.n_units:
+            line = curves.knots[
+                np.argmax(states[:, lines.units[j]] / curves.states, axis=1)
+            ]
+            gains = weights[:, j] * (
+                1 * (fills[:, j] == truth[:, j]) - (line == truth[:, j])
+            )
+            chances[j] = ndtr(
+                gains.sum() / (np.linalg.norm(gains) + 1e-12) - MIN_EVIDENCE
+            )
+    return chances
 
 
 def _slopes(

@@ -79,6 +79,10 @@ class Curves(NamedTuple):
             states = np.stack([np.interp(x, self.knots, y) for y in self.states.T], 1)
         return np.where(np.isnan(x)[:, None], np.nan, states)
 
+    def shares(self, x: np.ndarray) -> np.ndarray:
+        """Those of the categories `x` in training; 0 for one with no indicator."""
+        return (x[:, None] == self.knots) @ self.states**-4
+
     def ends(self) -> np.ndarray:
         """A number's least and greatest cell."""
         return self.knots[[1, -2] if len(self.knots) > 1 else [0, 0]]

@@ -1,8 +1,8 @@
 """A table's lines: the normal model of its columns' `Curves`.
 
 It is exact where an RBM is weakest, on columns that follow each other closely. The
-imputer, the detector and the synthesizer each hold one beside their RBM. Its prior is
-the one that best fills the cells of held-out rows.
+imputer and the detector each hold one beside their RBM. Its prior is the one
+that best fills the cells of held-out rows.
 """
 
 from collections.abc import Iterator
@@ -81,7 +81,7 @@ class Lines:
             )
         total = sum(own.n_units for own in columns)
         for own in columns:
-            if sizes[-1] >= total / np.ceil(total / MAX_UNITS):
+            if own.n_units and sizes[-1] >= total / np.ceil(total / MAX_UNITS):
                 sizes.append(0)
             sizes[-1] += own.n_units
         normals = [(np.zeros(n), np.eye(n)) for n in sizes]
@@ -100,16 +100,15 @@ class Lines:
             trials(values, held_out),
         )
         states, given, truth = map(self.states, (x, given, copies))
-        weights, is_bend = np.zeros(truth.shape), np.zeros(truth.shape[1])
+        weights, found = np.zeros(truth.shape), []
         weights[:, self.scores] = hidden[:, self.numbers]
-        for j in self.numbers:
-            is_bend[self.units[j]][1:] = 1
-        found = [
-            RidgeSearch(
-                states[:, own], rows, given[:, own], truth[:, own], weights[:, own]
-            ).best(normal, is_bend[own], is_wary)
-            for own, normal in self._each()
-        ]
+        for own, normal in self._each():
+            units = (self.units[j] for j in self.numbers)
+            numbers = [
+                _within(x, own) for x in units if own.start <= x.start < own.stop
+            ]
+            parts = (x[:, own] for x in (states, given, truth, weights))
+            found.append(RidgeSearch(rows, *parts).best(normal, numbers, is_wary))
         return type(self)(
             self.curves, [tuple(x.normal) for x in found], [x.ridges for x in found]
         )
@@ -121,10 +120,15 @@ class Lines:
         for (own, normal), ridges in zip(self._each(), self.ridges, strict=True):
             for _ in range(MAX_ROUNDS):
                 old, normal = normal, normal.improved(states[:, own], shares, ridges)
-                if np.abs(normal.mean - old.mean).max() < TOLERANCE:
+                if np.abs(normal.mean - old.mean).max(initial=0) < TOLERANCE:
                     break
             found.append(tuple(normal))
         return type(self)(self.curves, found, self.ridges)
+
+    def n_cells(self, values: Array, rows: Rows) -> np.ndarray:
+        """How many of each number's cells a fit to these `rows` learns from."""
+        x, rows = thinned(values, rows)
+        return rows.counts @ ~np.isnan(x[:, self.numbers])
 
     def states(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([f(own) for f, own in zip(self.columns, x.T, strict=True)])
@@ -149,11 +153,19 @@ class Lines:
         """`Normal.errors` of column j."""
         units = self.units[j]
         own, normal = next(pair for pair in self._each() if units.stop <= pair[0].stop)
-        inner = slice(units.start - own.start, units.stop - own.start)
-        return normal.errors(states[:, own], inner)
+        return normal.errors(states[:, own], _within(units, own))
+
+    def doubt(self, j: int) -> float:
+        """The total variance of column j's states given the others, less the ridges."""
+        variances = self.errors(np.zeros((0, self.units[-1].stop)), j)[1].diagonal()
+        return (variances - np.concat(self.ridges)[self.units[j]]).clip(0).sum()
 
     def _each(self) -> Iterator[tuple[slice, Normal]]:
         return zip(self._groups, self._normals, strict=True)
+
+
+def _within(inner: slice, outer: slice) -> slice:
+    return slice(inner.start - outer.start, inner.stop - outer.start)
 
 
 def thinned(values: Array, rows: Rows) -> tuple[np.ndarray, Rows]:

@@ -111,13 +111,18 @@ class Judge:
         return np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
 
     def _conflicts(self, x: np.ndarray) -> np.ndarray:
-        """How much less likely the lines make each number than it is alone, or 0."""
+        """How much less likely the lines make each cell than it is alone, or 0."""
         lines, result = self._lines, np.zeros(x.shape)
         states = lines.completed(x)
         for j, unit in zip(lines.numbers, lines.scores, strict=True):
             errors, covariance = lines.errors(states, j)
             given = _log_student(errors[:, 0], covariance[0, 0])
             result[:, j] = _log_student(states[:, unit], 1) - given
+        for j in set(range(x.shape[1])) - set(lines.numbers):
+            errors, covariance = lines.errors(states, j)
+            given = np.vecdot(errors, errors @ np.linalg.inv(covariance))
+            alone = 1 / np.maximum(lines.columns[j].shares(x[:, j]), 1e-300) - 1
+            result[:, j] = _log_student(alone**0.5, 1) - _log_student(given**0.5, 1)
         return result.clip(0)
 
     def distances(self, x: np.ndarray) -> np.ndarray:
@@ -129,7 +134,7 @@ class Judge:
         nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
         # A missing cell would lie somewhere around its mean, and so farther away.
         for j in np.flatnonzero(np.isnan(x).any(axis=0)):
-            nearest += np.isnan(x[:, j]) * lines.errors(states[:0], j)[1].trace()
+            nearest += np.isnan(x[:, j]) * lines.doubt(j)
         return np.sqrt(nearest / (marks.var(axis=0).sum() + 1e-3))
 
 

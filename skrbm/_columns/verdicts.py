@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from skrbm._rows import Rows
+from skrbm._rows import HEAVY_SHARE, MIN_COMMON_COPIES, Rows
 
 #: The number of mistakes that a row is expected to have, however wide it is.
 N_MISTAKES = 0.2
@@ -24,14 +24,18 @@ CELL_WEIGHT = 0.6
 def known_rows(rows: Rows, hashes: np.ndarray, judge: int, n_judges: int) -> Rows:
     """Those that this `judge` learns from, of `rows` in the order of their `hashes`.
 
-    Equal rows are dealt to the folds two by two. So each judge knows a common row, yet
-    a row that was entered twice does not vouch for itself.
+    Every judge knows its share of a common row. Any other row is held out with all its
+    copies, which may come from oversampling or from whole weights.
     """
-    before = np.cumsum(rows.counts) - rows.counts
-    before -= before[np.searchsorted(hashes, hashes)]
-    turn = 2 * ((judge - (hashes % n_judges).astype(int)) % n_judges)
-    rounds, rest = np.divmod([before, before + rows.counts], 2 * n_judges)
-    counts = rows.counts - np.diff(2 * rounds + np.clip(rest - turn, 0, 2), axis=0)[0]
+    inverse = np.unique(hashes, return_inverse=True)[1]
+    totals = np.bincount(inverse, rows.counts)[inverse]
+    is_common = totals >= max(MIN_COMMON_COPIES, HEAVY_SHARE * len(rows))
+    n_held = np.diff(
+        (np.cumulative_sum(rows.counts, include_initial=True) + judge) // n_judges
+    )
+    counts = rows.counts - np.where(
+        is_common, n_held, rows.counts * (hashes % n_judges == judge)
+    )
     known = replace(rows, counts=counts, weights=rows.weights / rows.counts * counts)
     return known.select(counts > 0) if counts.any() else rows
 

@@ -219,11 +219,16 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             rows = replace(rows, weights=rows.weights * factors)
         learnt, held_out = hold_out(rows)
         train_on(rbm, values, learnt, auto.cells, resuming)
+        # New lines forget the earlier rows, so they must not know much less.
+        if resuming:
+            is_enough = 2 * self._lines.n_cells(values, learnt) >= self._blend.n_cells
+            if not (len(is_enough) and is_enough.all()):
+                return
         lines = Lines.blank(values, rbm._codec.kinds, rows)
         lines = lines.tuned(values, learnt, held_out, self.sample_posterior)
         blend = Blend.of(lines, self._rbm_means, values, learnt, held_out)
-        self._lines = lines.fitted(values, rows)
-        self._blend = blend.with_donors(self._lines, values, rows)
+        self._lines: Lines = lines.fitted(values, rows)
+        self._blend: Blend = blend.with_shapes(self._lines, values, rows)
 
     def _rbm_means(self, x: np.ndarray) -> np.ndarray:
         return to_numpy(

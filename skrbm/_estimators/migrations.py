@@ -182,9 +182,11 @@ def _from_format_2(old: State) -> State:
     if "_usual" in old:
         return _with_judge(old)
     if "_ranges" in old:  # An imputer's fills were those of its RBM.
-        blend = dict.fromkeys(["shares", "chances", "gains", "errors"], np.zeros(0))
+        blend = dict.fromkeys(
+            ["shares", "chances", "gains", "errors", "n_cells"], np.zeros(0)
+        )
         lines = _no_lines(old["n_features_in_"])
-        return old | {"_lines": lines, "_blend": blend | {"donors": []}}
+        return old | {"_lines": lines, "_blend": blend | {"donors": {}, "odds": {}}}
     if "feedback_" in old:  # A recommender had one machine.
         return old | {"_constants": [old["_constants"]]}
     if "_is_sparse" in old:  # A topic model took 1 for a word.

@@ -75,7 +75,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         stored or drawn. Rarer text is pooled or replaced, and rarer numbers are
         replaced by nearby ones. 1 keeps every value, which suits only public data.
     rules : "auto", list or None, default="auto"
-        What every drawn row keeps to. ``"auto"`` infers the rules that hold in all the
+        What every drawn row keeps to. ``"auto"`` infers the rules that hold in the
         training rows and not by chance, and None has no rules. A list can hold
         ``"auto"``, and any of these, in which columns go by name or position:
 
@@ -216,7 +216,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         self.entity_ = None if people.entity is None else names[people.entity]
         self.fixed_columns_ = [names[j] for j in people.fixed]
         self.identifiers_ = [names[j] for j in schema.identifiers()]
-        self.rules_ = rules.declared().written(names)
+        self.rules_ = rules.declared(table.shape[1]).written(names)
         self.dependencies_ = {x[1]: x[2] for x in self.rules_ if x[0] == "lookup"}
         self.ordered_pairs_ = [x[1:] for x in self.rules_ if x[0] == "order"]
         return self

@@ -19,6 +19,8 @@ from skrbm._training.auto.planning import Rule
 N_COMPONENTS = 128
 #: The share of the rows on which the lines and the RBM are judged.
 HELD_OUT_SHARE = 0.15
+#: A small table gives up to twice that share, so as to have this many such rows.
+MIN_HELD_OUT = 15
 
 
 def read_values(rbm: MixedRBM, table: Any, weights: np.ndarray) -> Array:
@@ -48,7 +50,8 @@ def ordered_rows(rbm: MixedRBM, values: Array, weights: np.ndarray) -> Rows:
 
 def hold_out(rows: Rows) -> tuple[Rows, Rows]:
     """Rows to learn from, and rows to judge that by. A single row serves as both."""
-    return rows.split(HELD_OUT_SHARE) if len(rows) > 1 else (rows, rows)
+    share = np.clip(MIN_HELD_OUT / len(rows), HELD_OUT_SHARE, 2 * HELD_OUT_SHARE)
+    return rows.split(share) if len(rows) > 1 else (rows, rows)
 
 
 def train_on(

@@ -1,6 +1,6 @@
 """Rules as a user writes and reads them: the parameter ``rules``, and ``rules_``."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
@@ -53,21 +53,26 @@ class Declared:
         match rule:
             case ("lookup" | "order" as kind, first, second):
                 names = [first, second]
-            case ("dummies" as kind, [*names]) if len(names) > 1:
-                pass
+            case ("dummies" as kind, Collection() as names) if not isinstance(
+                names, str
+            ):
+                names = [*names]
             case ("sum" | "product" as kind, first, Mapping() as terms, *constant) if (
                 terms
                 and len(constant) < 2
                 and all(isinstance(x, Real) for x in (*terms.values(), *constant))
                 and all(terms.values())
+                and np.isfinite([*terms.values(), *constant]).all()
             ):
                 names = [first, *terms]
             case _:
                 return f"rules must be a list, each of whose entries is {_FORMS}"
         which = [*by_position(table, dict.fromkeys(names), "rules")]
-        kinds = {schema.kinds[j] for j in which}
         if len(which) < len(names) or set(which) & set(schema.identifiers()):
             return "name each column once, and none that is an identifier"
+        if kind == "dummies":  # That of an unused category stays off anyway.
+            which = [j for j in which if cells[:, j].any()]
+        kinds = {schema.kinds[j] for j in which}
         if kind == "dummies" and kinds != {BERNOULLI}:
             return "its columns must hold both zeros and ones, and no missing cells"
         if kind != "lookup" and CATEGORICAL in kinds:

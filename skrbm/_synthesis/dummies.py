@@ -31,26 +31,32 @@ class Dummies(NamedTuple):
 
 
 def find_dummies(cells: np.ndarray, bits: list[int]) -> list[Dummies]:
-    """Among the columns `bits`, which have no missing cells."""
-    is_on, waiting, found = cells == 1, list(bits), []
+    """Among the columns `bits`, which have some ones and no missing cells."""
+    is_on, found = cells == 1, list[Dummies]()
     cost = EVIDENCE + 2 * math.log(len(bits) or 1)
-    while waiting:
-        group, is_covered, evidence = [], np.zeros(len(cells), bool), []
-        for j in waiting:
-            if not is_covered[is_on[:, j]].any():
-                # How unlikely it is that its ones miss all those of the others.
-                evidence.append(-is_on[:, j].sum() * math.log1p(-is_covered.mean()))
-                group.append(j)
-                is_covered |= is_on[:, j]
-        if not is_covered.all():  # A rare flag can fit into the gaps of any group.
-            is_kept = np.array(evidence) > cost
-            is_kept |= np.array(group) == group[0] + np.arange(len(group))
-            group, evidence = (
-                np.compress(is_kept, x).tolist() for x in (group, evidence)
-            )
-        if sum(evidence) > cost:
-            found.append(Dummies(group, not is_on[:, group].any(axis=1).all()))
-            waiting = [j for j in waiting if j not in group]
-        else:
-            del waiting[0]
+    # Complete groups come first. A flag within a category is rarer than that is.
+    commonest = sorted(bits, key=lambda j: -is_on[:, j].sum())
+    for waiting, has_none in (bits, False), (commonest, False), (bits, True):
+        while waiting := [j for j in waiting if all(j not in x.columns for x in found)]:
+            group, evidence = _exclusive(is_on, waiting)
+            if has_none:  # A rare flag can fit into the gaps of any group.
+                is_kept = (evidence > cost) | (
+                    group == group[0] + np.arange(len(group))
+                )
+                group, evidence = group[is_kept], evidence[is_kept]
+            is_complete = is_on[:, group].any(axis=1).all()
+            if evidence.sum() > cost and (has_none or is_complete):
+                found.append(Dummies(sorted(group.tolist()), not is_complete))
+            waiting = waiting[1:]
     return found
+
+
+def _exclusive(is_on: np.ndarray, which: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each column that is never on with one taken before it, and the nats in that."""
+    group, evidence, is_covered = [], [], np.zeros(len(is_on), bool)
+    for j in which:
+        if not is_covered[is_on[:, j]].any():
+            evidence.append(-is_on[:, j].sum() * math.log1p(-is_covered.mean()))
+            group.append(j)
+            is_covered |= is_on[:, j]
+    return np.array(group), np.array(evidence)

@@ -20,7 +20,7 @@ from skrbm._synthesis.schema import Schema
 def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     """No inferred rule derives a column that is in one of the user's."""
     kinds, cells = schema.kinds, training.cells
-    # Training needs a person's number of rows among the RBM's columns.
+    # A person's number of rows, which comes last, is never derived: training needs it.
     free = [
         j
         for j in range(len(schema.dtypes))
@@ -33,7 +33,9 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     partial += find_partial_lookups(training, free)
     partial += [x for x in found if not x.is_complete]
     lookups = [x for x in found if x.is_complete]
-    marked, of_marks = _marks(training, lookups, partial, declared.infers)
+    marked, of_marks = _marks(
+        training, lookups, partial, declared.infers or bool(declared.columns)
+    )
 
     looked_up = {x.child for x in lookups + partial}
     free, dummies = [j for j in free if j not in looked_up], list(declared.dummies)
@@ -41,18 +43,22 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
         bits = [
             j for j in free if kinds[j] == BERNOULLI and (j in schema.fixed) == is_fixed
         ]
-        dummies += find_dummies(cells, [j for j in bits if j not in marked])
+        dummies += find_dummies(
+            cells, [j for j in bits if j not in marked and cells[:, j].any()]
+        )
     numbers = [
         j
         for j in range(len(schema.dtypes))
         if training.is_number[j] and j not in looked_up
     ]
     free = [j for j in free if kinds[j] in (BINNED, GAUSSIAN)]
-    formulas = declared.formulas + find_formulas(cells, schema.steps(), numbers, free)
+    formulas = declared.formulas + find_formulas(
+        training, schema.steps(), numbers, free
+    )
     is_movable = np.array([not len(own.get("values", [0])) for own in schema.formats])
     formulas = [x.with_spreads(training.disguised, is_movable) for x in formulas]
-    orders = _orders(training, schema, declared)
     computed = {x.child for x in formulas}
+    orders = _orders(training, schema, declared, computed)
     free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN) and j not in computed]
     gaps = find_gaps(training, [x for x in orders if x.holds(cells).all()], free)
 
@@ -104,11 +110,14 @@ def _marks(
     return marked, of_marks(marked)
 
 
-def _orders(training: Training, schema: Schema, declared: Declared) -> list[Order]:
+def _orders(
+    training: Training, schema: Schema, declared: Declared, computed: set[int]
+) -> list[Order]:
+    """Only rejection could keep one on a `computed` column, and would thin its tail."""
     # Between bits an order is an implication, of which chance makes many.
     alike: dict[str | None, list[int]] = {}
     for j in np.flatnonzero(training.is_number[: len(schema.dtypes)]).tolist():
-        if declared.infers and schema.kinds[j] != BERNOULLI:
+        if declared.infers and schema.kinds[j] != BERNOULLI and j not in computed:
             alike.setdefault(schema.formats[j]["time"], []).append(j)
     found = [x for own in alike.values() for x in find_orders(training.cells, own)]
     return [*dict.fromkeys(declared.orders + found)]

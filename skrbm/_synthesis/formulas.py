@@ -7,12 +7,13 @@ cells are then moved until the formula holds.
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skrbm._synthesis.agreement import EVIDENCE
-from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES
+from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES, Training
 
 #: The most columns that a formula is searched among, beside its own.
 MAX_TERMS = 32
@@ -20,6 +21,8 @@ MAX_TERMS = 32
 ROUNDING = 5e-7
 #: Up to this share of the rows may break a formula, as typos do.
 MAX_BROKEN_SHARE = 0.02
+#: No more rows than this may, since more could be a real exception.
+MAX_TYPOS = 4
 #: How often that share of the rows is left out of the search for one.
 N_TRIMS = 3
 #: A column is fine if its standard deviation is this many of its last decimal place.
@@ -71,52 +74,79 @@ class Formula(NamedTuple):
             moved = cells * np.exp(moves) if self.is_product else cells + moves
         return np.where(np.isfinite(moved), moved, cells)
 
-    def is_broken(
-        self, x: np.ndarray, steps: np.ndarray, is_strict: bool = True
-    ) -> np.ndarray:
-        """Where it is off by more than rounding to the columns' `steps` explains.
+    def forms(self, children: set[int]) -> Iterator["Formula"]:
+        """Itself, and the same relation solved for others of these `children`."""
+        yield self
+        terms = dict(zip(self.columns, self.weights, strict=True)) | {self.child: -1.0}
+        for j in (j for j in self.columns if j in children and abs(terms[j]) == 1):
+            own, columns = -terms[j], [k for k in terms if k != j]
+            constant = self.constant**own if self.is_product else self.constant * own
+            weights = [terms[k] * own for k in columns]
+            yield Formula(self.is_product, j, columns, weights, _rounded(constant, 8))
 
-        Unless it `is_strict`, the other columns may have been rounded afterwards too.
-        """
+    def slacks(self, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """What rounding to the columns' `steps` explains: of the child, and of all."""
         value, child, cells = self.value(x), x[:, self.child], x[:, self.columns]
         with np.errstate(all="ignore"):
             slopes = np.abs(
                 self.weights
-                * (value[:, None] / cells if self.is_product else np.ones(1))
+                * (value[:, None] / cells if self.is_product else np.ones(cells.shape))
             )
-            halves = steps[self.columns] / 2 * (not is_strict)
             sizes = np.where(steps[self.columns] > 0, 1e-8, 1) * np.abs(cells)
-            slack = np.nansum(slopes * (halves + ROUNDING * sizes), axis=1)
-            slack += 0.5001 * steps[self.child] or ROUNDING * np.abs(child)
-            return np.isfinite(value + child) & (np.abs(value - child) > slack)
+            own = np.nansum(slopes * ROUNDING * sizes, axis=1)
+            own += 0.5001 * steps[self.child] or ROUNDING * np.abs(child)
+            return np.array(
+                [own, own + np.nansum(slopes * steps[self.columns] / 2, axis=1)]
+            )
+
+    def is_broken(
+        self, x: np.ndarray, steps: np.ndarray, is_strict: Any = True
+    ) -> np.ndarray:
+        """Where it is off by more than its first slack, or else its second."""
+        with np.errstate(all="ignore"):
+            errors = np.abs(self.value(x) - x[:, self.child])
+            return np.isfinite(errors) & (
+                errors > np.where(is_strict, *self.slacks(x, steps))
+            )
 
 
 def find_formulas(
-    cells: np.ndarray, steps: np.ndarray, numbers: list[int], children: list[int]
+    training: Training, steps: np.ndarray, numbers: list[int], children: list[int]
 ) -> list[Formula]:
     """Among the columns `numbers`, in an order in which they can be computed.
 
-    A column is explained only by those with fewer values, as a total is by its parts.
+    A column is regressed only on those with fewer values, so each is found once.
     """
-    x, found = np.where(np.isinf(cells), np.nan, cells), []
+    x, found = np.where(np.isinf(training.cells), np.nan, training.cells), []
     sizes = {j: len(np.unique(x[:, j])) for j in numbers}
     order = sorted(numbers, key=lambda j: (j in children, sizes[j]))
-    probes = x[:: len(x) // (4 * N_PROBES) + 1]
-    with np.errstate(all="ignore"):
-        logs = np.log(np.where((probes > 0) & (np.fmin.reduce(x) >= 0), probes, np.nan))
+    probes, unused = x[:: len(x) // (4 * N_PROBES) + 1], set(children)
+    logs = np.log(np.where(probes != 0, np.abs(probes), np.nan))
     for place, j in enumerate(order):
         if j not in children or sizes[j] < 3:
             continue
         tried = (
-            formula
+            [x for x in formula.forms(unused) if _is_real(x, training, steps, place)]
             for is_product, y in ((False, probes), (True, logs))
             for formula in _candidates(
                 is_product, j, *_without_typos(y, j, order[:place])
             )
+            if formula.is_broken(x[:32], steps, is_strict=False).mean() < 0.5
         )
-        if formula := next((f for f in tried if _is_real(f, x, steps, place)), None):
-            found.append(formula)
+        if forms := next(filter(None, tried), None):
+            best = max(forms, key=partial(_exactness, x=x, steps=steps))
+            found.append(best)
+            unused -= {best.child, *best.columns}
     return found
+
+
+def _exactness(formula: Formula, x: np.ndarray, steps: np.ndarray) -> tuple[int, float]:
+    """The form that was computed holds in the most rows, and to the finest place."""
+    holds = np.isfinite(formula.value(x) + x[:, formula.child]) & ~formula.is_broken(
+        x, steps
+    )
+    own, every = formula.slacks(x[holds], steps).sum(axis=1)
+    return int(holds.sum()), round(every / (own + 1e-300), 3)
 
 
 def _without_typos(
@@ -199,9 +229,21 @@ def _rounded(x: float, n_digits: int) -> float:
 
 
 def _is_real(
-    formula: Formula, x: np.ndarray, steps: np.ndarray, n_choices: int
+    formula: Formula, training: Training, steps: np.ndarray, n_choices: int
 ) -> bool:
-    """Whether it holds in nearly every row that has its cells, and not by chance."""
+    """Whether it holds in all but a few rows, not by chance, and gives nobody away."""
+    x, people = (
+        np.where(np.isinf(training.cells), np.nan, training.cells),
+        training.people,
+    )
+    # If a column is measured from the greatest cell, say, the constant is that cell.
+    if formula.constant != _rounded(formula.constant, 1):
+        is_neutral = x[:, [formula.child, *formula.columns]] == formula.is_product
+        if any(
+            0 < people.take(np.flatnonzero(own)).n_people() < people.min_count
+            for own in is_neutral.T
+        ):
+            return False
     # Parts may be rounded after they are added, but a coarse column excuses any error.
     is_fine = (
         np.nanstd(x[:, formula.columns], axis=0)
@@ -210,11 +252,9 @@ def _is_real(
     is_strict = bool(
         np.any(np.mod(formula.weights, 1)) or len(is_fine) < 2 or not is_fine.all()
     )
-    if formula.is_broken(x[:32], steps, is_strict).mean() > 0.5:
-        return False
     is_broken = formula.is_broken(x, steps, is_strict)
     errors = np.where(is_broken, np.nan, formula.value(x) - x[:, formula.child])
-    if is_broken.sum() > MAX_BROKEN_SHARE * np.isfinite(errors).sum():
+    if is_broken.sum() > min(MAX_BROKEN_SHARE * np.isfinite(errors).sum(), MAX_TYPOS):
         return False
     cells = np.sort(x[np.isfinite(errors), formula.child])
     if len(cells) <= MIN_COVERED_SHARE * np.sum(~np.isnan(x[:, formula.child])):

@@ -7,14 +7,11 @@ is one more category. The RBM gets every column and mark that is not always look
 up, and of the training rows it gets only the disguised cells.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skrbm._columns.grid import Grid
 from skrbm._columns.kinds import CATEGORICAL
 from skrbm._synthesis.blurring import blur
 from skrbm._synthesis.declared import Declared
@@ -24,13 +21,15 @@ from skrbm._synthesis.lookups import (
     Lookup,
     Training,
 )
+from skrbm._synthesis.mending import balance, compute, mend_orders
 from skrbm._synthesis.orders import Gap, Order
 from skrbm._synthesis.schema import Schema
 
 #: What the RBM gets for a missing category.
 MISSING = -2
-#: The rounds in which formulas that share columns take turns to move them.
-N_BALANCING_ROUNDS = 10
+#: A condition on a formula's column is met exactly, unless the others' rounding is this
+#: many times coarser.
+MAX_COARSENESS = 20
 
 
 @dataclass
@@ -71,10 +70,10 @@ class Rules:
         """For each of the RBM's columns, the table's column that it is or marks."""
         return np.array([*range(self.n_columns), *self.marked])[self.modelled]
 
-    def declared(self) -> Declared:
-        """Those between the user's own columns."""
-        n, orders = self.n_columns, [Order(*own) for own in self.orders]
-        lookups = {j: i for j, i in self.parents.items() if j < n}
+    def declared(self, n_columns: int) -> Declared:
+        """Those between the user's own columns, of which there are so many."""
+        orders = [Order(*own) for own in self.orders]
+        lookups = {j: i for j, i in self.parents.items() if max(i, j) < n_columns}
         return Declared(False, lookups, orders, self._dummies, self._formulas)
 
     def training_rows(self, training: Training) -> np.ndarray:
@@ -137,10 +136,14 @@ class Rules:
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The cells of the RBM's `rows`, with those `wanted`; and where rules hold."""
         x, n = np.zeros((len(rows), len(self.kinds))), self.n_columns
-        x[:, self.modelled] = rows
+        x[:, self.modelled], holds = rows, {}
         x[self._takes_missing & (x == MISSING)] = np.inf
         for group in self._dummies:
-            x[:, group.columns] = group.bits(x)
+            x[:, group.columns] = bits = group.bits(x)
+            # The RBM is told which dummy is on, but not which ones are off.
+            name = schema.names[group.columns[0]]
+            rule = f"the rule that {name!r} is one of some dummies"
+            holds[rule] = ~np.any(wanted[:, group.columns] == ~bits, axis=1)
         self._derive(x, wanted, schema)
         # The marks' lookups come last, and the others may need their result.
         for lookup in [*reversed(self._lookups), None]:
@@ -156,7 +159,7 @@ class Rules:
             rows = np.isfinite(x[:, [i, j]]).all(axis=1) & np.isnan(wanted[:, i])
             x[rows, i] = lookup.apply(x[rows, i])[0]
         x[:, n:] = np.isfinite(x[:, self.marked])
-        return x[:, :n], self._check(x, wanted, schema)
+        return x[:, :n], holds | self._check(x, wanted, schema)
 
     def _derive(self, x: np.ndarray, wanted: np.ndarray, schema: Schema) -> None:
         """Write what needs cells before marks hide them."""
@@ -174,42 +177,18 @@ class Rules:
                 cells = schema.rounded(j, cells)
                 cells = np.where(is_excused, cells, schema.clipped(j, cells))
             put(j, cells)
-        for j, cells in self._ordered(x, schema):
-            put(j, cells)
-        for formula in self._formulas * N_BALANCING_ROUNDS:
-            which = [formula.child, *formula.columns]
-            for j, cells in zip(which, formula.balanced(x, is_given).T, strict=True):
-                put(j, schema.clipped(j, cells))
-        for j in {j for formula in self._formulas for j in formula.columns}:
-            put(j, schema.rounded(j, x[:, j]))
-        for formula in self._formulas:
-            j, cells = formula.child, formula.value(x)
-            put(j, schema.rounded(j, np.where(np.isfinite(cells), cells, x[:, j])))
+        is_seen = np.ones(x.shape, dtype=bool)
+        is_seen[:, self.marked] = x[:, self.n_columns :] > 0
+        later = {*self.parents, *(formula.child for formula in self._formulas)}
+        orders = [Order(*own) for own in self.orders if not later & {*own[:2]}]
+        balance(x, self._formulas, is_given, schema)
+        mend_orders(x, orders, is_seen, is_given, schema)
+        compute(x, self._formulas, is_given, schema)
         for lookup in self._partial:
             i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)
             if self._is_category[i]:  # One that it lacks never had an observed child.
                 cells = np.where(parent == x[:, i], cells, np.inf)
             put(lookup.child, cells)
-
-    def _ordered(
-        self, x: np.ndarray, schema: Schema
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each upper column, lowest first, with its cells raised as far as need be."""
-        is_seen, lowers = np.ones(x.shape, dtype=bool), defaultdict(list)
-        is_seen[:, self.marked] = x[:, self.n_columns :] > 0
-        later = {*self.parents, *(formula.child for formula in self._formulas)}
-        for i, j, is_strict in self.orders:
-            if not {i, j} & later:
-                lowers[j].append(
-                    (i, is_strict * Grid(*schema.formats[j]["grid"]).spacing)
-                )
-        for j in sorted(lowers, key=lambda j: len(lowers[j])):
-            which, steps = map(list, zip(*lowers[j], strict=True))
-            least = np.where(is_seen[:, which], x[:, which] + steps, -np.inf).max(
-                axis=1
-            )
-            raised = schema.clipped(j, schema.rounded(j, np.maximum(least, x[:, j])))
-            yield j, np.where(x[:, j] < least, raised, x[:, j])
 
     def _check(
         self, x: np.ndarray, wanted: np.ndarray, schema: Schema
@@ -227,12 +206,12 @@ class Rules:
             else:
                 is_right = _look_up(lookup, x, schema)[1] == x[:, j]
             holds[rule] = (is_excused | is_right) & holds.get(rule, True)
-        for group in self._dummies:
-            rule = f"the rule that {names[group.columns[0]]!r} is one of some dummies"
-            holds[rule] = ~group.is_broken(x)
         for formula in self._formulas:
             j = formula.child
-            is_right = ~formula.is_broken(x, schema.steps())
+            # Rounded columns can seldom give a much finer cell that is asked for.
+            own, every = formula.slacks(x, steps := schema.steps())
+            is_strict = np.isnan(wanted[:, j]) | (every < MAX_COARSENESS * own)
+            is_right = ~formula.is_broken(x, steps, is_strict)
             is_right &= schema.clipped(j, x[:, j], "limits") == x[:, j]
             holds[f"the formula for {names[j]!r}"] = is_right
         for i, j, is_strict in self.orders:

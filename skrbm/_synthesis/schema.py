@@ -91,8 +91,13 @@ class Schema:
 
     def steps(self) -> np.ndarray:
         """Each column's last decimal place, or 0 if it is not rounded."""
-        decimals = (own["grid"][2] if "grid" in own else None for own in self.formats)
-        return np.array([0 if n is None else 10.0**-n for n in decimals])
+        steps = np.zeros(len(self.formats))
+        for j, own in enumerate(self.formats):
+            if "grid" in own and (n := own["grid"][2]) is not None:
+                # Any float32 has a last place, which is then one of the dtype.
+                least = np.finfo(own["precision"]).eps * np.abs(own["range"]).max()
+                steps[j] = 10.0**-n * (10.0**-n > least)
+        return steps
 
     # From the user
 

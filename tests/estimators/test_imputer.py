@@ -312,3 +312,9 @@ def test_multiple_impute_gives_different_frames_and_leaves_the_imputer_unfitted(
     assert not hasattr(imputer, "rbm_")
     with pytest.raises(ValueError, match="n_imputations"):
         imputer.multiple_impute(X, 0)
+
+
+def test_a_warm_start_on_rows_that_lack_a_column_keeps_its_line():
+    X = spectra(200, 3)
+    imputer, later = RBMImputer(warm_start=True, **QUICK).fit(X), X * [1, 1, np.nan]
+    assert np.abs(imputer.fit_transform(later) - X).mean() < 0.05

@@ -107,7 +107,7 @@ def test_a_row_number_gets_a_warning():
         detector().fit(TRAIN[:100].reset_index())
 
 
-@pytest.mark.parametrize("n_copies", [1, 2])
+@pytest.mark.parametrize("n_copies", [1, 4])
 def test_the_contamination_holds_on_new_rows_of_a_table_that_is_easily_learnt_by_heart(
     n_copies,
 ):
@@ -148,12 +148,24 @@ def test_no_common_row_is_odd_in_a_table_of_few_patterns():
     )
 
 
-def test_each_copy_of_a_row_is_held_out_once_and_the_first_by_its_own_judge():
-    counts, keys = np.array([1, 2, 1, 1, 9, 1]), np.array([3, 4, 7, 7, 8, 11], "u8")
+def test_a_row_is_kept_from_its_own_judge_unless_it_is_common():
+    counts, keys = np.array([1, 5, 1, 1, 9, 1]), np.array([3, 4, 7, 7, 8, 11], "u8")
     rows, known = Rows(np.arange(6), counts, counts / 2, counts < 0), np.zeros((3, 6))
     for judge in range(3):
         own = known_rows(rows, keys, judge, 3)
         known[judge, own.indices] = own.counts
         assert_allclose(own.weights, own.counts / 2)
     assert_array_equal(known.sum(axis=0), 2 * counts)
-    assert_array_equal(known[keys % 3, np.arange(6)], [0, 0, 0, 0, 5, 0])
+    assert_array_equal(known[keys % 3, np.arange(6)], [0, 0, 0, 0, 6, 0])
+
+
+def test_one_missing_cell_makes_no_outlier():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 1)) + 0.2 * rng.normal(size=(1200, 8))
+    X[600:, 0] = np.nan
+    assert np.mean(detector().fit(X[:600]).predict(X[600:]) == -1) < 0.14
+
+
+def test_a_text_column_with_next_to_no_cells_does_no_harm():
+    X = TRAIN[:60].assign(note=pd.Series(["urgent"] + [None] * 59, dtype="string"))
+    assert np.sum(detector().fit_predict(X) == -1) == 6

@@ -162,7 +162,54 @@ def test_ordered_columns_by_the_hundred_come_out_in_order_and_unbiased(shape):
 
 def test_rules_that_cannot_all_hold_still_give_rows(model, monkeypatch):
     monkeypatch.setattr(
-        "skrbm._synthesis.dummies.Dummies.is_broken", lambda _, x: np.ones(len(x), bool)
+        "skrbm._synthesis.formulas.Formula.is_broken", lambda _, x, *__: x[:, 0] > 0
     )
     with pytest.warns(UserWarning, match="Some rows break .* rules_"):
         assert len(model.sample(30)) == 30
+
+
+def test_the_other_columns_follow_a_dummy_that_is_asked_to_be_off():
+    X = REAL[COLOURS[1:]].assign(x=REAL["kg"] + 100 * REAL["is_blue"])
+    rows = quick().fit(X).sample(500, conditions={"is_blue": False}, random_state=0)
+    assert rows["x"].mean() == pytest.approx(75, abs=12)
+    assert rows["is_green"].mean() == pytest.approx(2 / 7, abs=0.08)
+
+
+def test_a_flag_within_a_category_and_an_unused_category_spoil_no_group():
+    X = REAL[COLOURS].assign(is_pink=False)
+    X.insert(1, "is_navy", REAL["is_blue"] & (REAL["kg"] > 80))
+    for rules in ("auto", [("dummies", X.columns.drop("is_navy"))]):
+        assert quick(rules=rules).fit(X).rules_ == [("dummies", COLOURS)]
+
+
+def test_no_formula_holds_one_persons_amount():
+    X = REAL[["rent", "food"]].assign(gap=lambda x: x.sum(axis=1).max() - x.sum(axis=1))
+    assert not [x for x in quick().fit(X.round(2)).rules_ if x[0] == "sum"]
+
+
+def test_a_real_exception_is_not_erased_by_a_formula():
+    X = REAL[["rent", "food"]].assign(
+        total=lambda x: x.sum(axis=1).mask(x.index < 8, 0)
+    )
+    assert quick().fit(X).sample(1000, random_state=0)["total"].eq(0).any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_unrounded_sums_and_signed_ratios_hold(dtype):
+    sales, costs = np.random.default_rng(0).gamma(5, 20, (2, 300)).astype(dtype)
+    X = pd.DataFrame({"sales": sales, "costs": costs, "profit": sales - costs})
+    rows = quick().fit(X.assign(margin=X["profit"] / sales)).sample(200)
+    assert_allclose(rows["profit"], rows["sales"] - rows["costs"], atol=1e-3)
+    assert_allclose(rows["margin"], rows["profit"] / rows["sales"], atol=1e-4)
+
+
+def test_a_product_is_solved_for_the_column_that_was_computed():
+    X = REAL[["food"]].assign(count=np.random.default_rng(0).poisson(2, 500))
+    rows = quick().fit(X.assign(paid=X.prod(axis=1).round(2))).sample(300)
+    assert_allclose(rows["paid"], rows["food"] * rows["count"])
+
+
+def test_an_unrounded_ratio_of_rounded_columns_can_be_asked_for():
+    X = REAL[["kg", "cm"]].assign(ratio=REAL["kg"] / REAL["cm"])
+    rows = quick().fit(X).sample(conditions=X[["ratio"]][:40])
+    assert_allclose(rows["kg"] / rows["cm"], X["ratio"][:40], rtol=0.02)
