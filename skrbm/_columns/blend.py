@@ -22,7 +22,7 @@ from skrbm._rows import Rows
 #: between tables and between the columns of one.
 USUAL_SHARE, SHARE_DEVIATION = 0.4, 0.25
 #: The same deviation for the factor that draws a fill towards its column's mean.
-GAIN_DEVIATION = 0.1
+GAIN_DEVIATION = 0.05
 #: With this many rows, the RBM is expected to have half of that share.
 HALF_TRUSTED_ROWS = 100
 #: A sparse column of this many cells is drawn half way to its mean, unless they object.

@@ -155,10 +155,10 @@ class Lines:
         own, normal = next(pair for pair in self._each() if units.stop <= pair[0].stop)
         return normal.errors(states[:, own], _within(units, own))
 
-    def doubt(self, j: int) -> float:
-        """The total variance of column j's states given the others, less the ridges."""
+    def doubts(self, j: int) -> np.ndarray:
+        """The variances of column j's states given the others, less the ridges."""
         variances = self.errors(np.zeros((0, self.units[-1].stop)), j)[1].diagonal()
-        return (variances - np.concat(self.ridges)[self.units[j]]).clip(0).sum()
+        return (variances - np.concat(self.ridges)[self.units[j]]).clip(0)
 
     def _each(self) -> Iterator[tuple[slice, Normal]]:
         return zip(self._groups, self._normals, strict=True)

@@ -1,4 +1,4 @@
-"""How odd a cell is, in nats, and how far its row lies from the others.
+"""How odd a cell is, in nats.
 
 A mistake ignores the rest of its row, and leans to values that are rare. So a cell is
 odd as far as the rest makes it less likely than it is in its column, and as far as it
@@ -11,11 +11,11 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from skrbm._arrays import HOST, Array
 from skrbm._columns import rarity
 from skrbm._columns.column import UNSEEN_LOG_PROBABILITY
+from skrbm._columns.distance import distances, landmarks_of
 from skrbm._columns.kinds import BERNOULLI, CATEGORICAL, CUSTOM, GAUSSIAN, kind_for
 from skrbm._columns.lines import Lines, thinned
 from skrbm._columns.reading import Table
@@ -23,7 +23,6 @@ from skrbm._columns.table import TableCodec
 from skrbm._inference import posterior
 from skrbm._inference.pseudo import cell_terms
 from skrbm._models.restricted import RBM
-from skrbm._random import Stream
 from skrbm._rows import Rows
 from skrbm.units import Units
 
@@ -32,9 +31,6 @@ from skrbm.units import Units
 RARITY_WEIGHT = 0.4
 #: The degrees of freedom of Student's t, which stands for a number around its line.
 FREEDOM = 4
-#: A row's distance is its mean one to the nearest of the others, of which this is the
-#: share. So a cluster that is much smaller does not vouch for itself.
-NEIGHBOUR_SHARE = 0.25
 
 
 def refuse_custom(table: Table, types: dict[int, Any]) -> None:
@@ -57,17 +53,15 @@ class Judge:
     unseen: np.ndarray
     #: The fields of its `Lines`.
     lines: dict[str, Any]
-    #: Rows that the RBM drew. They stand for the training rows, which are not stored.
+    #: What `distance.landmarks_of` gives.
     landmarks: np.ndarray
 
     def __post_init__(self) -> None:
         self._lines = Lines(**self.lines)
 
     @classmethod
-    def of(
-        cls, model: RBM, codec: TableCodec, lines: Lines, values: Array, rows: Rows
-    ) -> Self:
-        """For a `model` and `lines` that have learnt these `rows`."""
+    def of(cls, codec: TableCodec, lines: Lines, values: Array, rows: Rows) -> Self:
+        """For `lines` that have learnt these `rows`."""
         (x, rows), quantiles = thinned(values, rows), {}
         unseen = np.zeros(x.shape[1])
         for j, (cells, kind) in enumerate(zip(x.T, codec.kinds, strict=True)):
@@ -81,15 +75,11 @@ class Judge:
                 -UNSEEN_LOG_PROBABILITY / (1 + n_once),
                 RARITY_WEIGHT * math.log(len(rows)),
             )
-        stream = Stream(0)
-        landmarks = codec.numbers(
-            model.sample_visible(model.data_states, stream), stream
-        )
         return cls(
             quantiles,
             unseen,
             {x.name: getattr(lines, x.name) for x in fields(lines)},
-            landmarks,
+            landmarks_of(lines, x, rows),
         )
 
     def cells(self, model: RBM, codec: TableCodec, x: np.ndarray) -> np.ndarray:
@@ -110,6 +100,9 @@ class Judge:
                 )
         return np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
 
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        return distances(self._lines, self.landmarks, x)
+
     def _conflicts(self, x: np.ndarray) -> np.ndarray:
         """How much less likely the lines make each cell than it is alone, or 0."""
         lines, result = self._lines, np.zeros(x.shape)
@@ -124,18 +117,6 @@ class Judge:
             alone = 1 / np.maximum(lines.columns[j].shares(x[:, j]), 1e-300) - 1
             result[:, j] = _log_student(alone**0.5, 1) - _log_student(given**0.5, 1)
         return result.clip(0)
-
-    def distances(self, x: np.ndarray) -> np.ndarray:
-        """Each row's distance from the landmarks, in units of their spread."""
-        lines = self._lines
-        states, marks = lines.completed(x), lines.states(self.landmarks)
-        squares = cdist(states, marks, "sqeuclidean")
-        k = int(NEIGHBOUR_SHARE * len(marks))
-        nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
-        # A missing cell would lie somewhere around its mean, and so farther away.
-        for j in np.flatnonzero(np.isnan(x).any(axis=0)):
-            nearest += np.isnan(x[:, j]) * lines.doubt(j)
-        return np.sqrt(nearest / (marks.var(axis=0).sum() + 1e-3))
 
 
 def _log_student(x: np.ndarray, variance: float) -> np.ndarray:

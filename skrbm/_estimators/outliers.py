@@ -163,9 +163,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             train_on(rbm, values, own, auto.cells)
             lines = Lines.blank(values, rbm._codec.kinds, own)
             lines = lines.tuned(values, *hold_out(own)).fitted(values, own)
-            self._judges.append(
-                Judge.of(rbm._model(HOST), rbm._codec, lines, values, own)
-            )
+            self._judges.append(Judge.of(rbm._codec, lines, values, own))
             self._rbms.append(rbm)
         self.rbm_ = self._rbms[0]
 

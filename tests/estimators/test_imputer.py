@@ -3,10 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.datasets import load_wine
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression
 
 from skrbm import RBMImputer
 from tests.small_models import spectra
@@ -318,3 +319,25 @@ def test_a_warm_start_on_rows_that_lack_a_column_keeps_its_line():
     X = spectra(200, 3)
     imputer, later = RBMImputer(warm_start=True, **QUICK).fit(X), X * [1, 1, np.nan]
     assert np.abs(imputer.fit_transform(later) - X).mean() < 0.05
+
+
+def test_a_close_line_amid_columns_of_noise_is_not_shrunk():
+    truth = np.random.default_rng(0).normal(size=(200, 8))
+    truth[:, 0] = truth[:, 1] + 0.1 * truth[:, 0]
+    X = truth.copy()
+    X[60:, 0] = np.nan
+    assert (
+        np.std((RBMImputer(16, random_state=0).fit_transform(X) - truth)[60:, 0]) < 0.13
+    )
+
+
+@pytest.mark.parametrize("labels", [[0.0, 1.0], ["low", "high"]])
+def test_drawn_bits_and_categories_keep_their_odds(labels):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    is_on = rng.random(3000) < 1 / (1 + np.exp(-3 * x))
+    X = pd.DataFrame({"x": x, "y": np.array(labels)[1 * is_on]})
+    X["y"] = X["y"].mask(gaps := rng.random(3000) < stats.norm.cdf(x - 0.6))
+    drawn = RBMImputer(sample_posterior=True, **QUICK).fit_transform(X)[gaps, 1]
+    fit = LogisticRegression(C=1e6).fit(x[gaps, None], drawn == labels[1])
+    assert fit.coef_.item() == pytest.approx(3, rel=0.25)

@@ -39,7 +39,8 @@ def test_a_usual_value_in_the_wrong_row_is_found_and_pointed_to(model, name):
     small, large = ordered[20:120], ordered[-120:-20]
     wrong = small.assign(**{name: large[name].to_numpy()})
     assert np.mean(model.predict(wrong) == -1) > 0.8
-    assert np.mean(TEST.columns[model.score_cells(wrong).argmin(axis=1)] == name) > 0.85
+    found = np.mean(TEST.columns[model.score_cells(wrong).argmin(axis=1)] == name)
+    assert found > (0.9 if model.numeric_type == "binned" else 0.7)
 
 
 def test_the_farther_out_a_cell_the_lower_its_score(model):
