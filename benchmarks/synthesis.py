@@ -33,7 +33,7 @@ TARGETS = {
 }
 N_DRAWN = 6000
 FACTS = "identifiers_", "entity_", "fixed_columns_"
-LARGE = [*_tables.TABLES, "titanic", "diamonds", "taxis"]
+LARGE = [*_tables.TABLES, "titanic"]
 #: Tables with several rows a person, and the column that says whose they are.
 PANELS = {
     ("plm", "RiceFarms"): "id",

@@ -38,7 +38,7 @@ def distances(lines: Lines, landmarks: np.ndarray, x: np.ndarray) -> np.ndarray:
     squares = cdist(lines.completed(x) * weights, landmarks, "sqeuclidean")
     nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
     # A missing cell would lie somewhere around its mean, and so farther away.
-    for j in np.flatnonzero(np.isnan(x).any(axis=0)):
+    for j in np.flatnonzero(np.isnan(x).any(axis=0)).tolist():
         nearest += np.isnan(x[:, j]) * (lines.doubts(j) @ weights[lines.units[j]] ** 2)
     return np.sqrt(nearest / (landmarks.var(axis=0).sum() + 1e-3))
 

@@ -33,7 +33,9 @@ class Odds(NamedTuple):
         """From the observed cells `x` of column j, and their rows' `states`."""
         errors, covariance = lines.errors(states, j)
         values, codes = np.unique(x, return_inverse=True)
-        slopes = np.linalg.solve(covariance, lines.columns[j](values).T)
+        # Indicators have a constant sum, which would swamp what tells them apart.
+        own = lines.columns[j](values)
+        slopes = np.linalg.solve(covariance, (own - own.mean(axis=0)).T)
         scores = (states[:, lines.units[j]] - errors) @ slopes
         shares, is_on = weights / weights.sum(), np.eye(len(values))[codes]
         # A value's typical score is the mean of its own rows' and of all the rows'.
@@ -43,11 +45,11 @@ class Odds(NamedTuple):
         wanted = is_on + (1 / len(values) - is_on) / (len(x) + 1)
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            own = np.exp(point[0]) * (scores - middles)
-            logs = log_softmax(own + first + point[1:], axis=1)
+            scaled = np.exp(point[0]) * (scores - middles)
+            logs = log_softmax(scaled + first + point[1:], axis=1)
             pulls = shares[:, None] * (np.exp(logs) - wanted)
             return -shares @ np.vecdot(wanted, logs), np.r_[
-                np.vdot(pulls, own), pulls.sum(axis=0)
+                np.vdot(pulls, scaled), pulls.sum(axis=0)
             ]
 
         bounds = [(-20, 3)] + [(None, None)] * len(values)
