@@ -218,7 +218,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             factors = generator.gamma(rows.counts) / rows.counts
             rows = replace(rows, weights=rows.weights * factors)
         learnt, held_out = hold_out(rows)
-        train_on(rbm, values, learnt, auto.cells, resuming)
+        rule = auto.cells if self.sample_posterior else auto.fills
+        train_on(rbm, values, learnt, rule, resuming)
         # New lines forget the earlier rows, so they must not know much less.
         if resuming:
             is_enough = 2 * self._lines.n_cells(values, learnt) >= self._blend.n_cells

@@ -273,9 +273,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         chains = Chains(model, codec, self._starts, stream)
         drawn = preview(chains, is_fixed, is_size)
         real, rows = thinned(values, Rows.of(values, weights))
-        self._transports = find_transports(
-            codec.kinds, is_fixed, real, rows.weights, drawn
-        )
+        self._transports = find_transports(codec, is_fixed, real, rows.weights, drawn)
 
     @on_a_snapshot
     def sample(

@@ -6,7 +6,9 @@ data's regression on the other columns, as Iman and Conover (1982) do for indepe
 draws. With no hidden units, that would be a Gaussian copula.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +40,10 @@ STRATIFIED_ROWS = 20
 MAX_STRETCH = 1e6
 #: A variance that is off by less than this factor stays, since any move blurs a little.
 IDLE_STRETCH = 1.2
+#: A move is kept if it removes this share of the misfit of the pairs' histograms.
+MIN_GAIN = 0.05
+#: Those have about this many rows in a cell.
+ROWS_A_CELL = 9
 
 
 @dataclass
@@ -140,22 +146,47 @@ class Transport:
 
 
 def find_transports(
-    kinds: list[str],
+    codec: TableCodec,
     is_fixed: np.ndarray,
     real: np.ndarray,
     weights: np.ndarray,
     drawn: np.ndarray,
 ) -> list[Transport]:
-    """For the binned columns that are mostly free to move, a group at a time."""
+    """For the binned columns that are mostly free to move, a group at a time.
+
+    A move also blurs what is sharp and not a line, so it must be seen to do good.
+    """
+    kinds, generator, found = codec.kinds, np.random.default_rng(0), []
     columns = [
         j
         for j, x in enumerate(real.T)
         if kinds[j] == BINNED and not is_fixed[j] and _tied(x[~np.isnan(x)])[1] < 0.5
     ]
-    groups = np.array_split(columns, len(columns) // MAX_WIDTH + 1)
-    return [
-        Transport.of(x.tolist(), kinds, real, weights, drawn) for x in groups if len(x)
-    ]
+    for own in filter(len, np.array_split(columns, len(columns) // MAX_WIDTH + 1)):
+        transport = Transport.of(own.tolist(), kinds, real, weights, drawn)
+        moved = transport(drawn, np.zeros(drawn.shape, bool), codec, generator, True)
+        before, after = (
+            _misfit(x[:, own], real[:, own], weights) for x in (drawn, moved)
+        )
+        if after < (1 - MIN_GAIN) * before:
+            found.append(transport)
+    return found
+
+
+def _misfit(drawn: np.ndarray, real: np.ndarray, weights: np.ndarray) -> float:
+    """The chi-squared distance of the joint histograms, summed over pairs of columns."""
+    n = max(math.isqrt(min(len(real), len(drawn)) // ROWS_A_CELL), 2)
+    edges = np.nanquantile(real, np.arange(1, n) / n, axis=0).T
+    ours, theirs = (
+        np.array([*map(np.searchsorted, edges, x.T)]) for x in (drawn, real)
+    )
+    is_seen, total = ~np.isnan(real.T), 0.0
+    for i, j in combinations_with_replacement(range(len(edges)), 2):
+        own = weights * (is_seen[i] & is_seen[j])
+        p = np.bincount(n * ours[i] + ours[j], minlength=n * n) / len(drawn)
+        q = np.bincount(n * theirs[i] + theirs[j], own, n * n) / (own.sum() or 1)
+        total += np.sum((p - q) ** 2 / (p + q + 1e-12))
+    return total
 
 
 def _stratified(levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:

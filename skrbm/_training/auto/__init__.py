@@ -12,7 +12,7 @@ from skrbm._training.auto.for_others import (
     labels,
     ratings,
 )
-from skrbm._training.auto.for_tables import cells, synthesis, tables
+from skrbm._training.auto.for_tables import cells, fills, synthesis, tables
 from skrbm._training.auto.for_targets import targets
 from skrbm._training.auto.planning import (
     NAMES,
@@ -28,6 +28,7 @@ __all__ = [
     "cells",
     "counts",
     "deep",
+    "fills",
     "general",
     "general_algorithm",
     "labels",

@@ -23,6 +23,8 @@ BINNED_ROWS_PRESENTED = 400_000
 BINNED_ROWS = 3500
 #: The factor on the rate where only cells are predicted, for any number of rows.
 CELL_PACE = 4.0
+#: An imputer's RBM gets up to twice the epochs, until it has been shown this many rows.
+FILL_ROWS_PRESENTED = 60_000
 #: The precision of the prior on the weights is this times the units over the rows,
 #: since chance correlations grow with that ratio.
 PRECISION_FOR_WIDTH = 8.0
@@ -88,7 +90,7 @@ def tables(problem: Problem) -> dict[str, Any]:
 
 
 def cells(problem: Problem) -> dict[str, Any]:
-    """For the RBM of an imputer or a detector, of which each cell asks only the next.
+    """For the RBM of an imputer or a detector, which predicts cells from the others.
 
     Bins learn that in fewer and longer steps than a density could bear.
     """
@@ -96,6 +98,16 @@ def cells(problem: Problem) -> dict[str, Any]:
     if problem.columns.has_bins and problem.optimizer.adaptive:
         settings["learning_rate"] *= CELL_PACE / _growth(problem.n_rows)
         settings["n_iter"] = math.ceil(settings["n_iter"] / 2)
+    return settings
+
+
+def fills(problem: Problem) -> dict[str, Any]:
+    """For an imputer's means, which gain from a longer fit where that is cheap."""
+    settings = cells(problem)
+    if problem.columns.has_bins:
+        longer = min(2 * settings["n_iter"], FILL_ROWS_PRESENTED // problem.n_rows)
+        settings["n_iter"] = max(settings["n_iter"], longer)
+        settings["weight_decay"] /= 2
     return settings
 
 
