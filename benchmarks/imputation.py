@@ -187,10 +187,18 @@ def small(args):
         truth, given = hide_numbers(table, args.seed)
         seconds, filled = cpu_timed(by_rbm, given, args.seed)
         own = errors(truth, given, filled)[0]
+        numbers = given.select_dtypes("number")
+        fills = {kind: peer(given, kind) for kind in ("linear", "trees")}
+        # The linear one can diverge, unless it is held to the range as skrbm is.
+        bounded = fills["linear"][numbers.columns].clip(
+            numbers.min(), numbers.max(), axis=1
+        )
+        fills["bounded"] = fills["linear"].assign(**bounded)
         rows[entry.item] = {
-            f"over {kind}": own / errors(truth, given, peer(given, kind))[0]
-            for kind in ("linear", "trees")
-        } | {"RMSE": own, "s": seconds}
+            f"over {kind}": own / errors(truth, given, x)[0]
+            for kind, x in fills.items()
+        }
+        rows[entry.item] |= {"RMSE": own, "s": seconds}
     table = pd.DataFrame(rows)
     summary = {"geometric mean": stats.gmean(table, axis=1), "most": table.max(axis=1)}
     show(small.__doc__, table.assign(**summary))

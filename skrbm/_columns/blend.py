@@ -29,7 +29,7 @@ HALF_TRUSTED_ROWS = 100
 HALF_TRUSTED_CELLS = 20
 #: A draw comes from the RBM only if its share is about so many standard errors above
 #: zero. Held-out cells cannot show that it flattens out where all cells are missing.
-MIN_EVIDENCE = 2.5
+MIN_EVIDENCE = 3.0
 
 
 @dataclass

@@ -33,14 +33,15 @@ def landmarks_of(lines: Lines, x: np.ndarray, rows: Rows) -> np.ndarray:
 
 
 def distances(lines: Lines, landmarks: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """For each row of the values `x`, in units of the landmarks' spread."""
+    """For each row of the values `x`, log(1 + its distance over the landmarks' own)."""
     weights, k = _weights(lines), int(NEAREST_SHARE * len(landmarks))
     squares = cdist(lines.completed(x) * weights, landmarks, "sqeuclidean")
     nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
     # A missing cell would lie somewhere around its mean, and so farther away.
     for j in np.flatnonzero(np.isnan(x).any(axis=0)).tolist():
         nearest += np.isnan(x[:, j]) * (lines.doubts(j) @ weights[lines.units[j]] ** 2)
-    return np.sqrt(nearest / (landmarks.var(axis=0).sum() + 1e-3))
+    # In the logarithm, the true cells of a long tail do not drown out the mistakes.
+    return np.log1p(np.sqrt(nearest / (landmarks.var(axis=0).sum() + 1e-3)))
 
 
 def _weights(lines: Lines) -> np.ndarray:

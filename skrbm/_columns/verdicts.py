@@ -18,7 +18,7 @@ N_MISTAKES = 0.2
 BULK = 0.9
 #: The spread of what the cells say, over that of the distance. The first finds
 #: mistakes, and the second rows of another kind.
-CELL_WEIGHT = 0.5
+CELL_WEIGHT = 0.6
 
 
 def known_rows(rows: Rows, hashes: np.ndarray, judge: int, n_judges: int) -> Rows:

@@ -174,7 +174,7 @@ def find_transports(
 
 
 def _misfit(drawn: np.ndarray, real: np.ndarray, weights: np.ndarray) -> float:
-    """The chi-squared distance of the joint histograms, summed over pairs of columns."""
+    """The chi-squared distance of the joint histograms of all pairs of columns."""
     n = max(math.isqrt(min(len(real), len(drawn)) // ROWS_A_CELL), 2)
     edges = np.nanquantile(real, np.arange(1, n) / n, axis=0).T
     ours, theirs = (
