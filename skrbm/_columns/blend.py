@@ -62,10 +62,8 @@ class Blend:
         copies, given, weights = trials(values, held_out)
         states, fills = lines.completed(given), fill(given)
         chances = _category_chances(lines, copies, states, fills, weights)
-        weights, truth = (
-            weights[:, lines.numbers],
-            np.nan_to_num(lines.scores_of(copies)),
-        )
+        weights = weights[:, lines.numbers]
+        truth = np.nan_to_num(lines.scores_of(copies))
         line, rbm = states[:, lines.scores], lines.scores_of(fills)
         n_cells = lines.n_cells(values, learnt)
 
@@ -80,9 +78,8 @@ class Blend:
             USUAL_SHARE * len(learnt) / (len(learnt) + HALF_TRUSTED_ROWS),
             SHARE_DEVIATION,
         )
-        chances[lines.numbers] = shares.clip(0, 1) * ndtr(
-            shares / np.sqrt(doubts) - MIN_EVIDENCE
-        )
+        evidence = shares / np.sqrt(doubts)
+        chances[lines.numbers] = shares.clip(0, 1) * ndtr(evidence - MIN_EVIDENCE)
         shares = _shrunk(shares, doubts, usual, SHARE_DEVIATION).clip(0, 1)
         fills = line + shares * (rbm - line)
         # The lines' ridge suits the usual column, and is too weak for a sparser one.
@@ -118,9 +115,8 @@ class Blend:
         line, result = lines.completed(x)[:, lines.scores], fills.copy()
         scores = self.gains * (line + self.shares * (lines.scores_of(fills) - line))
         for j, own, error in zip(lines.numbers, scores.T, self.errors, strict=True):
-            result[:, j] = lines.columns[j].numbers(
-                lines.columns[j].bounded(own, own, error)
-            )
+            curves = lines.columns[j]
+            result[:, j] = curves.numbers(curves.bounded(own, own, error))
         return result
 
     def draws(
@@ -130,7 +126,7 @@ class Blend:
         x: np.ndarray,
         fills: np.ndarray,
     ) -> np.ndarray:
-        """The same of its draws, where the lines draw given the cells that it keeps."""
+        """Some of the RBM's drawn `fills`, and the lines' draws given those."""
         chances, own = np.ones(x.shape[1]), [*self.donors, *self.odds]
         chances[own] = self.chances[own]
         for j in lines.numbers:
@@ -163,15 +159,11 @@ def _category_chances(
     chances = np.zeros(truth.shape[1])
     for j, curves in enumerate(lines.columns):
         if curves.is_category and curves.n_units:
-            line = curves.knots[
-                np.argmax(states[:, lines.units[j]] / curves.states, axis=1)
-            ]
-            gains = weights[:, j] * (
-                1 * (fills[:, j] == truth[:, j]) - (line == truth[:, j])
-            )
-            chances[j] = ndtr(
-                gains.sum() / (np.linalg.norm(gains) + 1e-12) - MIN_EVIDENCE
-            )
+            likeliest = np.argmax(states[:, lines.units[j]] / curves.states, axis=1)
+            are_right = np.array([fills[:, j], curves.knots[likeliest]]) == truth[:, j]
+            gains = weights[:, j] * ([1, -1] @ are_right)
+            evidence = gains.sum() / (np.linalg.norm(gains) + 1e-12)
+            chances[j] = ndtr(evidence - MIN_EVIDENCE)
     return chances
 
 
@@ -190,9 +182,8 @@ def _slopes(
     slack = np.maximum(1 - weights * x * x / total, 1e-3)
     robust = np.sum((weights * x * errors / slack / total) ** 2, axis=0)
     is_known = (n > 2) & (total > 1e-29)
-    return slopes * is_known, np.where(
-        is_known, np.maximum(usual, robust) + 1e-12, 1e12
-    )
+    variances = np.where(is_known, np.maximum(usual, robust) + 1e-12, 1e12)
+    return slopes * is_known, variances
 
 
 def _shrunk(x: Any, variance: Any, prior: Any, deviation: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the estimators share that put a `MixedRBM`, given as a template, to one use."""
+"""What the imputer, the detector and the synthesizer share: each holds a `MixedRBM`."""
 
 from typing import Any, ClassVar
 

@@ -19,7 +19,6 @@ N_SETTLING_TRIALS = 2
 #: The least noise that a column is taken to have, so the covariance stays invertible.
 MIN_NOISE = 1e-3
 #: Down to about this mean squared error, halving it counts the same in every column.
-
 SMALL_ERROR = 0.03
 #: The search ends once three smaller ridges have gained under this share.
 MIN_GAIN = 1e-3
@@ -51,9 +50,8 @@ class RidgeSearch(NamedTuple):
         ratio, losses = len(is_bend) / len(self.rows), list[float]()
         last = Trial(normal, np.zeros(len(is_bend)), np.zeros(0))
         for ridge in RIDGES * ratio:
-            tried.append(
-                last := self._trial(last.normal, ridge * _noise(last, numbers))
-            )
+            last = self._trial(last.normal, ridge * _noise(last, numbers))
+            tried.append(last)
             losses.append(self._loss(last))
             if len(losses) > 3 and min(losses[-3:]) >= losses[-4] - MIN_GAIN:
                 break
@@ -74,9 +72,8 @@ class RidgeSearch(NamedTuple):
         return best
 
     def _errors(self, trial: Trial) -> np.ndarray:
-        return (
-            trial.losses.sum(axis=0) / (self.weights.sum(axis=0) + 1e-30) + SMALL_ERROR
-        )
+        totals = self.weights.sum(axis=0) + 1e-30
+        return trial.losses.sum(axis=0) / totals + SMALL_ERROR
 
     def _loss(self, trial: Trial) -> float:
         weights = np.sqrt(self.weights.sum(axis=0))
