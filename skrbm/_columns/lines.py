@@ -13,7 +13,7 @@ import numpy as np
 
 from skrbm._arrays import HOST, Array, gather_rows
 from skrbm._columns.curves import N_CURVES, Curves
-from skrbm._columns.kinds import CATEGORICAL
+from skrbm._columns.kinds import CATEGORICAL, CUSTOM
 from skrbm._inference.normal import Normal
 from skrbm._inference.shrinkage import RidgeSearch
 from skrbm._models.layer import slices
@@ -72,11 +72,12 @@ class Lines:
         n_units = int(np.clip(MAX_UNITS // x.shape[1], 1, N_CURVES))
         columns, sizes = [], [0]
         for cells, kind in zip(x.T, kinds, strict=True):
-            seen = ~np.isnan(cells)
+            # A user's own unit type has states that only the RBM can give.
+            seen = ~np.isnan(cells) & (kind != CUSTOM)
             own, counts, weights = cells[seen], rows.counts[seen], rows.weights[seen]
             columns.append(
                 Curves.of_category(own, weights)
-                if kind == CATEGORICAL
+                if kind in (CATEGORICAL, CUSTOM)
                 else Curves.of_number(own, counts, weights, n_units)
             )
         total = sum(own.n_units for own in columns)

@@ -51,6 +51,8 @@ class Judge:
     quantiles: dict[int, np.ndarray]
     #: What a category that was never seen costs in each column.
     unseen: np.ndarray
+    #: A category with a smaller share had no row in this fold, and so is unseen too.
+    least_share: float
     #: The fields of its `Lines`.
     lines: dict[str, Any]
     #: What `distance.landmarks_of` gives.
@@ -62,6 +64,7 @@ class Judge:
     @classmethod
     def of(cls, codec: TableCodec, lines: Lines, values: Array, rows: Rows) -> Self:
         """For `lines` that have learnt these `rows`."""
+        least_share = 0.6 / (len(rows) + 1)  # The prior gives at most half a row.
         (x, rows), quantiles = thinned(values, rows), {}
         unseen = np.zeros(x.shape[1])
         for j, (cells, kind) in enumerate(zip(x.T, codec.kinds, strict=True)):
@@ -78,6 +81,7 @@ class Judge:
         return cls(
             quantiles,
             unseen,
+            least_share,
             {x.name: getattr(lines, x.name) for x in fields(lines)},
             landmarks_of(lines, x, rows),
         )
@@ -94,6 +98,7 @@ class Judge:
             result[:, j] = np.maximum(result[:, j], conflict)
             if kind == CATEGORICAL:
                 result[:, j] += RARITY_WEIGHT * states @ rarity.of_categories(shares)
+                result[states @ shares < self.least_share, j] = np.nan
             elif j in self.quantiles:
                 result[:, j] += RARITY_WEIGHT * rarity.of_numbers(
                     x[:, j], self.quantiles[j]

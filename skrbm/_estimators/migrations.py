@@ -164,6 +164,7 @@ def _with_judge(old: State) -> State:
     """A detector had one RBM, no lines, and no use for distances."""
     state, n = dict(old), old["n_features_in_"]
     judge = {"quantiles": state.pop("_quantiles"), "unseen": np.full(n, 20.0)}
+    judge["least_share"] = 0.0
     judge |= {"lines": _no_lines(n), "landmarks": np.zeros((1, 0))}
     scale = {"share": 0.1, "usual": state.pop("_usual")}
     scale |= {"gains": np.array([1.0, 0.0]), "shift": 0.0}

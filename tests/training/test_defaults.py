@@ -93,10 +93,12 @@ def test_a_faint_signal_or_none_is_not_buried_under_learnt_noise(share):
 
 def test_a_tiny_table_gets_more_updates_only_for_a_clear_relation():
     x, noise = np.linspace(0, 11, 12), np.random.default_rng(0).normal(size=(12, 4))
-    imputer = RBMImputer(random_state=0).fit(np.c_[x, 5 - 3 * x])
+    imputer = RBMImputer(numeric_type="gaussian", random_state=0).fit(
+        np.c_[x, 5 - 3 * x]
+    )
     filled = imputer.transform([[2, np.nan], [9, np.nan]])[:, 1]
     assert filled == pytest.approx([-1, -22], abs=1.5)
-    assert RBMImputer(random_state=0).fit(noise).n_iter_ < imputer.n_iter_ / 10
+    assert imputer.n_iter_ / 10 > imputer.fit(noise).n_iter_
 
 
 def far_rows(share, n_rows):
