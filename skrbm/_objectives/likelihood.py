@@ -14,7 +14,7 @@ from skrbm._inference.balance import LastStage, balance
 from skrbm._inference.blending import blended_states
 from skrbm._inference.holding import Shares
 from skrbm._inference.pseudo import pseudo_log_likelihood
-from skrbm._models.base import Model
+from skrbm._models.base import MAX_CANDIDATES, Model
 from skrbm._models.centering import OFFSET_RATE
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
@@ -63,6 +63,8 @@ class Likelihood(Objective):
     #: Gibbs steps that draw a batch's missing values, with the rest clamped.
     n_clamped_steps: int = 4
     _restarts: Restarts | None = field(default=None, init=False)
+    #: Without persistent chains, the states of recent rows stand for the modes.
+    _recent: Array = field(default=None, init=False)
     _n_seen: int = field(default=0, init=False)
     _shares: Shares | None = field(default=None, init=False)
     state: dict[str, Array] = field(default_factory=dict)
@@ -89,7 +91,7 @@ class Likelihood(Objective):
 
     def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
         """The new array `v`, with no NaN in its first `n_wanted` columns."""
-        chains = self.state.get("chains") if self.algorithm._has_chains else None
+        chains = self.state.get("chains") if self.algorithm._has_chains else self._recent
         # Only the host can pick rows out: a device replays updates of one shape.
         if not on_host(v):
             return model.complete(v, self.n_clamped_steps, stream, chains)
@@ -126,6 +128,13 @@ class Likelihood(Objective):
     def survey(self, states: Array, stream: Stream) -> None:
         if self._restarts and (n_rows := self._restarts.wanted(states.shape[0])):
             self._restarts.search(self.complete(states[:n_rows, :], stream), stream)
+        if self.has_missing and not self.algorithm._has_chains:
+            rows = take(states, np.arange(MAX_CANDIDATES) % states.shape[0])
+            phase = self.model.phase(self.complete(rows, stream))
+            recent = self.model.to_chains(phase, stream)
+            if self._recent is None:
+                self._recent = recent
+            self._recent[...] = recent  # A device replays its updates on this array.
 
     def statistics(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)

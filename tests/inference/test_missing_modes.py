@@ -230,7 +230,6 @@ def test_rows_that_lack_their_telling_cells_do_not_shift_the_learnt_shares():
     X = rng.normal(size=(600, 3)) - 9 * (np.arange(600) % 4 == 0)[:, None]
     X = np.column_stack([X, rng.normal(size=600)])
     X[300:, :3] = np.nan
-    # Only persistent chains can give such a row a start in each cluster.
-    rbm = MixedRBM(32, n_iter=60, algorithm="pcd", random_state=0).fit(X)
+    rbm = MixedRBM(32, n_iter=60, random_state=0).fit(X)
     draws = rbm.sample_conditional(X[300:], random_state=0)
     assert_allclose(np.mean(draws[:, 0] < -4.5), 0.25, atol=0.1)
