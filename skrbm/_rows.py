@@ -143,6 +143,10 @@ class Rows:
         n_rows = len(self.indices)
         return np.diff(np.arange(n_rows + 1) * most // n_rows) > 0
 
+    def spread(self, n_rows: int) -> np.ndarray:
+        """A weight for each of a table's `n_rows`: 0 unless it is among these."""
+        return np.bincount(self.indices, self.weights.clip(1e-100, 1e100), n_rows)
+
     def select(self, which: np.ndarray) -> "Rows":
         """The rows where the boolean array `which` is true."""
         return Rows(*(x[which] for x in vars(self).values()))

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from skrbm._arrays import Array
+from skrbm._columns.categories import Categories
 from skrbm._columns.curves import MAX_INDICATORS
 from skrbm._columns.donors import Donors
 from skrbm._columns.lines import Lines, thinned, trials
 from skrbm._columns.odds import Odds
+from skrbm._columns.table import TableCodec
 from skrbm._rows import Rows
 
 #: Before any cell is seen, the RBM's share of a fill, and its standard deviation both
@@ -41,8 +43,8 @@ class Blend:
     chances: np.ndarray
     #: What multiplies each number's standard score.
     gains: np.ndarray
-    #: The root mean square of the held-out errors, as a standard score.
-    errors: np.ndarray
+    #: How far a mean must pass its column's range to be believed, as a standard score.
+    margins: np.ndarray
     #: The cells that were learnt from.
     n_cells: np.ndarray
     #: By position, the fields of what gives a draw from the lines its shape.
@@ -89,7 +91,10 @@ class Blend:
         gains = _shrunk(*_slopes(fills, truth, weights), first, deviations).clip(0, 1)
         squares = np.sum(weights * (truth - gains * fills) ** 2, axis=0)
         errors = np.sqrt((squares + 1e-9) / (weights.sum(axis=0) + 1e-9))
-        return cls(shares, chances, gains, errors, n_cells, {}, {})
+        # A new cell passes the greatest of n with the chance 1/(n + 1). A line is
+        # believed beyond the range if it errs by that much less often.
+        margins = -ndtri(1 / (n_cells + 2)) * errors
+        return cls(shares, chances, gains, margins, n_cells, {}, {})
 
     def with_shapes(self, lines: Lines, values: Array, rows: Rows) -> Self:
         """With what draws need. Only the RBM draws among very many categories."""
@@ -110,13 +115,17 @@ class Blend:
                 donors[j] = tuple(Donors.of(x[:, j], line, errors, rows.weights))
         return replace(self, donors=donors, odds=odds)
 
-    def means(self, lines: Lines, x: np.ndarray, fills: np.ndarray) -> np.ndarray:
-        """The RBM's `fills` of the rows `x`, with the blend in place of each number."""
-        line, result = lines.completed(x)[:, lines.scores], fills.copy()
-        scores = self.gains * (line + self.shares * (lines.scores_of(fills) - line))
-        for j, own, error in zip(lines.numbers, scores.T, self.errors, strict=True):
+    def means(
+        self, lines: Lines, codec: TableCodec, x: np.ndarray, means: np.ndarray
+    ) -> np.ndarray:
+        """The fills of the rows `x`, given the `means` of the RBM's visible units."""
+        states = lines.completed(x)
+        result = codec.numbers(_with_categories(lines, codec, states, means))
+        line = states[:, lines.scores]
+        scores = self.gains * (line + self.shares * (lines.scores_of(result) - line))
+        for j, own, margin in zip(lines.numbers, scores.T, self.margins, strict=True):
             curves = lines.columns[j]
-            result[:, j] = curves.numbers(curves.bounded(own, own, error))
+            result[:, j] = curves.numbers(curves.bounded(own, own, margin))
         return result
 
     def draws(
@@ -140,12 +149,27 @@ class Blend:
                 result[rows, j] = Odds(*odds).draws(lines, j, states, generator)
         states = lines.completed(result, generator)
         for j, donors in self.donors.items():
-            rows, error = np.isnan(result[:, j]), self.errors[lines.numbers.index(j)]
+            rows, margin = np.isnan(result[:, j]), self.margins[lines.numbers.index(j)]
             errors, covariance = lines.errors(states[rows], j)
             line = states[rows, lines.units[j].start] - errors[:, 0]
             z = errors[:, 0] / covariance[0, 0] ** 0.5
-            result[rows, j] = Donors(*donors).draws(line, z, lines.columns[j], error)
+            result[rows, j] = Donors(*donors).draws(line, z, lines.columns[j], margin)
         return result
+
+
+def _with_categories(
+    lines: Lines, codec: TableCodec, states: np.ndarray, means: np.ndarray
+) -> np.ndarray:
+    """The RBM's `means`, with each category's moved half way to that of the lines."""
+    means, owners = means.copy(), codec.owners()
+    for part in (x for x in codec.parts if isinstance(x, Categories)):
+        for j, keys in zip(part.positions, part.keys, strict=True):
+            curves = lines.columns[j]
+            own, places = np.nonzero(curves.knots[:, None] == keys)
+            units = np.flatnonzero(owners == j)[places]
+            shares = (states[:, lines.units[j]] / curves.states)[:, own]
+            means[:, units] += (shares - means[:, units]) / 2
+    return means
 
 
 def _category_chances(

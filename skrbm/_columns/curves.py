@@ -16,8 +16,6 @@ N_KNOTS = 33
 N_CURVES = 3
 #: The most values of a category that get an indicator.
 MAX_INDICATORS = 64
-#: A fill is clearly beyond its column's range if it is so by this many of its errors.
-CLEAR_ERRORS = 4
 
 
 class Curves(NamedTuple):
@@ -88,11 +86,11 @@ class Curves(NamedTuple):
         return self.knots[[1, -2] if len(self.knots) > 1 else [0, 0]]
 
     def bounded(
-        self, scores: np.ndarray, means: np.ndarray, error: float
+        self, scores: np.ndarray, means: np.ndarray, margin: float
     ) -> np.ndarray:
-        """`scores` within the cells' range, unless their `means` are clearly beyond."""
+        """`scores` within the cells' range, unless `means` pass it by `margin`."""
         ends = self(self.ends())[:, 0]
-        is_beyond = np.abs(means - means.clip(*ends)) > CLEAR_ERRORS * error
+        is_beyond = np.abs(means - means.clip(*ends)) > margin
         return np.where(is_beyond, scores, scores.clip(*ends))
 
     def numbers(self, scores: np.ndarray) -> np.ndarray:

@@ -32,10 +32,12 @@ def landmarks_of(lines: Lines, x: np.ndarray, rows: Rows) -> np.ndarray:
     return points[nearest].mean(axis=1)
 
 
-def distances(lines: Lines, landmarks: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """For each row of the values `x`, log(1 + its distance over the landmarks' own)."""
+def distances(
+    lines: Lines, landmarks: np.ndarray, x: np.ndarray, states: np.ndarray
+) -> np.ndarray:
+    """log(1 + each row's distance over the landmarks' own). `states` complete `x`."""
     weights, k = _weights(lines), int(NEAREST_SHARE * len(landmarks))
-    squares = cdist(lines.completed(x) * weights, landmarks, "sqeuclidean")
+    squares = cdist(states * weights, landmarks, "sqeuclidean")
     nearest = np.partition(squares, k, axis=1)[:, : k + 1].mean(axis=1)
     # A missing cell would lie somewhere around its mean, and so farther away.
     for j in np.flatnonzero(np.isnan(x).any(axis=0)).tolist():

@@ -20,7 +20,7 @@ N_QUANTILES = 64
 MIN_TIED_SHARE = 0.15
 #: If this many missing cells have lines beyond those of all the observed ones, cells go
 #: missing at that end. The observed range is then no bound, and would flatten a slope.
-MIN_BEYOND = 4
+MIN_CELLS_PAST_END = 4
 
 
 class Donors(NamedTuple):
@@ -43,7 +43,7 @@ class Donors(NamedTuple):
         """From a column `x`, whose scores are their `lines` plus `errors`."""
         seen = ~np.isnan(x)
         beyond = np.sum(lines < lines[seen].min()), np.sum(lines > lines[seen].max())
-        is_open = bool(beyond[0] >= MIN_BEYOND), bool(beyond[1] >= MIN_BEYOND)
+        low, high = (bool(n >= MIN_CELLS_PAST_END) for n in beyond)
         x, lines, errors, weights = (own[seen] for own in (x, lines, errors, weights))
         levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
         strata = np.array_split(np.argsort(lines), math.isqrt(len(x)) // 3 + 1)
@@ -59,16 +59,16 @@ class Donors(NamedTuple):
             residuals[k] = errors[rows[picks]] - errors[rows[picks]].mean()
             ties[k] = np.where(is_tie, x[rows], np.nan)[picks]
         cuts = np.array([lines[rows].min() for rows in strata[1:]])
-        return cls(cuts, residuals, ties, tuple(Grid.of(np.unique(x))), is_open)
+        return cls(cuts, residuals, ties, tuple(Grid.of(np.unique(x))), (low, high))
 
     def draws(
-        self, lines: np.ndarray, z: np.ndarray, curves: Curves, error: float
+        self, lines: np.ndarray, z: np.ndarray, curves: Curves, margin: float
     ) -> np.ndarray:
         """Cells around these `lines`, at the ranks of the standard normal draws `z`."""
         ranks = np.minimum(ndtr(z) * N_QUANTILES, N_QUANTILES - 1).astype(int)
         at = np.searchsorted(self.cuts, lines), ranks
         scores, ties = lines + self.residuals[at], self.ties[at]
         is_near = np.abs(curves(ties)[:, 0] - scores) <= self.residuals.std()
-        bounded = curves.bounded(scores, lines, error)
+        bounded = curves.bounded(scores, lines, margin)
         scores = np.where(np.where(scores < bounded, *self.is_open), scores, bounded)
         return np.where(is_near, ties, Grid(*self.grid).nearest(curves.numbers(scores)))

@@ -13,7 +13,7 @@ from skrbm._columns.reading import Table
 def fill_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
     """Each column's least and greatest fill, and its step if it is whole; or NaN.
 
-    An extreme that cells share is a bound. A lone one may be passed, but not across 0.
+    An extreme that three cells share is a bound. Another may be passed, but not 0.
     """
     ranges = np.full((3, len(kinds)), np.nan)
     for j in (j for j, kind in enumerate(kinds) if kind != CATEGORICAL):
@@ -23,9 +23,8 @@ def fill_ranges(table: Table, rows: np.ndarray, kinds: list[str]) -> np.ndarray:
         if not len(x):
             continue
         has_signs = x.tolist() in ([-1], [1], [-1, 1])
-        low, high = x[[0, -1]] + np.ptp(x) * (counts[[0, -1]] == 1) * [-1, 1] * (
-            len(x) > 2
-        )
+        is_open = (counts[[0, -1]] < 3) & (len(x) > 2)
+        low, high = x[[0, -1]] + np.ptp(x) * is_open * [-1, 1]
         if column.time:
             ranges[:, j] = low, high, Grid.of(x).step if len(x) > 1 else np.nan
         else:

@@ -7,7 +7,7 @@ has units.
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +30,7 @@ from skrbm.units import Units
 #: cells of a long tail would hide the mistakes.
 RARITY_WEIGHT = 0.4
 #: The degrees of freedom of Student's t, which stands for a number around its line.
-FREEDOM = 4
+DEGREES_OF_FREEDOM = 4
 
 
 def refuse_custom(table: Table, types: dict[int, Any]) -> None:
@@ -82,14 +82,18 @@ class Judge:
             quantiles,
             unseen,
             least_share,
-            {x.name: getattr(lines, x.name) for x in fields(lines)},
+            asdict(lines),
             landmarks_of(lines, x, rows),
         )
 
-    def cells(self, model: RBM, codec: TableCodec, x: np.ndarray) -> np.ndarray:
-        """The oddness of each of the values `x`; NaN for a missing one."""
+    def __call__(
+        self, model: RBM, codec: TableCodec, x: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The oddness of the values `x`, NaN if missing; and the distances."""
+        completed = self._lines.completed(x)
+        result = self._conflicts(x, completed)
         v, widths = codec.states(x, np.arange(len(x)), HOST), model.visible.widths()
-        ends, order, result = np.cumsum(widths), codec.order(), self._conflicts(x)
+        ends, order = np.cumsum(widths), codec.order()
         terms = cell_terms(model, posterior.means(model, v)[0])
         for j, (k, kind) in enumerate(zip(order, codec.kinds, strict=True)):
             own = slice(ends[k] - widths[k], ends[k])
@@ -103,15 +107,12 @@ class Judge:
                 result[:, j] += RARITY_WEIGHT * rarity.of_numbers(
                     x[:, j], self.quantiles[j]
                 )
-        return np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
+        cells = np.where(np.isnan(result) & ~np.isnan(x), self.unseen, result)
+        return cells, distances(self._lines, self.landmarks, x, completed)
 
-    def distances(self, x: np.ndarray) -> np.ndarray:
-        return distances(self._lines, self.landmarks, x)
-
-    def _conflicts(self, x: np.ndarray) -> np.ndarray:
+    def _conflicts(self, x: np.ndarray, states: np.ndarray) -> np.ndarray:
         """How much less likely the lines make each cell than it is alone, or 0."""
         lines, result = self._lines, np.zeros(x.shape)
-        states = lines.completed(x)
         for j, unit in zip(lines.numbers, lines.scores, strict=True):
             errors, covariance = lines.errors(states, j)
             given = _log_student(errors[:, 0], covariance[0, 0])
@@ -126,7 +127,8 @@ class Judge:
 
 def _log_student(x: np.ndarray, variance: float) -> np.ndarray:
     """Up to a constant."""
-    return -((FREEDOM + 1) * np.log1p(x**2 / variance / FREEDOM) + np.log(variance)) / 2
+    n = DEGREES_OF_FREEDOM
+    return -((n + 1) * np.log1p(x**2 / variance / n) + np.log(variance)) / 2
 
 
 def _log_alone(kind: str, states: np.ndarray, shares: np.ndarray) -> np.ndarray:

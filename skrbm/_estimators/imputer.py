@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -39,7 +38,9 @@ from skrbm._estimators.mixed import MixedRBM
 from skrbm._estimators.parameters import Constraints
 from skrbm._estimators.reading import checked_table
 from skrbm._estimators.wrapper import hold_out, ordered_rows, read_values, train_on
+from skrbm._inference import posterior
 from skrbm._random import RandomStateLike, Stream, draw_seed
+from skrbm._rows import Rows
 from skrbm._training import auto
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
@@ -195,9 +196,9 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         self.rbm_: MixedRBM = rbm
         values = read_values(rbm, table, weights)
         warn_of_codes(rbm._codec)
-        self._learn(values, weights, resuming)
+        self._learn(values, rows := ordered_rows(rbm, values, weights), resuming)
 
-        ranges = fill_ranges(table, np.flatnonzero(weights), rbm._codec.kinds)
+        ranges = fill_ranges(table, rows.indices, rbm._codec.kinds)
         if resuming:
             low, high, step = zip(ranges, self._ranges, strict=True)
             ranges = np.array([np.fmin(*low), np.fmax(*high), np.fmin(*step)])
@@ -210,16 +211,16 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             self.indicator_ = _indicator(table.missing().any(axis=0))
         return self
 
-    def _learn(self, values: Array, weights: np.ndarray, resuming: bool) -> None:
+    def _learn(self, values: Array, rows: Rows, resuming: bool) -> None:
         """Fit the lines and the RBM, and weigh them on rows that neither has seen."""
-        rbm, rows = self.rbm_, ordered_rows(self.rbm_, values, weights)
+        rbm = self.rbm_
         if self.sample_posterior:
             generator = Stream(draw_seed(self.random_state)).generator()
             factors = generator.gamma(rows.counts) / rows.counts
             rows = replace(rows, weights=rows.weights * factors)
         learnt, held_out = hold_out(rows)
         rule = auto.cells if self.sample_posterior else auto.fills
-        train_on(rbm, values, learnt, rule, resuming)
+        train_on(rbm, values, learnt.spread(values.shape[0]), rule, resuming)
         # New lines forget the earlier rows, so they must not know much less.
         if resuming:
             is_enough = 2 * self._lines.n_cells(values, learnt) >= self._blend.n_cells
@@ -275,18 +276,23 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         rbm, bounds = self.rbm_, (self.min_value, self.max_value)
         limits = Limits.of(table, rbm._codec.kinds, np.array(self._ranges), *bounds)
         values = rbm._values(table, "transform")
+        like, lines, blend = float_like(values), self._lines, self._blend
+        model, states = rbm._model(like), rbm._states(values, like)
         stream = rbm._stream(None) if self.sample_posterior else None
-        fills = rbm._draws(values, stream) if stream else rbm._means(values)
-        blend = partial(self._blend.means, self._lines)
-        if stream:
-            blend = partial(self._blend.draws, self._lines, stream.generator())
-        numbers = map_rows(
-            lambda rows: blend(*(gather_rows(x, rows, HOST) for x in (values, fills))),
-            table.shape[0],
-            self._lines.units[-1].stop,
-        )
-        numbers = limits.apply(as_like(numbers, fills))
-        return rbm._codec.fill(table, values, numbers, float_like(values))
+        draws = rbm._draws(values, stream) if stream else None
+
+        def of_block(rows: np.ndarray) -> np.ndarray:
+            x = gather_rows(values, rows, HOST)
+            if stream:
+                own = gather_rows(draws, rows, HOST)
+                return blend.draws(lines, stream.generator(), x, own)
+            means = to_numpy(posterior.means(model, states(rows))[0])
+            return blend.means(lines, rbm._codec, x, means)
+
+        width = max(lines.units[-1].stop, rbm._width())
+        numbers = map_rows(of_block, table.shape[0], width)
+        numbers = limits.apply(as_like(numbers, float_like(values, "float64")))
+        return rbm._codec.fill(table, values, numbers, like)
 
     def multiple_impute(
         self, X: Any, n_imputations: int = 20, sample_weight: Any = None

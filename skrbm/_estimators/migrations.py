@@ -184,7 +184,7 @@ def _from_format_2(old: State) -> State:
         return _with_judge(old)
     if "_ranges" in old:  # An imputer's fills were those of its RBM.
         blend = dict.fromkeys(
-            ["shares", "chances", "gains", "errors", "n_cells"], np.zeros(0)
+            ["shares", "chances", "gains", "margins", "n_cells"], np.zeros(0)
         )
         lines = _no_lines(old["n_features_in_"])
         return old | {"_lines": lines, "_blend": blend | {"donors": {}, "odds": {}}}

@@ -160,7 +160,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
         self._rbms, self._judges = [], []
         for k in range(N_JUDGES):
             rbm, own = copy.copy(blank), known_rows(rows, hashes, k, N_JUDGES)
-            train_on(rbm, values, own, auto.cells)
+            train_on(rbm, values, own.spread(values.shape[0]), auto.cells)
             lines = Lines.blank(values, rbm._codec.kinds, own)
             lines = lines.tuned(values, *hold_out(own)).fitted(values, own)
             self._judges.append(Judge.of(rbm._codec, lines, values, own))
@@ -177,8 +177,7 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
             model, own = rbm._model(HOST), np.flatnonzero(hashes % len(self._rbms) == k)
             for block in row_blocks(len(own), max(rbm._width(), len(judge.landmarks))):
                 x = gather_rows(values, rows[which := own[block]], HOST)
-                cells[which] = judge.cells(model, rbm._codec, x)
-                distances[which] = judge.distances(x)
+                cells[which], distances[which] = judge(model, rbm._codec, x)
         return cells, distances
 
     def _judged(self, X: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -21,11 +21,9 @@ from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
 from skrbm._estimators.checks import check_samples, host_weights, mean_score
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import AUTO, Constraints
 from skrbm._estimators.reading import checked_table
-from skrbm._estimators.training_rows import local_data
-from skrbm._estimators.wrapper import Wrapper, read_values
+from skrbm._estimators.wrapper import Wrapper, read_values, train_on
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Rows
 from skrbm._synthesis.chains import Chains, settle_chains
@@ -255,13 +253,7 @@ class RBMSynthesizer(DensityMixin, Wrapper):
                 rbm._codec, values, sizes, is_fixed, is_size
             )
             votes = weights / sizes
-        fit_model(
-            rbm,
-            local_data(rbm, values, weights, False, False, warns=True),
-            False,
-            False,
-            rule=auto.synthesis,
-        )
+        train_on(rbm, values, weights, auto.synthesis)
         if schema.entity is not None:  # A stored model holds only public classes.
             rbm.algorithm = "cd"
 

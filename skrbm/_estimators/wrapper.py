@@ -55,12 +55,13 @@ def hold_out(rows: Rows) -> tuple[Rows, Rows]:
 
 
 def train_on(
-    rbm: MixedRBM, values: Array, rows: Rows, rule: Rule, resuming: bool = False
+    rbm: MixedRBM,
+    values: Array,
+    weights: np.ndarray,
+    rule: Rule,
+    resuming: bool = False,
 ) -> None:
-    """Fit the `rbm` to some `rows` of the `values` that it has read."""
-    weights = np.bincount(
-        rows.indices, rows.weights.clip(1e-100, 1e100), values.shape[0]
-    )
+    """Fit the `rbm` to the `values` that it has read."""
     data = local_data(rbm, values, weights, resuming, streaming=False, warns=True)
     fit_model(rbm, data, resuming, streaming=False, rule=rule)
 

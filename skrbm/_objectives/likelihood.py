@@ -91,7 +91,9 @@ class Likelihood(Objective):
 
     def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
         """The new array `v`, with no NaN in its first `n_wanted` columns."""
-        chains = self.state.get("chains") if self.algorithm._has_chains else self._recent
+        chains = (
+            self.state.get("chains") if self.algorithm._has_chains else self._recent
+        )
         # Only the host can pick rows out: a device replays updates of one shape.
         if not on_host(v):
             return model.complete(v, self.n_clamped_steps, stream, chains)

@@ -40,7 +40,8 @@ def test_a_usual_value_in_the_wrong_row_is_found_and_pointed_to(model, name):
     wrong = small.assign(**{name: large[name].to_numpy()})
     assert np.mean(model.predict(wrong) == -1) > 0.8
     found = np.mean(TEST.columns[model.score_cells(wrong).argmin(axis=1)] == name)
-    assert found > (0.9 if model.numeric_type == "binned" else 0.7)
+    # A Gaussian unit makes little of a wrong value in the bulk of a skewed column.
+    assert found > (0.7 if (model.numeric_type, name) == ("gaussian", "kg") else 0.95)
 
 
 def test_the_farther_out_a_cell_the_lower_its_score(model):

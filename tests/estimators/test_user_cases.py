@@ -160,7 +160,7 @@ def test_samples_fall_in_two_far_clusters_in_the_right_shares(name):
     assert np.mean(position > 6) == pytest.approx(0.3, abs=0.1)
 
 
-@each(["GaussianRBM", *FOR_TABLES], but=[*WRAPPERS, "RBMImputer"])
+@each(["GaussianRBM", *FOR_TABLES], but=WRAPPERS)
 def test_scales_an_offset_and_a_constant_column_do_no_harm(name):
     Z, y = rows_for("GaussianRBM")
     Z[:, 4] = 0
