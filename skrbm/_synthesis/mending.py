@@ -1,6 +1,7 @@
 """Moving drawn cells, in place, until orders and formulas hold. Given cells stay."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from skrbm._synthesis.orders import Order
 from skrbm._synthesis.schema import Schema
 
 #: The rounds in which formulas that share columns take turns to move them.
-N_ROUNDS = 10
+N_ROUNDS = 30
 
 
 def mend_orders(
@@ -32,24 +33,32 @@ def mend_orders(
 
 
 def balance(
-    x: np.ndarray, formulas: list[Formula], is_given: np.ndarray, schema: Schema
+    x: np.ndarray,
+    formulas: list[Formula],
+    is_given: np.ndarray,
+    schema: Schema,
+    keep_orders: Callable[[np.ndarray], None],
 ) -> None:
     """Move the columns that the `formulas` read towards the cells that those give.
 
-    Such moves would thin a long tail. So where it keeps the results in range, a column
-    only has its drawn cells dealt out anew, in the order of the moved ones.
+    Such moves would thin a long tail. So after each round, a column has its drawn cells
+    dealt out anew, in the order of the moved ones. The last deal counts where it keeps
+    the results in range.
     """
-    moved = x.copy()
-    for formula in formulas * N_ROUNDS:
-        which = [formula.child, *formula.columns]
-        for j, cells in zip(which, formula.balanced(moved, is_given).T, strict=True):
-            moved[:, j] = np.where(is_given[:, j], x[:, j], schema.clipped(j, cells))
     read = sorted({j for formula in formulas for j in formula.columns})
     children = [formula.child for formula in formulas]
-    is_dealt, dealt = ~is_given[:, read + children].any(axis=1), moved.copy()
+    is_dealt, dealt = ~is_given[:, read + children].any(axis=1), x.copy()
     rows = np.flatnonzero(is_dealt)
-    for j in read:
-        dealt[rows[np.argsort(moved[rows, j])], j] = np.sort(x[rows, j])
+    for _ in range(N_ROUNDS if formulas else 0):
+        moved = dealt.copy()
+        for formula in formulas:
+            which = [formula.child, *formula.columns]
+            for j, own in zip(which, formula.balanced(moved, is_given).T, strict=True):
+                moved[:, j] = np.where(is_given[:, j], x[:, j], schema.clipped(j, own))
+        keep_orders(moved)
+        dealt = moved.copy()
+        for j in read + children:
+            dealt[rows[np.argsort(moved[rows, j])], j] = np.sort(x[rows, j])
     compute(dealt, formulas, is_given, schema)
     for j in children:
         is_dealt &= schema.clipped(j, dealt[:, j], "limits") == dealt[:, j]

@@ -8,6 +8,7 @@ up, and of the training rows it gets only the disguised cells.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -181,8 +182,15 @@ class Rules:
         is_seen[:, self.marked] = x[:, self.n_columns :] > 0
         later = {*self.parents, *(formula.child for formula in self._formulas)}
         orders = [Order(*own) for own in self.orders if not later & {*own[:2]}]
-        balance(x, self._formulas, is_given, schema)
-        mend_orders(x, orders, is_seen, is_given, schema)
+        keep_orders = partial(
+            mend_orders,
+            orders=orders,
+            is_seen=is_seen,
+            is_given=is_given,
+            schema=schema,
+        )
+        balance(x, self._formulas, is_given, schema, keep_orders)
+        keep_orders(x)
         compute(x, self._formulas, is_given, schema)
         for lookup in self._partial:
             i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)

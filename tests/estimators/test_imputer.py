@@ -341,3 +341,20 @@ def test_drawn_bits_and_categories_keep_their_odds(labels):
     drawn = RBMImputer(sample_posterior=True, **QUICK).fit_transform(X)[gaps, 1]
     fit = LogisticRegression(C=1e6).fit(x[gaps, None], drawn == labels[1])
     assert fit.coef_.item() == pytest.approx(3, rel=0.25)
+
+
+def test_a_line_is_followed_past_the_range_of_a_dozen_rows_and_a_copy():
+    rng = np.random.default_rng(0)
+    X = np.linspace(-1, 1, 12)[:, None] + 0.05 * rng.normal(size=(12, 4))
+    imputer = RBMImputer(random_state=0).fit(np.vstack([X, X[-1]]))
+    fill = imputer.transform([[np.nan, 1.5, 1.5, 1.5]])[0, 0]
+    assert fill == pytest.approx(1.5, abs=0.25)
+
+
+def test_categories_follow_their_lines_where_the_rbm_has_learnt_nothing():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 3)), columns=[*"abc"])
+    X["kind"] = X.idxmax(axis=1)
+    imputer = RBMImputer(**QUICK).fit(X[:300])
+    filled = imputer.transform(X[300:].assign(kind=None))
+    assert np.mean(filled[:, 3] == X["kind"][300:]) > 0.85

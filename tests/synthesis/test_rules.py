@@ -213,3 +213,16 @@ def test_an_unrounded_ratio_of_rounded_columns_can_be_asked_for():
     X = REAL[["kg", "cm"]].assign(ratio=REAL["kg"] / REAL["cm"])
     rows = quick().fit(X).sample(conditions=X[["ratio"]][:40])
     assert_allclose(rows["kg"] / rows["cm"], X["ratio"][:40], rtol=0.02)
+
+
+def test_a_narrow_ratio_is_not_bent_by_an_order_on_its_wide_parts():
+    rng = np.random.default_rng(0)
+    people, area = rng.lognormal(9, 1.3, 400).round(), rng.uniform(2, 4, 400)
+    X = pd.DataFrame({"people": people, "density": people / area, "area": area})
+    X["adults"] = (people * rng.uniform(0.9, 1, 400)).round()
+    rules = [
+        ("product", "area", {"people": 1, "density": -1}),
+        ("order", "adults", "people"),
+    ]
+    rows = quick(rules=rules).fit(X).sample(2000, random_state=0)
+    assert_allclose((rows.mean() - X.mean()) / X.std(), 0, atol=0.1)
