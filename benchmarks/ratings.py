@@ -1,6 +1,6 @@
 """RBMRecommender beside offsets, matrix factorisation, truncated SVD and EASE.
 
-    python benchmarks/ratings.py DATA [explicit] [ranking] [noisy] [large]
+    python benchmarks/ratings.py DATA [explicit] [ranking] [logs] [noisy] [large]
 
 A random tenth of the ratings is held out. The peers are tuned on another tenth, and
 then fitted to all nine tenths, as the RBM is at its defaults.
@@ -149,17 +149,57 @@ def ranking(args):
     peers = [(svd, [10, 20, 30, 50, 80]), (ease, [50, 100, 200, 400, 800])]
     compare_peers(X.sign(), ndcg, 1, [(popularity,), *peers])
     stars, held = split(X)
-    ones, repeat, plays = (stars.sign() for _ in range(3))
-    repeat.data[0] = 2
-    plays.data = np.ceil(np.random.default_rng(0).lognormal(0, 1.5, stars.nnz))
-    forms = {"stars": stars, "ones": ones, "one repeat": repeat, "plays": plays}
-    runs = [*itertools.product(forms, ["auto"]), ("stars", "explicit")]
-    for (name, feedback), seed in itertools.product(runs, SEEDS):
-        model = RBMRecommender(feedback=feedback, random_state=seed).fit(forms[name])
-        scores = np.zeros(X.shape)
-        np.put_along_axis(scores, model.recommend(forms[name]), np.arange(10, 0, -1), 1)
+    log = pd.DataFrame({"user": stars.row, "item": stars.col, "stars": stars.data})
+    log["plays"] = np.ceil(np.random.default_rng(0).lognormal(0, 1.5, len(log)))
+    runs = [("auto", "stars"), ("auto",), ("auto", "plays"), ("explicit", "stars")]
+    for (feedback, *rating), seed in itertools.product(runs, SEEDS):
+        model = RBMRecommender(
+            columns=["user", "item", *rating], feedback=feedback, random_state=seed
+        )
+        seconds, best = timed(lambda own=model: own.fit(log).recommend(log))
+        scores = np.full(X.shape, -np.inf)
+        scores[best["user"], best["item"]] = best["score"]
         found = [ndcg(scores, stars, held >= least) for least in (0.5, 4)]
-        print(f"{name:10} {feedback:8} {found[0]:.4f} {found[1]:.4f}", flush=True)
+        print(
+            f"{rating!s:10} {feedback:8} {found[0]:.4f} {found[1]:.4f} {seconds:.0f} s",
+            flush=True,
+        )
+
+
+def shop(most, taste, seed, n_users=4000, n_items=500):
+    """Ones, for up to `most` items a user, and one more that is held out.
+
+    A share `taste` of a user's choices is from their own one of eight genres.
+    """
+    generator = np.random.default_rng(seed)
+    fame = 1 / np.arange(1, n_items + 1)
+    own = fame * (generator.integers(8, size=n_items) == np.arange(8)[:, None])
+    p = taste * own / own.sum(axis=1, keepdims=True) + (1 - taste) * fame / fame.sum()
+    X = np.zeros((2, n_users, n_items))
+    for user, n in enumerate(generator.integers(2, most + 2, size=n_users)):
+        taken = generator.permutation(generator.choice(n_items, n, False, p[user % 8]))
+        X[0, user, taken[1:]] = X[1, user, taken[0]] = 1
+    return map(sparse.coo_array, X)
+
+
+def logs(args):
+    """NDCG@10 over that of popularity, on generated logs."""
+    print("most taste    RBM   EASE")
+    for seed, (most, taste) in enumerate(itertools.product([1, 3, 10, 40], [0, 0.7])):
+        train, held = shop(most, taste, seed)
+        model = RBMRecommender(random_state=0).fit(train)
+        scores = np.full(train.shape, -np.inf)
+        np.put_along_axis(scores, *model.recommend(train, return_scores=True), axis=1)
+        inverse = np.linalg.inv((train.T @ train).toarray() + 200 * np.eye(500))
+        ours, peer, plain = (
+            ndcg(x, train, held)
+            for x in (
+                scores,
+                train @ (-inverse / inverse.diagonal()),
+                popularity(train),
+            )
+        )
+        print(f"{most:4} {taste:5} {ours / plain:6.3f} {peer / plain:6.3f}", flush=True)
 
 
 def noisy(args):
@@ -183,7 +223,7 @@ def large(args):
 
 
 def main():
-    parts = {f.__name__: f for f in (large, explicit, ranking, noisy)}
+    parts = {f.__name__: f for f in (large, explicit, ranking, logs, noisy)}
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("parts", nargs="*", default=list(parts))
     args = arguments.parse_args()

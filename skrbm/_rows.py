@@ -151,6 +151,18 @@ class Rows:
         """The rows where the boolean array `which` is true."""
         return Rows(*(x[which] for x in vars(self).values()))
 
+    def in_pieces(self, n_more: int) -> "Rows":
+        """With repeated rows cut into their copies, or into about `n_more` groups."""
+        n_pieces = -(-self.counts // -(-len(self) // n_more))
+        whole = self.select(np.repeat(np.arange(len(n_pieces)), n_pieces))
+        places = np.arange(n_pieces.sum()) - np.repeat(
+            np.cumsum(n_pieces) - n_pieces, n_pieces
+        )
+        counts = (whole.counts + places) // np.repeat(n_pieces, n_pieces)
+        return replace(
+            whole, counts=counts, weights=whole.weights / whole.counts * counts
+        )
+
     def joined(self, other: "Rows") -> "Rows":
         """These rows, and then the `other` ones."""
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)

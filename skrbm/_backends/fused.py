@@ -77,6 +77,7 @@ class FusedLearner(Learner):
             and type(learner.optimizer) is SGD
             and not (learner.momentum or objective.l1_penalty)
             and objective.whitening is None
+            and objective.model.coupling.mask is None
             and not objective.algorithm._restart_share()
             and not objective.has_missing
             and _beats_blas(objective, len(batch))

@@ -370,6 +370,11 @@ def filled(
     return new.zip_with(~new.is_null(), series) if dtype["cell"] in _TIMES else new
 
 
+def unindexed(series: Any) -> Any:
+    """Without pandas' index, by which a frame would align its columns."""
+    return nw.maybe_reset_index(series)
+
+
 def frame(columns: list[Any], names: list[Any], like: Any = None) -> Any:
     """The library's frame of these columns, with the index of one that it is `like`."""
     is_pandas = columns[0].implementation.is_pandas()

@@ -86,6 +86,10 @@ class Explicit:
             + self.scale * means.astype(float)
         )
 
+    def for_new_item(self, x: sparse.csr_array) -> np.ndarray:
+        """Each user's rating of the mean item."""
+        return self.intercepts.mean() + self._left(x)[0]
+
 
 @dataclass
 class Implicit:
@@ -111,8 +115,8 @@ class Implicit:
     def states(self, x: sparse.csr_array) -> sparse.csr_array:
         return with_entries(x, np.full_like(x.data, 1 / self.scale))
 
-    def scores(self, x: sparse.csr_array, means: np.ndarray) -> np.ndarray:
-        return self.scale * means
+    def for_new_item(self, x: sparse.csr_array) -> np.ndarray:
+        return np.zeros(x.shape[0])
 
 
 def percentiles(x: sparse.csr_array, weights: np.ndarray) -> np.ndarray:

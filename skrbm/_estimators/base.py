@@ -40,6 +40,7 @@ from skrbm._estimators.checks import host_weights, refuse_result
 from skrbm._estimators.migrations import MIGRATIONS
 from skrbm._estimators.packing import packed, unpacked
 from skrbm._estimators.reading import MATRIX_ATTRIBUTES, checked_table
+from skrbm._inference.uptake import Uptake
 from skrbm._objectives.base import Objective
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._rows import Data, Dataset, Rows, States
@@ -67,6 +68,7 @@ _PARTS = {
     "_blend": Blend,
     "_judges": Judge,
     "_scale": Scale,
+    "_uptake": Uptake,
 }
 
 
@@ -140,6 +142,7 @@ class Storable(CallbackSupportMixin, AutoRequestMixin, BaseEstimator):
                 "_copies",
                 "_direct",
                 "_trust",
+                "_catalogue",
                 *MATRIX_ATTRIBUTES,
             ):
                 delattr(self, name)

@@ -14,7 +14,7 @@ from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import refuse_result
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import RESTRICTED, Constraints
+from skrbm._estimators.parameters import MASKED, RESTRICTED, Constraints
 from skrbm._estimators.reading import check_bits, read_bits, read_matrix
 from skrbm._inference.known_states import explored
 from skrbm._models.layer import UnitTypes
@@ -75,7 +75,7 @@ class BernoulliRBM(DensityRBM):
     array([[1., 1., 0., 0.]])
     """
 
-    _parameter_constraints: ClassVar[Constraints] = RESTRICTED
+    _parameter_constraints: ClassVar[Constraints] = RESTRICTED | MASKED
     _auto_rule = staticmethod(auto.bits)
 
     def __init__(
@@ -83,6 +83,7 @@ class BernoulliRBM(DensityRBM):
         n_components: int = 256,
         *,
         hidden: str | Units = "bernoulli",
+        connectivity: Any = None,
         algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",

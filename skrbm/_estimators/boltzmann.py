@@ -1,9 +1,10 @@
 """The general Boltzmann machine."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -17,26 +18,41 @@ from skrbm._columns.reading import read_table
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import on_a_snapshot
 from skrbm._estimators.checks import host_weights
+from skrbm._estimators.connectivity import general_mask
 from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import CHAINS, TABLE, TRAINING, Constraints
-from skrbm._estimators.potts import by_unit
+from skrbm._estimators.fitting import choose_settings
+from skrbm._estimators.parameters import CHAINS, MASKED, TABLE, TRAINING, Constraints
+from skrbm._estimators.potts import by_unit, from_spins
 from skrbm._estimators.reading import read_bits
 from skrbm._inference import enumeration, posterior
 from skrbm._inference.known_states import explored
 from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import UnitTypes, slices
-from skrbm._objectives.general import GeneralLikelihood
-from skrbm._parts import resolve
+from skrbm._objectives.general import GeneralLikelihood, PseudoLikelihood
 from skrbm._random import RandomStateLike
 from skrbm._rows import Data, Dataset, Rows
 from skrbm._training import auto
+from skrbm._training.loop import train
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
-from skrbm.algorithms import _BY_NAME
+from skrbm.algorithms import _BY_NAME, Algorithm, ExactGradient
 from skrbm.optimizers import Optimizer
 
+#: The parameters with which a default fit first maximises the pseudo-likelihood.
+_START = {
+    "n_components": 0,
+    "algorithm": "pl",
+    "optimizer": "adam",
+    "momentum": 0,
+    "learning_rate": "auto",
+    "batch_size": "auto",
+    "n_iter": "auto",
+    "schedule": "linear",
+    "centering": True,
+    "early_stopping": False,
+}
 #: A clamped chain starts afresh at each update, so it gets at least this many sweeps.
 MIN_CLAMPED_SWEEPS = 5
 
@@ -68,10 +84,20 @@ class BoltzmannMachine(Density):
         ``"auto"`` makes text and category dtypes categorical, unless all of those
         hold bits or spins. Whole numbers beyond 0 and 1 are codes of categories too,
         and other numbers are bits or their probabilities.
-    algorithm : {"auto", "exact", "pcd"}, default="auto"
-        ``"exact"`` sums over every state, of at most 2**20 in all. ``"pcd"`` samples
-        one column or hidden unit at a time, with the data clamped and in persistent
-        free chains. ``"auto"`` is exact for at most 2**12 states.
+    connectivity : {array-like, sparse matrix}, default=None
+        Which couplings may be nonzero, as on a lattice: a symmetric matrix of columns
+        by columns, or of the shape of ``visible_couplings_``. Its diagonal is ignored.
+        With ``n_components`` further rows and columns, it also covers the hidden units.
+    algorithm : str or algorithm instance, default="auto"
+        ``"exact"`` sums over every state, of at most 2**20 in all. ``"pl"`` maximises
+        the pseudo-likelihood, which needs no free chains. ``"cd"``, ``"pcd"``, ``"pt"``
+        and instances are as in :class:`BernoulliRBM`, with one column or hidden unit
+        drawn at a time. ``"auto"`` is exact for at most 2**12 states, and otherwise
+        starts from the pseudo-likelihood and goes on with persistent chains.
+    weight_decay : float or "auto", default="auto"
+        The strength of the penalty ``weight_decay * sum(weights**2) / 2`` a row. With
+        ``"auto"``, a fit that uses the pseudo-likelihood also measures a penalty for
+        each pair of columns, which spares strong couplings and removes chance ones.
     n_gibbs_steps : int or "auto", default="auto"
         The number of sweeps an update. Clamped chains take at least 5.
     early_stopping : bool or "auto", default=False
@@ -108,6 +134,9 @@ class BoltzmannMachine(Density):
     D. Ackley, G. Hinton and T. Sejnowski (1985). A learning algorithm for Boltzmann
     machines. Cognitive Science 9(1).
 
+    E. Aurell and M. Ekeberg (2012). Inverse Ising inference using all the data.
+    Physical Review Letters 108(9).
+
     M. Figliuzzi, P. Barrat-Charlaix and M. Weigt (2018). How pairwise coevolutionary
     models capture the collective residue variability in proteins? Molecular Biology and
     Evolution 35(4).
@@ -127,7 +156,8 @@ class BoltzmannMachine(Density):
         "n_components": [Interval(Integral, 0, None, closed="left")],
         "visible_types": [StrOptions({"auto", BERNOULLI, CATEGORICAL}), Mapping],
         "categories": TABLE["categories"],
-        "algorithm": [StrOptions({"auto", "exact", "pcd"})],
+        **MASKED,
+        "algorithm": [StrOptions({*_BY_NAME, "pl"}), Algorithm],
     }
     _auto_rule = staticmethod(auto.general)
 
@@ -137,7 +167,8 @@ class BoltzmannMachine(Density):
         *,
         visible_types: str | Mapping[Any, str] = "auto",
         categories: Any = "auto",
-        algorithm: str = "auto",
+        connectivity: Any = None,
+        algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
@@ -161,7 +192,12 @@ class BoltzmannMachine(Density):
 
     @classmethod
     def from_parameters(
-        cls, visible_couplings: Any, intercept_visible: Any, *, categories: Any = "auto"
+        cls,
+        visible_couplings: Any,
+        intercept_visible: Any,
+        *,
+        categories: Any = "auto",
+        spins: bool = False,
     ) -> Self:
         """Make a fitted Ising or Potts model, with no hidden units, from its arrays.
 
@@ -170,7 +206,7 @@ class BoltzmannMachine(Density):
 
         Parameters
         ----------
-        visible_couplings : array-like
+        visible_couplings : {array-like, sparse matrix}
             Of shape (n_units, n_units), as ``visible_couplings_``. For a Potts model it
             may be (n_features, n_features, n_states, n_states), as
             :func:`~skrbm.diagnostics.effective_couplings` gives it.
@@ -179,6 +215,10 @@ class BoltzmannMachine(Density):
         categories : "auto" or list of lists, default="auto"
             Each column's categories. ``"auto"`` means bits if the couplings have two
             axes, and whole numbers from 0 if they have four.
+        spins : bool, default=False
+            Whether the arrays are J and h of spins s of -1 and +1, with the energy
+            ``-sum(J[i, j] * s[i] * s[j] for i < j) - h @ s``. J is symmetric, or has
+            one triangle filled, and h may be one number. The model's rows are spins.
 
         Returns
         -------
@@ -196,14 +236,27 @@ class BoltzmannMachine(Density):
         ... )
         >>> potts.impute([["G", None]])
         array([['G', 'G']], dtype=object)
+        >>> ising = BoltzmannMachine.from_parameters([[0, 5], [0, 0]], 5, spins=True)
+        >>> ising.sample(1, random_state=0)
+        array([[1., 1.]])
         """
+        if spins:
+            if not isinstance(categories, str):
+                raise ValueError("Spins have no categories. Leave one of the two out.")
+            visible_couplings, intercept_visible = from_spins(
+                visible_couplings, intercept_visible
+            )
         weights, bias, categories = by_unit(
             visible_couplings, intercept_visible, categories
         )
         new = cls(0, categories=categories)._forget()
         new._cache, new._seed, new._arrays = {}, 0, {}
         new._state, new.history_ = TrainingState(new._seed), {}
-        row = [0] * len(bias) if categories == "auto" else [c[0] for c in categories]
+        row = (
+            [c[0] for c in categories]
+            if categories != "auto"
+            else [-int(spins)] * len(bias)
+        )
         new._read([row], True)
         new._show(weights, bias, weights)
         new._keep(explored(new._model(HOST)), weights)
@@ -332,24 +385,53 @@ class BoltzmannMachine(Density):
         model = GeneralMachine.of(
             blank or self._model_arrays(), like, resuming or None, self._unit_types()
         )
+        model.coupling.connect(general_mask(self, n_hidden))
         n_bits = model.visible.n_bits()
         self.algorithm_ = auto.general_algorithm(n_bits) if name == "auto" else name
-        if is_exact := self.algorithm_ == "exact":
+        algorithm = (
+            ExactGradient() if self.algorithm_ == "exact" else settings.algorithm
+        )
+        if is_exact := isinstance(algorithm, ExactGradient):
             cure = 'Use algorithm="pcd", or fewer columns and hidden units.'
             enumeration.check_enumerable(n_bits, cure, posterior.MAX_UNKNOWN)
-        algorithm = settings.algorithm
-        if is_exact or name != "auto":
-            algorithm = resolve(self.algorithm_, _BY_NAME)._without_last_stage()
-        return GeneralLikelihood(
-            model,
-            algorithm,
-            settings.n_gibbs_steps,
-            self.centering,
-            is_new=not resuming,
-            n_clamped_steps=max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
-            n_hidden=n_hidden,
-            is_exact=is_exact,
+        if name == "pcd":
+            algorithm = algorithm._without_last_stage()
+        if algorithm._can_jump and algorithm.get_params()["jumps"] is True:
+            raise ValueError(
+                'Jumps need the two layers of an RBM. Leave jumps at "auto".'
+            )
+        fields: dict[str, Any] = {
+            "model": model,
+            "algorithm": algorithm,
+            "n_gibbs_steps": settings.n_gibbs_steps,
+            "centering": self.centering,
+            "is_new": not resuming,
+            "n_clamped_steps": max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
+            "n_hidden": n_hidden,
+        }
+        if name == "pl":
+            measures = self.weight_decay == "auto" and not settings.streaming
+            return PseudoLikelihood(**fields, measures_prior=measures)
+        if algorithm._is_automatic and settings.n_iter and not resuming:
+            start = self._start(model, cast(Data, data), like)
+            fields |= {"first": start.model, "decays": start.decays}
+        return GeneralLikelihood(**fields, is_exact=is_exact)
+
+    def _start(
+        self, model: GeneralMachine, data: Data, like: Array
+    ) -> GeneralLikelihood:
+        """The pseudo-likelihood fit of the `model`'s observed units."""
+        n, own = data.width - int(self.n_components), copy.copy(self)
+        own.set_params(**_START, connectivity=None)
+        seen = replace(
+            data, width=n, states=lambda i: data.states(i)[:, :n], validation=None
         )
+        settings = choose_settings(own, seen, streaming=False)[0]
+        objective = own._objective(seen, settings, like, resuming=False)
+        if (mask := model.coupling.mask) is not None:
+            objective.model.coupling.connect(mask[:n, :n])
+        train(objective, seen, settings, TrainingState(self._seed))
+        return objective
 
     def _publish(self, objective: GeneralLikelihood, like: Array) -> None:
         self._keep(objective.model, like)

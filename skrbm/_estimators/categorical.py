@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import RESTRICTED, TABLE, Constraints
+from skrbm._estimators.parameters import MASKED, RESTRICTED, TABLE, Constraints
 from skrbm._random import RandomStateLike
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
@@ -50,9 +50,9 @@ class CategoricalRBM(DensityRBM):
            ['cow', 'moos']], dtype=object)
     """
 
-    _parameter_constraints: ClassVar[Constraints] = RESTRICTED | {
-        "categories": TABLE["categories"]
-    }
+    _parameter_constraints: ClassVar[Constraints] = (
+        RESTRICTED | MASKED | {"categories": TABLE["categories"]}
+    )
 
     def __init__(
         self,
@@ -60,6 +60,7 @@ class CategoricalRBM(DensityRBM):
         *,
         categories: Any = "auto",
         hidden: str | Units = "bernoulli",
+        connectivity: Any = None,
         algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",

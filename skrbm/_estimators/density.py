@@ -21,6 +21,9 @@ CONDITIONAL_STEPS = 100
 class Density(Generative):
     """Base class of the density RBMs and of the general Boltzmann machine."""
 
+    #: A model from a format without this parameter has every weight.
+    connectivity: Any = None
+
     @on_a_snapshot
     @lazy_on_dask
     def transform(self, X: Any) -> Array:

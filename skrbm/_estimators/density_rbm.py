@@ -11,6 +11,7 @@ from skrbm._columns.copies import find_copies
 from skrbm._dask import lazy_on_dask
 from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import refuse_result
+from skrbm._estimators.connectivity import restricted_mask
 from skrbm._estimators.density import CONDITIONAL_STEPS, Density
 from skrbm._estimators.rbm import OneRBM
 from skrbm._inference import posterior, pseudo
@@ -165,7 +166,8 @@ class DensityRBM(Reconstructing, OneRBM, Density):
     # What `fit` asks for
 
     def _find_copies(self, values: Array, rows: Rows) -> dict[int, int]:
-        if self.algorithm != "auto":  # A given algorithm trains the textbook model.
+        # A given algorithm trains the textbook model, and a mask tells copies apart.
+        if self.algorithm != "auto" or self.connectivity is not None:
             return {}
         return find_copies(values, rows, self._codec.discrete_kinds())
 
@@ -174,6 +176,11 @@ class DensityRBM(Reconstructing, OneRBM, Density):
 
     def _unit_types(self) -> UnitTypes:
         return self._codec.unit_types()
+
+    def _objective_fields(self, *fit: Any) -> dict[str, Any]:
+        fields = super()._objective_fields(*fit)
+        fields["model"].coupling.connect(restricted_mask(self))
+        return fields
 
     def _objective(self, *fit: Any) -> RBMLikelihood:
         return RBMLikelihood(**self._objective_fields(*fit))

@@ -32,6 +32,9 @@ categories : "auto", list or dict, default="auto"
 hidden : str or units instance, default="bernoulli"
     The type of the hidden units: ``"bernoulli"``, ``"softmax"``,
     ``"truncated_gaussian"``, ``"double_relu"``, or an instance from :mod:`skrbm.units`.
+connectivity : {array-like, sparse matrix}, default=None
+    Which weights may be nonzero, as for local receptive fields. It has the shape of
+    ``components_``, or (n_components, n_features) for whole columns. None allows all.
 algorithm : str or algorithm instance, default="auto"
     Where the model's side of the gradient comes from: ``"cd"`` (contrastive
     divergence), ``"pcd"`` (persistent chains), ``"pt"`` (parallel tempering),

@@ -8,7 +8,7 @@ import numpy as np
 from skrbm._arrays import to_numpy
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import RESTRICTED, Constraints
+from skrbm._estimators.parameters import MASKED, RESTRICTED, Constraints
 from skrbm._models.layer import UnitTypes
 from skrbm._random import RandomStateLike
 from skrbm.algorithms import Algorithm
@@ -66,7 +66,7 @@ class GaussianRBM(DensityRBM):
     """
 
     _parameter_constraints: ClassVar[Constraints] = (
-        RESTRICTED | Gaussian._parameter_constraints
+        RESTRICTED | MASKED | Gaussian._parameter_constraints
     )
 
     def __init__(
@@ -76,6 +76,7 @@ class GaussianRBM(DensityRBM):
         variance: str | float = "learn",
         min_variance: float = 0.01,
         hidden: str | Units = "bernoulli",
+        connectivity: Any = None,
         algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",

@@ -35,7 +35,7 @@ from skrbm._estimators.base import Estimator, on_a_snapshot
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.mixed import MixedRBM
-from skrbm._estimators.parameters import Constraints
+from skrbm._estimators.parameters import MASKED, Constraints
 from skrbm._estimators.reading import checked_table
 from skrbm._estimators.wrapper import hold_out, ordered_rows, read_values, train_on
 from skrbm._inference import posterior
@@ -46,6 +46,8 @@ from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
 from skrbm.units import Units
 
+#: The parameters that are handed to the RBM.
+_SHARED = {k: x for k, x in MixedRBM._parameter_constraints.items() if k not in MASKED}
 _BOUND = [Interval(Real, None, None, closed="both"), "array-like", None]
 
 
@@ -139,7 +141,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **MixedRBM._parameter_constraints,
+        **_SHARED,
         "missing_values": [MissingValues()],
         "sample_posterior": ["boolean"],
         "min_value": _BOUND,
@@ -191,7 +193,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         table = self._table(X, reset=not resuming)
         weights = host_weights(sample_weight, table.shape[0])
         Limits.bounds(self.min_value, self.max_value, table.shape[1])
-        settings = {x: getattr(self, x) for x in MixedRBM._parameter_constraints}
+        settings = {x: getattr(self, x) for x in _SHARED}
         rbm = (copy.copy(self.rbm_) if resuming else MixedRBM()).set_params(**settings)
         self.rbm_: MixedRBM = rbm
         values = read_values(rbm, table, weights)

@@ -171,8 +171,22 @@ def _with_judge(old: State) -> State:
     return state | {"_rbms": [old["rbm_"]], "_judges": [judge], "_scale": scale}
 
 
+def _with_uptake(old: State) -> State:
+    """A recommender had one machine, and added nothing to it."""
+    state = old | {"columns": None}
+    if "feedback_" not in old:
+        return state
+    n_items = old["n_features_in_"]
+    uptake = {"popularity": np.zeros(n_items), "axes": np.zeros((n_items, 0))}
+    uptake |= {"variances": np.zeros(0), "gains": np.array([0, 0, 0, 0, 1.0])}
+    state |= {"_uptake": uptake | {"ridge": 1.0}, "_percentiles": np.ones(100)}
+    return state | {"_constants": [old["_constants"]]}
+
+
 def _from_format_2(old: State) -> State:
     """Most of this is for the synthesizer, which had no people, pools or curves."""
+    if "feedback" in old:
+        return _with_uptake(old)
     if "_inputs" in old:
         return _with_inputs(old)
     if "label_components_" in old:
@@ -188,8 +202,6 @@ def _from_format_2(old: State) -> State:
         )
         lines = _no_lines(old["n_features_in_"])
         return old | {"_lines": lines, "_blend": blend | {"donors": {}, "odds": {}}}
-    if "feedback_" in old:  # A recommender had one machine.
-        return old | {"_constants": [old["_constants"]]}
     if "_is_sparse" in old:  # A topic model took 1 for a word.
         return old | {"word_size_": 1.0}
     if "is_valid" not in old:

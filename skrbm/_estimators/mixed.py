@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from skrbm._compat import StrOptions
 from skrbm._estimators.density_rbm import DensityRBM
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.parameters import RESTRICTED, TABLE, Constraints
+from skrbm._estimators.parameters import MASKED, RESTRICTED, TABLE, Constraints
 from skrbm._random import RandomStateLike
 from skrbm.algorithms import Algorithm
 from skrbm.optimizers import Optimizer
@@ -63,6 +63,7 @@ class MixedRBM(DensityRBM):
 
     _parameter_constraints: ClassVar[Constraints] = {
         **RESTRICTED,
+        **MASKED,
         **TABLE,
         "numeric_type": [StrOptions({"auto", "gaussian", "binned"})],
     }
@@ -75,6 +76,7 @@ class MixedRBM(DensityRBM):
         numeric_type: str = "auto",
         categories: Any = "auto",
         hidden: str | Units = "bernoulli",
+        connectivity: Any = None,
         algorithm: str | Algorithm = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",

@@ -51,6 +51,7 @@ RESTRICTED: Constraints = {
     "algorithm": [StrOptions(set(algorithms._BY_NAME)), algorithms.Algorithm],
     "sparsity_target": [Interval(Real, 0, 1, closed="neither"), None],
 }
+MASKED: Constraints = {"connectivity": ["array-like", "sparse matrix", None]}
 TABLE: Constraints = {
     "visible_types": [StrOptions({"auto", *KINDS}), units.Units, Mapping],
     "numeric_type": [StrOptions({"gaussian", "binned"})],

@@ -4,16 +4,39 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
+
+
+def from_spins(couplings: Any, fields: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The arrays of the bits (s + 1) / 2, from J and h of the spins s."""
+    couplings = _checked(couplings, "visible_couplings")
+    if couplings.shape != (len(couplings),) * 2 or np.shape(fields) not in (
+        (),
+        couplings.shape[:1],
+    ):
+        raise ValueError(
+            f"J has the shape {couplings.shape}, and h {np.shape(fields)}. For n "
+            "spins, give (n, n), and (n,) or one number."
+        )
+    if not (np.tril(couplings).any() and np.triu(couplings).any()):
+        couplings = couplings + couplings.T
+    fields = _checked(np.atleast_1d(fields), "intercept_visible")
+    return 4 * couplings, 2 * (fields - couplings.sum(axis=1))
+
+
+def _checked(x: Any, name: str) -> np.ndarray:
+    x = x.toarray() if sparse.issparse(x) else x
+    options = {"ensure_2d": False, "allow_nd": True, "dtype": [float, np.float32]}
+    return check_array(x, input_name=name, **options)
 
 
 def by_unit(
     couplings: Any, intercepts: Any, categories: Any
 ) -> tuple[np.ndarray, np.ndarray, Any]:
     """The checked arrays, with an axis of all units, and any columns' categories."""
-    options = {"ensure_2d": False, "allow_nd": True, "dtype": [float, np.float32]}
-    weights = check_array(couplings, input_name="visible_couplings", **options)
-    bias = check_array(intercepts, input_name="intercept_visible", **options)
+    weights = _checked(couplings, "visible_couplings")
+    bias = _checked(intercepts, "intercept_visible")
     wanted = tuple(np.repeat(bias.shape, 2).tolist())
     if bias.ndim > 2 or weights.shape != wanted:
         raise ValueError(

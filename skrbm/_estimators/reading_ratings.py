@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
 
 from skrbm._arrays import float_like
 from skrbm._columns.column import Column, has_text
 from skrbm._columns.frames import library_of, names_of
+from skrbm._columns.logs import ZERO, Log
 from skrbm._columns.reading import Table, read_table
 from skrbm._estimators.reading import read_entries
 
@@ -33,17 +35,44 @@ def read_ratings(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_ar
     x = read_entries(estimator, merged, reset)
     if reset:
         _warn_of_zeros(X, x)
-    if reset and n_repeats and estimator.feedback != "implicit":
-        warnings.warn(
-            f"X has {n_repeats:,} repeated entries, and each cell counts as the mean "
-            "of its own. If they are plays or clicks to be added up, call "
-            "X.sum_duplicates(). If they are ratings, keep one for each user and item.",
-            UserWarning,
-            stacklevel=2,
-        )
+        _warn_of_repeats(estimator, n_repeats, "call X.sum_duplicates()")
     x.data[np.isnan(x.data)] = 0
     x.eliminate_zeros()
     return x
+
+
+def read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
+    """The same for the `log` of a frame X. A `reset` learns its items."""
+    if reset:
+        validate_data(estimator, X, skip_check_array=True)
+        estimator._catalogue = log.items.labels, log.items.dtype(), library_of(X)
+    x, n_repeats = _averaged(log.entries(estimator._catalogue[0]))
+    if reset:
+        _warn_of_repeats(estimator, n_repeats, "sum them by user and item")
+    x.data[x.data == 0] = ZERO
+    return x
+
+
+def read_pairs(pairs: Any, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The row and column numbers of some cells of a matrix of this `shape`."""
+    cells = check_array(pairs, input_name="pairs")
+    if cells.shape[1] != 2 or np.any((cells % 1 != 0) | (cells < 0) | (cells >= shape)):
+        raise ValueError(
+            f"pairs must have two columns: a row number of X, under {shape[0]}, and a "
+            f"column number, under {shape[1]}."
+        )
+    return cells[:, 0].astype(int), cells[:, 1].astype(int)
+
+
+def _warn_of_repeats(estimator: BaseEstimator, n_repeats: int, cure: str) -> None:
+    if n_repeats and estimator.feedback != "implicit":
+        warnings.warn(
+            f"X has {n_repeats:,} repeated entries, and each cell counts as the mean "
+            f"of its own. If they are plays or clicks to be added up, {cure}. If they "
+            "are ratings, keep one for each user and item.",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def _averaged(X: Any) -> tuple[Any, int]:
@@ -93,10 +122,9 @@ def _refuse_log(X: Any) -> None:
     if ids:
         raise ValueError(
             f"X seems to hold ids in the columns {ids}, but must have a row for each "
-            "user, and a column for each item and for nothing else. Turn a log of "
-            'user, item and rating into that with log.pivot_table(index="user", '
-            'columns="item", values="rating"). If every column is an item, pass X as '
-            "a sparse matrix."
+            "user, and a column for each item and for nothing else. For a log of "
+            'user, item and rating, name its columns, as in columns=("user", "item", '
+            '"rating"). If every column is an item, pass X as a sparse matrix.'
         )
 
 

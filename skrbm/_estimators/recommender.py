@@ -11,8 +11,11 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, map_rows, row_blocks, zeros
+from skrbm._columns import frames
+from skrbm._columns.logs import Catalogue, Ids, Log, ranked
 from skrbm._columns.ratings import Explicit, Implicit, liking, percentiles
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import Estimator, on_a_snapshot
@@ -20,10 +23,12 @@ from skrbm._estimators.checks import check_count, host_weights, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COMMON, COUNT, TRAINING, Constraints
-from skrbm._estimators.reading_ratings import read_ratings
+from skrbm._estimators.reading_ratings import read_log, read_pairs, read_ratings
 from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
+from skrbm._inference import ranking
 from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
+from skrbm._inference.uptake import Uptake
 from skrbm._models.ratings import SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
 from skrbm._random import RandomStateLike, Stream
@@ -40,6 +45,13 @@ _KINDS: dict[str, list[Any]] = {
     "both": [Implicit, Explicit],
 }
 
+#: Equal users are kept apart in about this many groups, so that not all of them have
+#: the same entry held out.
+N_GROUPS = 20_000
+#: The power of an item's liking in its score. It ranks all items nearly as well as 0
+#: does, and the liked ones nearly as well as 1.
+TILT_POWER = 0.25
+
 Scorer = Callable[[sparse.csr_array], np.ndarray]
 
 
@@ -48,8 +60,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     """Predict ratings, and recommend items, with a restricted Boltzmann machine.
 
     X has a row for each user and a column for each item, in which 0, NaN and an absent
-    entry all mean "not rated". The model has nothing that belongs to one user, so it
-    serves any row of ratings. A user with none gets the items' mean ratings, and an
+    entry all mean "not rated". With ``columns``, X is a log of user, item and rating.
+    The model has nothing that belongs to one user, so each method takes the ratings of
+    the users that it is to serve. A user with none gets the items' mean ratings, and an
     item with none the user's own. A few ratings that lie far from all others, and later
     ones beyond the range of ``fit``, count as at its ends. It runs on NumPy only.
 
@@ -57,25 +70,32 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     ----------
     n_components : int, default=50
         The number of hidden units of each machine.
+    columns : list or tuple, default=None
+        For a data frame with a row for each rating or click: the names of its columns
+        of users, of items and, if it has any, of ratings. Ids may be of any type, and
+        ratings on any scale. With no ratings, a pair's rows are counted.
     feedback : {"auto", "explicit", "implicit"}, default="auto"
-        ``"implicit"`` has one machine, of which items a user takes up, and counts every
-        entry alike. ``"explicit"`` has one of how they would rate an item, on any scale
-        that leaves 0 out. ``"auto"`` has both, whatever X holds, and so suits clicks,
+        ``"implicit"`` has one machine, of which items a user takes up, in which a larger
+        entry may count as surer. ``"explicit"`` has one of how they would rate an item.
+        ``"auto"`` has both, whatever X holds, and so suits clicks,
         counts of plays and ratings alike.
     validation_fraction : float, default=0.1
         The share of the ratings that is held out from their weights, to find how
-        far to trust them over the user's and the item's offsets. 0 trusts them fully.
+        much to add to popularity, and to the user's and the item's offsets. With 0, the
+        machines are trusted fully.
     {parameters}
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_hidden, n_features)
+    components_ : ndarray of shape (n_hidden, n_items)
         The weights, whose columns are alike for items that the same users like. Each
         machine has ``n_components`` rows, and the implicit one comes first.
-    intercept_visible_ : ndarray of shape (n_features,)
+    intercept_visible_ : ndarray of shape (n_items,)
         Each item's rating by the mean user, or with ``"implicit"`` its popularity.
     intercept_hidden_ : ndarray of shape (n_hidden,)
         The biases of the hidden units, which are 0 in the explicit machine.
+    items_ : ndarray of shape (n_items,)
+        With ``columns``, the items' ids, in the order of the fitted arrays.
     feedback_ : {"both", "explicit", "implicit"}
         The kinds of feedback that were modelled.
     history_ : dict of lists
@@ -87,6 +107,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     ----------
     R. Salakhutdinov, A. Mnih and G. Hinton (2007). Restricted Boltzmann machines for
     collaborative filtering. ICML.
+
+    H. Steck (2019). Markov random fields for collaborative filtering. NeurIPS.
 
     Examples
     --------
@@ -104,6 +126,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         **{name: TRAINING[name] for name in _TRAINING.split()},
         "n_components": [COUNT],
         "n_gibbs_steps": CHAINS["n_gibbs_steps"],
+        "columns": [list, tuple, None],
         "feedback": [StrOptions({"auto", "explicit", "implicit"})],
         "validation_fraction": [Interval(Real, 0, 1, closed="left")],
     }
@@ -113,6 +136,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         self,
         n_components: int = 50,
         *,
+        columns: Any = None,
         feedback: str = "auto",
         n_gibbs_steps: int | str = "auto",
         learning_rate: float | str = "auto",
@@ -136,11 +160,12 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Users by items. A cell's repeated sparse entries count as their mean.
+            Users by items, or a log. A cell's repeated ratings count as their mean.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            A whole number counts as that many copies of its user.
+            A whole number counts as that many copies of its user. In a log, a user has
+            the mean weight of their rows.
         **params : dict
             Metadata that is routed to the callbacks, such as ``X_val``.
 
@@ -153,12 +178,12 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
         self._forget().feedback_ = "both" if self.feedback == "auto" else self.feedback
-        x, kinds = self._read(X, True), _KINDS[self.feedback_]
+        (x, log), kinds = self._ratings(X, reset=True), _KINDS[self.feedback_]
         refuse_wide(x, len(kinds) * int(self.n_components), self.dtype)
-        sample_weight = host_weights(sample_weight, x.shape[0])
+        sample_weight = _user_weights(sample_weight, x, log)
         if not sample_weight[owners(x)].any():
             raise ValueError("X has no ratings: every cell is 0 or NaN. Pass some.")
-        rows = Rows.of(x, sample_weight)
+        rows = Rows.of(x, sample_weight).in_pieces(N_GROUPS)
         x, weights = x[rows.indices], rows.scaled_weights()
         rows = replace(rows, indices=np.arange(x.shape[0]))
         codecs = [
@@ -170,15 +195,30 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         self._constants = [dict(vars(codec)) for codec in codecs]
         self.intercept_visible_ = self._constants[-1].pop("intercepts")
         self._percentiles, self._variance = percentiles(x, weights), 1.0
-        states = [codec.states(x) for codec in codecs]
-        share = self.validation_fraction if Explicit in kinds else 0
-        states[-1], hidden = hide(states[-1], share, Stream(self._seed))
-        data = sparse_data(sparse.hstack(states, "csr"), rows, self.dtype)
+
+        def parted(entries: sparse.csr_array) -> tuple[Any, Any]:
+            return hide(entries, self.validation_fraction, Stream(self._seed))
+
+        shown, hidden = zip(*(parted(own.states(x)) for own in codecs), strict=True)
+        data = sparse_data(sparse.hstack(shown, "csr"), rows, self.dtype)
         fit_model(self, data, False, False)
-        if share:
-            machine = self._model(float_like(x)).machines()[-1]
-            self._variance = fitted_variance(machine, states[-1], hidden, weights)
+        machine = self._model(float_like(x)).machines()[-1]
+        if Explicit in kinds and self.validation_fraction:
+            self._variance = fitted_variance(machine, shown[-1], hidden[-1], weights)
+        if Implicit in kinds:
+            self._uptake = Uptake.of(x, weights)
+        if Implicit in kinds and self.validation_fraction:
+            rbm, (shown, hidden) = self._implicit(float_like(x)), parted(x)
+            trial = Uptake.of(shown, weights)
+            trial = trial.weighed(rbm, self._percentiles, shown, hidden, weights)
+            self._uptake = replace(self._uptake, ridge=trial.ridge, gains=trial.gains)
         return self
+
+    @property
+    def items_(self) -> np.ndarray:
+        """The ids of a fitted log's items."""
+        own = Catalogue(*self._catalogue)
+        return own.column(np.arange(len(own.labels)), own.library).to_numpy()
 
     @on_a_snapshot
     def transform(self, X: Any) -> np.ndarray:
@@ -192,31 +232,35 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         Returns
         -------
         H : ndarray of shape (n_samples, n_hidden)
-            The features, ``n_components`` for each machine.
+            The features, ``n_components`` for each machine. A log's row has its user's.
         """
-        x = self._values(X, "transform")
-        refuse_result((x.shape[0], self._n_features_out), float_like(x))
+        x, log = self._ratings(X)
+        users = np.arange(x.shape[0]) if log is None else log.users.codes
+        refuse_result((len(users), self._n_features_out), float_like(x))
         states = sparse.hstack([codec.states(x) for codec in self._codecs()], "csr")
-        return self._model(float_like(x)).mean_hidden(states)
+        return self._model(float_like(x)).mean_hidden(states)[users]
 
     @on_a_snapshot
-    def predict_ratings(self, X: Any) -> np.ndarray:
-        """Predict each user's rating of every item.
+    def predict_ratings(self, X: Any, pairs: Any = None) -> np.ndarray:
+        """Predict each user's rating of every item, or those of some pairs.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Any users' ratings of the items of ``fit``.
+        pairs : array-like of shape (n_pairs, 2) or data frame, default=None
+            The row and the column numbers of the cells to predict. With ``columns``,
+            a frame with those of users and items, which may be new. None is every cell
+            of a matrix, and every row of a log.
 
         Returns
         -------
-        ratings : ndarray of shape (n_samples, n_features)
+        ratings : ndarray of shape (n_samples, n_features) or (n_pairs,)
             Given that the user takes the item up, and within the range of ``fit``.
             With ``feedback="implicit"``, how likely they are to do so, from 0 to 1.
             The cells that X has are predicted too, with the help of their own ratings.
         """
-        x, codec = self._values(X, "predict_ratings"), self._codecs()[-1]
-        refuse_result(x.shape, like := float_like(x))
+        (x, log), codec = self._ratings(X), self._codecs()[-1]
         if codec.low == codec.high and self.feedback_ == "both":
             warnings.warn(
                 f"Every entry in fit was {codec.low:g}, and so is every predicted "
@@ -225,13 +269,27 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
                 UserWarning,
                 stacklevel=3,
             )
+        like, ends = float_like(x), (codec.low, codec.high)
         scorer = self._scorer(like, -1)
-        return map_rows(
-            lambda i: as_like(scorer(x[i]).clip(codec.low, codec.high), like), *x.shape
-        )
+        if log is None and pairs is None:
+            refuse_result(x.shape, like)
+            return map_rows(lambda i: as_like(scorer(x[i]).clip(*ends), like), *x.shape)
+        if log is None:
+            users, items = read_pairs(pairs, x.shape)
+        else:
+            asked = log if pairs is None else Log.of(pairs, self.columns[:2])
+            users = asked.users.among(log.users.labels)
+            items = asked.items.among(self._catalogue[0])
+        # The place −1 is a new user's, who has no ratings, and a new item's.
+        x = sparse.vstack([x, sparse.csr_array((1, x.shape[1]), dtype=x.dtype)], "csr")
+
+        def of_users(rows: np.ndarray) -> np.ndarray:
+            return np.c_[scorer(x[rows]), codec.for_new_item(x[rows])].clip(*ends)
+
+        return as_like(ranking.cells(of_users, users, items, x.shape[1]), like)
 
     @on_a_snapshot
-    def recommend(self, X: Any, n_items: int = 10) -> np.ndarray:
+    def recommend(self, X: Any, n_items: int = 10, return_scores: bool = False) -> Any:
         """Find the unrated items that each user is most likely to take up and like.
 
         With one machine, these are the items with the highest :meth:`predict_ratings`.
@@ -243,26 +301,89 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             Any users' ratings of the items of ``fit``.
         n_items : int, default=10
             How many to find for each user.
+        return_scores : bool, default=False
+            For a matrix, whether to return the scores too.
 
         Returns
         -------
-        items : ndarray of shape (n_samples, n_items)
+        items : ndarray of shape (n_samples, n_items) or data frame
             Column numbers, best first. If a user's unrated items run out, the rest of
-            the row is -1.
+            the row is -1. For a log, a frame of user, item and ``"score"``.
+        scores : ndarray of shape (n_samples, n_items)
+            What orders a user's items. Only with `return_scores`, for a matrix.
         """
-        x, n_items = self._values(X, "recommend"), check_count(n_items, "n_items")
-        refuse_result((x.shape[0], n_items), np.empty(0))
-        n_found, ranker = min(n_items, x.shape[1]), self._ranker(float_like(x))
+        (x, log), n_items = self._ratings(X), check_count(n_items, "n_items")
+        refuse_result((x.shape[0], 2 * n_items), np.empty(0))
+        ranker = self._ranker(float_like(x))
+        found = ranking.best(lambda users: ranker(x[users]), x.shape, n_items)
+        if log is None:
+            return found if return_scores else found[0]
+        names = [*self.columns[:2], "score"]
+        return ranked(log.users, Catalogue(*self._catalogue), names, *found)
 
-        def best(users: np.ndarray) -> np.ndarray:
-            scores = ranker(x[users])
-            items = np.sort(np.argpartition(scores, -n_found)[:, -n_found:])
-            own = np.take_along_axis(scores, items, axis=1)
-            items[own == -np.inf] = -1
-            items = np.take_along_axis(items, np.argsort(-own, stable=True), axis=1)
-            return np.pad(items, [(0, 0), (0, n_items - n_found)], constant_values=-1)
+    @on_a_snapshot
+    def similar_items(
+        self, items: Any, n_items: int = 10, return_scores: bool = False
+    ) -> Any:
+        """Find the items that the same users take up and like.
 
-        return map_rows(best, *x.shape)
+        Parameters
+        ----------
+        items : array-like of shape (n_asked,)
+            Column numbers, or with ``columns`` ids.
+        n_items : int, default=10
+            How many to find for each.
+        return_scores : bool, default=False
+            After a fit to a matrix, whether to return the scores too.
+
+        Returns
+        -------
+        similar : ndarray of shape (n_asked, n_items) or data frame
+            As in :meth:`recommend`. A frame has item, ``"similar"`` and ``"score"``.
+        scores : ndarray of shape (n_asked, n_items)
+            The cosines of the items' weights, shrunk for items with few ratings.
+
+        Examples
+        --------
+        >>> from skrbm import RBMRecommender
+        >>> X = [[1, 1, 0, 0], [0, 0, 1, 1]] * 50
+        >>> RBMRecommender(random_state=0).fit(X).similar_items([0, 3], n_items=1)
+        array([[1],
+               [2]])
+        """
+        check_is_fitted(self)
+        n_items, parts = check_count(n_items, "n_items"), [self.components_.T]
+        if self.feedback_ != "explicit":
+            parts.append(self._uptake.item_vectors())
+        vectors, asked = ranking.directions(parts), None
+        if np.ndim(items) != 1 or not len(items):
+            raise ValueError(
+                "items must be a list of items. Put a single one in a list."
+            )
+        if self.columns is None:
+            known = {k: k for k in range(len(vectors))}
+            places = np.array([known.get(k, -1) for k in items])
+        else:
+            own, name = Catalogue(*self._catalogue), self.columns[1]
+            cells = [
+                x.item() if isinstance(x, np.number | np.str_) else x for x in items
+            ]
+            frame = frames.frame([frames.inferred(cells, own.library)], [name])
+            places = (asked := Ids.of(frame, name)).among(own.labels)
+        for k in np.flatnonzero(places < 0)[:1]:
+            raise ValueError(f"fit saw no item {[*items][k]!r}. Leave it out of items.")
+        refuse_result((len(places), 2 * n_items), np.empty(0))
+
+        def cosines(rows: np.ndarray) -> np.ndarray:
+            scores = vectors[places[rows]] @ vectors.T
+            scores[np.arange(len(rows)), places[rows]] = -np.inf
+            return scores
+
+        found = ranking.best(cosines, (len(places), len(vectors)), n_items)
+        if asked is None:
+            return found if return_scores else found[0]
+        asked = asked._replace(codes=np.arange(len(places)))
+        return ranked(asked, own, [name, "similar", "score"], *found)
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -287,8 +408,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             an entry weighs as much as the share of those of ``fit`` below it. With
             ``feedback="explicit"``, minus the root mean square error. Higher is better.
         """
-        x, codec = self._values(X, "score"), self._codecs()[-1]
-        rows, terms = Rows.of(x, host_weights(sample_weight, x.shape[0])), []
+        (x, log), codec = self._ratings(X), self._codecs()[-1]
+        rows, terms = Rows.of(x, _user_weights(sample_weight, x, log)), []
         shown, hidden = hide_by_user(x[rows.indices], 0.2)
         if not hidden.nnz:
             raise ValueError("X has no ratings to score. Pass users who have some.")
@@ -309,13 +430,18 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     def _scorer(self, like: Array, index: int) -> Scorer:
         """What the machine of this `index` predicts of every item, for some users."""
         machine, codec = self._model(like).machines()[index], self._codecs()[index]
-        variance = self._variance if isinstance(codec, Explicit) else 1.0
+        if isinstance(codec, Implicit):
+            return self._uptake.scorer(self._implicit(like), self._percentiles)
 
         def scores(x: sparse.csr_array) -> np.ndarray:
             means = machine.mean_visible(x, machine.mean_hidden(codec.states(x)))
-            return codec.scores(x, variance * means)
+            return codec.scores(x, self._variance * means)
 
         return scores
+
+    def _implicit(self, like: Array) -> Any:
+        """The machine of which items are taken up, and its codec."""
+        return self._model(like).machines()[0], self._codecs()[0]
 
     def _ranker(self, like: Array) -> Scorer:
         """What orders the items for some users. Their own ones come last, at −∞."""
@@ -324,18 +450,28 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         def merits(x: sparse.csr_array) -> np.ndarray:
             scores = first(x)
             if self.feedback_ == "both":
-                # The root ranks all items nearly as well as no tilt does, and the liked
-                # ones as well as a full tilt. No tilt may lift a negative score.
-                tilts = np.sqrt(liking(last(x), self._percentiles))
+                tilts = liking(last(x), self._percentiles) ** TILT_POWER
+                # No tilt may lift a negative score.
                 scores = np.minimum(scores, tilts * scores)
             scores[owners(x), x.indices] = -np.inf
             return scores
 
         return merits
 
-    def _read(self, X: Any, reset: bool, method: str = "fit") -> sparse.csr_array:  # type: ignore[override]
-        x = read_ratings(self, X, reset)
-        return _ones(x) if self.feedback_ == "implicit" else x
+    def _ratings(self, X: Any, reset: bool = False) -> tuple[sparse.csr_array, Any]:
+        """X as users by items, and its `Log` if it is one."""
+        if not reset:
+            check_is_fitted(self)
+            if (self.columns is None) == hasattr(self, "_catalogue"):
+                raise ValueError("columns has changed since fit. Fit again.")
+        log = None if self.columns is None else Log.of(X, self.columns)
+        x = read_log(self, log, X, reset) if log else read_ratings(self, X, reset)
+        if self.feedback_ == "implicit" and np.any(x.data < 0):
+            raise ValueError(
+                "X has negative entries, which implicit feedback would count as "
+                'liking. Pass X > 0, or fit with feedback="auto".'
+            )
+        return x, log
 
     def _codecs(self) -> list[Explicit | Implicit]:
         pairs = zip(_KINDS[self.feedback_], self._constants, strict=True)
@@ -348,7 +484,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         self, data: Dataset, settings: Settings, like: Array, resuming: bool
     ) -> RatingLikelihood:
         n_hidden = len(self._constants) * int(self.n_components)
-        weights = zeros((self.n_features_in_, n_hidden), like)
+        weights = zeros((len(self.intercept_visible_), n_hidden), like)
         model = self._model_of(weights, zeros(n_hidden, like))
         return RatingLikelihood(model, settings.n_gibbs_steps)
 
@@ -373,10 +509,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         return tags
 
 
-def _ones(x: sparse.csr_array) -> sparse.csr_array:
-    if np.any(x.data < 0):
-        raise ValueError(
-            "X has negative entries, which implicit feedback would count as liking. "
-            'Pass X > 0, or fit with feedback="auto".'
-        )
-    return x.sign()
+def _user_weights(sample_weight: Any, x: sparse.csr_array, log: Any) -> np.ndarray:
+    if log is None:
+        return host_weights(sample_weight, x.shape[0])
+    return log.user_weights(host_weights(sample_weight, len(log.users.codes)))

@@ -41,6 +41,11 @@ class HoldsTemplate(Storable, metaclass=ABCMeta):
         """Copies of the template's parameters, for a model of another class."""
         template = self._default_template() if self.rbm is None else clone(self.rbm)
         settings = template.get_params(deep=False)
+        if settings.get("connectivity") is not None:
+            raise ValueError(
+                f"The template rbm has a connectivity, but {type(self).__name__} takes "
+                "only its training settings. Leave it out."
+            )
         # A rate that was given for SGD would ruin a model whose default is Adam.
         if template.learning_rate != "auto":
             settings["optimizer"] = named_optimizer(template)

@@ -6,8 +6,14 @@ E_0 has no weights, and about the same means as the model in both layers. Arrays
 one row a chain, rung by rung from β = 0 up to β = 1.
 """
 
+from collections.abc import Callable
+
+import numpy as np
+
 from skrbm._arrays import Array, device, namespace, zeros
+from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import Layer
+from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
@@ -50,14 +56,12 @@ class Tempered:
 
 def sweep(
     path: Tempered, h: Array, betas: Array, stream: Stream
-) -> tuple[Array, Array, Array]:
-    """Draw v given `h` at each chain's β, and offer every neighbouring pair a swap.
+) -> tuple[Array, Phase, Array]:
+    """Draw v given `h` at each chain's β, offer the swaps, and draw h again.
 
     Swaps are judged with the hidden units summed out, which accepts more of them.
-    Even pairs go first and odd pairs next, so a state keeps its direction on the
-    ladder, and crosses it in a time that is linear in its length, not quadratic.
 
-    Returns the top rung's v, every chain's hidden field, and each pair's swap rate.
+    Returns the new chains, the top rung's phase, and each pair's swap rate.
     """
     xp, model, n_rungs = namespace(h), path.model, betas.shape[0]
     shape = (n_rungs, h.shape[0] // n_rungs)
@@ -77,8 +81,43 @@ def sweep(
         linear = xp.reshape(xp.take(visible_slope, rows, axis=0), chains.shape)
         return xp.sum(terms, axis=2) + (new - old) * linear
 
-    places = xp.reshape(xp.arange(h.shape[0], device=device(h)), shape)
-    rates = zeros(n_rungs - 1, h)
+    places, rates = _swaps(gain, betas, shape[1], stream)
+    field = path.hidden_field(xp.take(slope, xp.reshape(places, (-1,)), axis=0), beta)
+    v, own = xp.take(v, places[-1, :], axis=0), field[-shape[1] :, :]
+    top = Phase(v, model.hidden.mean(own), 1 / shape[1], own)
+    return model.hidden.sample(field, stream), top, rates
+
+
+def sweep_sites(
+    model: GeneralMachine, states: Array, betas: Array, stream: Stream
+) -> tuple[Array, Phase, Array]:
+    """`sweep` for a general machine, whose chains are the `states` of all its units."""
+    base = model.visible.field_for(model.visible.means)
+    rungs = zip(np.split(states, len(betas)), betas.tolist(), strict=True)
+    states = np.concat(
+        [model.tempered_sweep(x, beta, (1 - beta) * base, stream) for x, beta in rungs]
+    )
+    slopes = -model.free_energy(states) - states @ base
+    places, rates = _swaps(
+        lambda chains, old, new: (new - old)[:, None] * slopes[chains],
+        betas,
+        len(states) // len(betas),
+        stream,
+    )
+    return states[places.ravel()], model.phase(states[places[-1]]), rates
+
+
+def _swaps(
+    gain: Callable[..., Array], betas: Array, n_chains: int, stream: Stream
+) -> tuple[Array, Array]:
+    """Which chain is where, (n_rungs, n_chains), after each pair is offered a swap.
+
+    Even pairs go first and odd pairs next, so a state keeps its direction on the
+    ladder, and crosses it in a time that is linear in its length, not quadratic.
+    """
+    xp, n_rungs = namespace(betas), betas.shape[0]
+    places = xp.arange(n_rungs * n_chains, device=device(betas))
+    places, rates = xp.reshape(places, (n_rungs, n_chains)), zeros(n_rungs - 1, betas)
     for first in range(min(n_rungs - 1, 2)):
         lower, upper = slice(first, n_rungs - 1, 2), slice(first + 1, n_rungs, 2)
         hot, cold = places[lower, :], places[upper, :]
@@ -91,7 +130,4 @@ def sweep(
             xp.where(swap, hot, cold),
         )
         rates[lower] = xp.mean(chance, axis=1)
-
-    slope = xp.take(slope, xp.reshape(places, (-1,)), axis=0)
-    top = xp.take(v, places[-1, :], axis=0)
-    return top, path.hidden_field(slope, beta), rates
+    return places, rates

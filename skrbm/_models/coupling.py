@@ -28,6 +28,8 @@ class Coupling(ABC):
     upper: Layer
     weights: Array  # (lower.size, upper.size): a lower unit's weights are contiguous
     name: str = "weights"
+    #: In training, 1 for each weight that may be nonzero and else 0; or None for all.
+    mask: Array = None
 
     def up(self, x: Array, bias: Array = None) -> Array:
         """The field that states of the lower layer give the upper, plus any `bias`."""
@@ -64,6 +66,17 @@ class Coupling(ABC):
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:
         """−∂E/∂θ in one phase less that in the other, for the weights and biases."""
 
+    def connect(self, mask: np.ndarray | None) -> None:
+        """From now on, keep the weights at zero wherever the `mask` is false."""
+        if mask is not None:
+            self.mask = as_like(np.ascontiguousarray(mask), self.weights)
+            self.restrict(self.weights)
+
+    def restrict(self, x: Array) -> None:
+        """Put zeros in `x`, of the shape of the weights, where those must be zero."""
+        if self.mask is not None:
+            x *= self.mask
+
     def center(self, gradients: Mapping[str, Array]) -> None:
         """Take the weights' gradient about the layers' means, in place."""
         lower, upper = self.lower, self.upper
@@ -96,6 +109,7 @@ class Dense(Coupling):
         }
 
     def move(self, step: Array, centered: bool) -> None:
+        self.restrict(step)
         if not centered:
             self.weights += step
             return
@@ -113,5 +127,8 @@ class Dense(Coupling):
         lower, upper = (to_numpy(x.precision()) for x in (self.lower, self.upper))
         scale = np.sqrt(np.outer(lower[rows], upper))
         left, values, right = np.linalg.svd(weights[rows] / scale, full_matrices=False)
-        weights[rows] = (left * np.minimum(values, MAX_COUPLING)) @ right * scale
+        if self.mask is None:
+            weights[rows] = (left * np.minimum(values, MAX_COUPLING)) @ right * scale
+        else:  # Only a common factor keeps the zeros.
+            weights[rows] *= MAX_COUPLING / max(values[0], MAX_COUPLING)
         self.weights[...] = as_like(weights, self.weights)

@@ -55,7 +55,7 @@ class GeneralMachine(Model):
 
     def field(self, states: Array) -> Array:
         """Each unit's field, given the other sites."""
-        return self.coupling.up(states) + self.visible.bias
+        return self.coupling.up(states, self.visible.bias)
 
     def free_energy(self, v: Array) -> Array:
         return self.coupling.energy(v, self.visible.bias)
@@ -109,7 +109,14 @@ class GeneralMachine(Model):
         between, scale = weights[:n_observed, n_observed:], min(8 / n_observed, 2)
         between[...] = stream.generator().normal(scale=scale, size=between.shape)
         weights += weights.T
+        self.coupling.restrict(weights)
         layer.bias[...] = layer.field_for(layer.means) - weights @ layer.means
+
+    def include(self, first: Self) -> None:
+        """Add what a machine of the `first` units has learnt beyond their means."""
+        own, layer = slice(first.visible.size), self.visible
+        self.coupling.weights[own, own] += first.coupling.weights
+        layer.bias[own] += first.visible.bias - layer.field_for(layer.means)[own]
 
     def descend(self, means: np.ndarray) -> np.ndarray:
         """The local minima that the likeliest states reach by the best single moves."""

@@ -1,6 +1,5 @@
 """Couplings inside a layer, whose bits and categories are then drawn one at a time."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -67,29 +66,40 @@ class Lateral(Coupling):
         """−½ sᵀJs − s·a, one number a row."""
         return -0.5 * np.vecdot(states, self.up(states, 2 * bias))
 
-    def clear(self, weights: Array) -> None:
-        """Set what is within a site to zero, in place."""
-        np.fill_diagonal(weights, 0)
+    def restrict(self, x: Array) -> None:
+        """Also within each site."""
+        super().restrict(x)
+        np.fill_diagonal(x, 0)
         for own in self.sites.groups:
-            weights[own, own] = 0
+            x[own, own] = 0
 
     def gradients(self, positive: Phase, negative: Phase) -> dict[str, Array]:
-        clamped, free = (
-            (outer_sum(x.visible, x.visible) + x.covariance) / len(x.visible)
-            for x in (positive, negative)
-        )
-        weights = np.asarray(clamped - free, dtype=self.weights.dtype)
+        rows = positive.visible, negative.visible
+        shares = np.concat([rows[0] / len(rows[0]), rows[1] / -len(rows[1])])
+        weights = outer_sum(np.concat(rows), shares)
+        for phase, sign in ((positive, 1), (negative, -1)):
+            if np.ndim(phase.covariance):
+                weights += phase.covariance * (sign / len(phase.visible))
+        weights = np.asarray(weights, dtype=self.weights.dtype)
         # States are their own squares, so the diagonal is the biases' gradient.
         bias = weights.diagonal().copy()
-        self.clear(weights)
+        self.restrict(weights)
         return {self.name: weights, self.lower.bias_name: bias}
 
-    def center(self, gradients: Mapping[str, Array]) -> None:
-        super().center(gradients)
-        self.clear(gradients[self.name])
+    def pseudo_gradients(self, states: Array, means: Array) -> dict[str, Array]:
+        """Those of ½ Σ_i log p(s_i | the rest), given each unit's conditional `means`.
+
+        Every pair is in two terms, so with the ½ a prior weighs as in the likelihood.
+        """
+        errors = (states - means) / (2 * len(states))
+        weights = outer_sum(states, errors)
+        weights = weights + weights.T
+        self.restrict(weights)
+        return {self.name: weights, self.lower.bias_name: errors.sum(axis=0)}
 
     def move(self, step: Array, centered: bool) -> None:
         step = 0.5 * (step + step.T)  # Rounding could part the two copies of a weight.
+        self.restrict(step)
         self.weights += step
         if centered:
             self.lower.bias -= step @ self.lower.means

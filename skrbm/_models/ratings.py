@@ -36,6 +36,16 @@ def with_entries(x: sparse.csr_array, entries: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((entries, x.indices, x.indptr), shape=x.shape)
 
 
+def products_at(left: Array, right: Array, cells: sparse.csr_array) -> np.ndarray:
+    """left @ right.T, at the entries of `cells` alone."""
+    rows, columns = owners(cells), cells.indices
+
+    def products(entries: np.ndarray) -> np.ndarray:
+        return np.vecdot(left[rows[entries]], right[columns[entries]])
+
+    return map_rows(products, cells.nnz, left.shape[1]) if cells.nnz else cells.data
+
+
 @dataclass
 class OverRated:
     """Each user has an RBM of the items that they rated, with m = 0."""
@@ -57,12 +67,7 @@ class OverRated:
         self, x: sparse.csr_array, h: np.ndarray, cells: sparse.csr_array
     ) -> np.ndarray:
         """The same at the entries of `cells` alone."""
-        h, users, items = scales(x) * (h - 0.5), owners(cells), cells.indices
-
-        def products(entries: np.ndarray) -> np.ndarray:
-            return np.vecdot(h[users[entries]], self.weights[items[entries]])
-
-        return map_rows(products, len(items), h.shape[1]) if len(items) else cells.data
+        return products_at(scales(x) * (h - 0.5), self.weights, cells)
 
     def gradients(
         self, x: sparse.csr_array, n_steps: int, stream: Stream
@@ -90,9 +95,6 @@ class OverAll(OverRated):
 
     def _input(self, x: sparse.csr_array) -> np.ndarray:
         return super()._input(x) - self.visible_means @ self.weights
-
-    def mean_visible(self, x: sparse.csr_array, h: np.ndarray) -> np.ndarray:
-        return (self.visible_means + (h - 0.5) @ self.weights.T) / scales(x)
 
     def gradients(
         self, x: sparse.csr_array, n_steps: int, stream: Stream

@@ -140,6 +140,7 @@ class RBM(Model):
         visible, hidden, weights = self.visible, self.hidden, self.coupling.weights
         normal = stream.generator().standard_normal(weights.shape, dtype=np.float32)
         weights[...] = as_like(INITIAL_SCALE * normal, weights)
+        self.coupling.restrict(weights)
         b, c = visible.field_for(visible.means[None, :]), hidden.bias[None, :]
         if activity is not None:
             c = hidden.field_for(c + activity)

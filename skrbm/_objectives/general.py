@@ -1,4 +1,4 @@
-"""The log-likelihood of a general Boltzmann machine.
+"""The log-likelihood of a general Boltzmann machine, and its pseudo-likelihood.
 
 ∂ log p(v)/∂J = E[ssᵀ | v] − E[ssᵀ]
 """
@@ -11,7 +11,9 @@ import numpy as np
 from skrbm._arrays import HOST, Array
 from skrbm._inference.enumeration import exact_phase
 from skrbm._models.general import GeneralMachine
+from skrbm._models.phase import Phase
 from skrbm._objectives.base import Measure
+from skrbm._objectives.coupling_prior import CouplingPrior
 from skrbm._objectives.likelihood import Likelihood
 from skrbm._objectives.measures import quick_log_likelihood
 from skrbm._random import Stream
@@ -21,6 +23,8 @@ from skrbm._rows import Data, Dataset
 MIN_CHAINS = 64
 #: Annealing steps for a validation score.
 N_VALIDATION_STEPS = 200
+#: The updates between two measurements of the prior. The weights must keep up with it.
+PRIOR_PERIOD = 20
 
 
 @dataclass
@@ -31,21 +35,25 @@ class GeneralLikelihood(Likelihood):
     n_hidden: int = 0
     #: Whether the data's phase is summed, and not sampled.
     is_exact: bool = False
+    #: A machine of the observed units that a new one starts from.
+    first: GeneralMachine | None = None
+    #: A further weight decay for each coupling between observed units.
+    decays: Array = None
     _squared_errors: list[float] = field(default_factory=list)
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
         self.stream = spawn()
         if self.is_new:  # Later the means follow the batches, as hidden ones do.
             self._pool_means(data, n_seen)
-        self.has_missing = True
+        self.has_missing = bool(data.column_sums()[1].any())
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         if self.is_new:
             self.model.initialize(self.stream, data.width - self.n_hidden)
-        if self.is_new or "chains" not in kept:
-            chains = self._first_rows(data, max(batch_size, MIN_CHAINS))
-            kept = {"chains": chains}  # Also if exact: a later fit may not be.
-        self._begin_with(kept)
+            if self.first:
+                self.model.include(self.first)
+            self.is_new = False  # A diverged epoch is redone from its own start.
+        self._begin(data, max(batch_size, MIN_CHAINS), kept)
 
     def measure(self, data: Data, seed: int) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
@@ -67,8 +75,41 @@ class GeneralLikelihood(Likelihood):
         gradients = self.contrast(positive, stream)
         total = sum(float(np.vdot(x, x)) for x in gradients.values())
         self._squared_errors.append(total / self.model.visible.size**2)
-        return self.precondition(gradients, positive.visible.mean(axis=0))
+        gradients = self.precondition(gradients, positive.visible.mean(axis=0))
+        if self.decays is not None:
+            own = (slice(len(self.decays)),) * 2
+            gradients["weights"][own] -= self.decays * self.parameters["weights"][own]
+        return gradients
 
     def statistics(self) -> dict[str, object]:
         errors, self._squared_errors = self._squared_errors, []
-        return {"moment_error": float(np.sqrt(np.mean(errors)))}
+        return super().statistics() | {"moment_error": float(np.sqrt(np.mean(errors)))}
+
+
+@dataclass
+class PseudoLikelihood(GeneralLikelihood):
+    """Half the mean of Σ_i log p(s_i | the rest), after Besag (1975).
+
+    It needs no free chains. Hidden units and missing cells are drawn first, and under
+    the true model the gradient is then still zero on average.
+    """
+
+    measures_prior: bool = False
+    _prior: CouplingPrior | None = None
+
+    def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
+        super().start(data, batch_size, kept)
+        if self.measures_prior:
+            n_observed = data.width - self.n_hidden
+            self._prior = CouplingPrior(self.model, n_observed, len(data.rows))
+        self._n_updates = 0
+
+    def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
+        model, v = self.model, positive.visible
+        means = model.visible.mean(model.field(v))
+        if self._prior:
+            self._n_updates += 1
+            if not self._n_updates % PRIOR_PERIOD:
+                self._prior.follow(means)
+            self.decays = self._prior.decays
+        return model.coupling.pseudo_gradients(v, means)

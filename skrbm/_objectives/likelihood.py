@@ -116,8 +116,10 @@ class Likelihood(Objective):
         """Centre a plain gradient, given the last layer's `mean` over the batch."""
         running_mean = self.model.layers[-1].means
         running_mean += OFFSET_RATE * (mean - running_mean)
-        for coupling in self.model.couplings if self.centering else ():
-            coupling.center(gradients)
+        for coupling in self.model.couplings:
+            if self.centering:
+                coupling.center(gradients)
+            coupling.restrict(gradients[coupling.name])
         return gradients
 
     def move(self, steps: dict[str, Array]) -> None:
@@ -144,6 +146,8 @@ class Likelihood(Objective):
     def finish(self, data: Dataset, n_rows: int) -> None:
         """Note where the data's modes are, and at last give them their shares."""
         model = self.model
+        for coupling in model.couplings:  # A running average may be older than a mask.
+            coupling.restrict(self.parameters[coupling.name])
         if not n_rows and self._n_seen and (old := model.data_states) is not None:
             # A chunk takes only its share, or a short one would hide all other modes.
             share = len(data.rows) / min(self._n_seen + len(data.rows), STREAM_MEMORY)
@@ -194,9 +198,13 @@ class Likelihood(Objective):
         own.finish(data, 0)
         return own
 
-    def _begin_with(self, state: dict[str, Array]) -> None:
-        """Take the algorithm's first `state`."""
-        self.state = state
+    def _begin(self, data: Data, n_chains: int, kept: dict[str, Array]) -> None:
+        """Make the algorithm's first state, with as much as fits of one `kept`."""
+        rows = self._first_rows(data, n_chains)
+        self.state = state = self.algorithm.start(self.model, rows, self.stream)
+        for name, x in kept.items():
+            if name in state and x.shape == state[name].shape:
+                state[name] = x
         share = self.algorithm._restart_share()
         if share and Restarts.suits(self.model, state["chains"], share):
             self._restarts = Restarts(self.model, state["chains"], share)
@@ -284,12 +292,7 @@ class RBMLikelihood(Likelihood):
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
         model, hidden = self.model, self.model.hidden
-        rows = self._first_rows(data, batch_size)
-        state = self.algorithm.start(model, rows, self.stream)
-        for name, x in kept.items():
-            if name in state and x.shape == state[name].shape:
-                state[name] = x
-        self._begin_with(state)
+        self._begin(data, batch_size, kept)
         h = model.mean_hidden(self._draw(data, batch_size))
         if self.is_new or hidden.means.shape != hidden.bias.shape:
             hidden.means = namespace(h).mean(h, axis=0)

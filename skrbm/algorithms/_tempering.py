@@ -1,5 +1,6 @@
 """PT: persistent chains, fed from hotter copies of the model that mix freely."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, cast
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from skrbm._arrays import Array, namespace, take, to_numpy, zeros
 from skrbm._compat import Interval
-from skrbm._inference.tempering import Tempered, sweep
+from skrbm._inference.tempering import Tempered, sweep, sweep_sites
 from skrbm._models.base import Model
+from skrbm._models.general import GeneralMachine
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
@@ -80,20 +82,20 @@ class ParallelTempering(Algorithm):
         self, model: Model, positive: Phase, state: State, n_steps: int, stream: Stream
     ) -> Phase:
         xp, n_chains = namespace(positive.visible), state["chains"].shape[0]
-        path = Tempered(cast(RBM, model))
+        step = partial(sweep_sites, cast(GeneralMachine, model))
+        if isinstance(model, RBM):
+            step = partial(sweep, Tempered(model))
         betas = xp.cumulative_sum(xp.exp(state["log_spacings"]), include_initial=True)
         betas = betas / betas[-1]
         h = xp.concat([state["hot_chains"], state["chains"]])
         for _ in range(n_steps):
-            v, field, rates = sweep(path, h, betas, stream)
-            h = path.model.hidden.sample(field, stream)
+            h, top, rates = step(h, betas, stream)
             state["swap_sums"] += rates
             state["n_sweeps"] += 1
         state["log_spacings"] += LADDER_RATE * (rates - xp.mean(rates))
         state["hot_chains"][...] = h[:-n_chains, :]
         state["chains"][...] = h[-n_chains:, :]
-        field = field[-n_chains:, :]
-        return Phase(v, path.model.hidden.mean(field), 1 / n_chains, field)
+        return top
 
     def _measures(self, state: State) -> dict[str, object]:
         rates = to_numpy(state["swap_sums"] / state["n_sweeps"]).tolist()

@@ -118,7 +118,7 @@ def test_the_gradient_is_that_of_finite_differences():
     found = model.gradients(model.phase(v), enumeration.exact_phase(model))
     change = np.random.default_rng(0).normal(size=(10, 10))
     change, shift = change + change.T, change[0]
-    model.coupling.clear(change)
+    model.coupling.restrict(change)
 
     def score(t):
         weights, bias = model.parameters().values()

@@ -10,7 +10,7 @@ from skrbm._rows import Data
 from skrbm._training.auto.for_bits import N_UPDATES
 from skrbm._training.auto.for_tables import ROWS_PRESENTED
 from skrbm._training.auto.planning import Problem
-from skrbm.algorithms._balancing import EFFORT, RESTART_SHARE
+from skrbm.algorithms._balancing import EFFORT
 
 #: A class is rare if it has under this share of the rows of the mean class.
 RARE_RATIO = 0.1
@@ -21,6 +21,9 @@ MAX_EXACT_BITS = 12
 #: The rows' variances are not measured for a machine with more units. Its rate is tiny
 #: in any case, and it may be about to be refused for its size.
 MAX_MEASURED_UNITS = 2**15
+#: A large general machine gets fewer updates, so that they move at most this many
+#: weights in all.
+MAX_MOVED_WEIGHTS = 2**32
 
 
 def labels(problem: Problem) -> dict[str, Any]:
@@ -63,8 +66,10 @@ def general_algorithm(n_bits: float) -> str:
 def general(problem: Problem) -> dict[str, Any]:
     """For `BoltzmannMachine`."""
     n_rows, n_units = problem.n_rows, problem.data.width
+    if problem.parameters["algorithm"] == "pl":
+        return _pseudo(problem)
     batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 50, 32, 128)))
-    n_updates = int(np.clip(2 * n_rows, 200, 3000))
+    n_updates = max(min(2 * n_rows, 3000, MAX_MOVED_WEIGHTS // n_units**2), 200)
     # A unit's field sums all its weights, so with more units each is smaller.
     typical = problem.optimizer.typical_learning_rate
     rate = min(min(1000 / n_units**1.2, 100) * typical, 2)
@@ -78,9 +83,36 @@ def general(problem: Problem) -> dict[str, Any]:
         "learning_rate": rate * (1 - problem.parameters["momentum"]),
         "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
         "n_gibbs_steps": 5,
-        "weight_decay": min((n_units / 200) ** 2 / n_rows, 0.01),
-        "restarts": RESTART_SHARE,
+        "weight_decay": _general_decay(problem),
     }
+
+
+def _pseudo(problem: Problem) -> dict[str, Any]:
+    """The pseudo-likelihood has no chains to outrun, and so takes long steps."""
+    n_rows, width = problem.n_rows, problem.data.width
+    batch_size = problem.given.get("batch_size", int(np.clip(n_rows // 30, 32, 512)))
+    n_updates = max(min(n_rows // 2, 1500, MAX_MOVED_WEIGHTS // width**2), 200)
+    # An adaptive step moves a field by the sum over the columns, and a plain one by the
+    # rows' greatest variance.
+    pace = min(30, 3000 / width)
+    if not problem.optimizer.adaptive:
+        pace = 20 / max(problem.spectrum.top, 1)
+    return {
+        "batch_size": batch_size,
+        "learning_rate": pace * problem.rate,
+        "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
+        "n_gibbs_steps": 5,
+        "weight_decay": _general_decay(problem),
+    }
+
+
+def _general_decay(problem: Problem) -> float:
+    """With no hidden units, a measured prior leaves this only to keep fits finite."""
+    precision = (problem.data.width / 200) ** 2
+    is_measured = problem.parameters["algorithm"] in ("auto", "pl")
+    if is_measured and not (problem.streaming or problem.parameters["n_components"]):
+        precision = min(precision, 0.1)
+    return min(precision / problem.n_rows, 0.01)
 
 
 def counts(problem: Problem) -> dict[str, Any]:

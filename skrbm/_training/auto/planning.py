@@ -69,7 +69,9 @@ class Problem:
     @cached_property
     def algorithm(self) -> Algorithm:
         """The estimator's. A stream has no end, and so gets only its updates."""
-        algorithm = resolve(self.parameters["algorithm"], _BY_NAME)
+        # The pseudo-likelihood keeps no chains, and asks for no negative phase.
+        names = _BY_NAME | {"pl": _BY_NAME["cd"]}
+        algorithm = resolve(self.parameters["algorithm"], names)
         return algorithm._updates() if self.streaming else algorithm
 
     @property
@@ -93,6 +95,7 @@ class Problem:
         return (
             self.is_density
             and not columns.has_bins
+            and parameters.get("connectivity") is None
             and 1 < len(columns.normal_units) <= WIDE
             and resolve(parameters["hidden"], _HIDDEN_BY_NAME)._is_bit
             and parameters["n_components"] >= BITS_A_FACTOR
