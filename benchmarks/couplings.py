@@ -1,13 +1,14 @@
 """Couplings of spins, and the contacts and samples of a protein family.
 
-python benchmarks/couplings.py DATA [spins] [protein]
+python benchmarks/couplings.py DATA [spins] [lattice] [potts] [protein]
 """
 
 import itertools
 
 import numpy as np
 from _common import parser, timed
-from scipy.special import softmax
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
 from skrbm import BernoulliRBM, BoltzmannMachine, CategoricalRBM
 from skrbm.algorithms import PersistentContrastiveDivergence
@@ -40,6 +41,62 @@ def spins(args):
         print()
 
 
+def ising(temperature, side=12, n_samples=4000):
+    """Spins of a periodic lattice with J = 1, by heat-bath sweeps from order."""
+    generator = np.random.default_rng(0)
+    s = generator.choice([-1, 1], (n_samples, 1, 1)) * np.ones((side, side))
+    s, is_black = s.astype("i1"), np.indices((side, side)).sum(axis=0) % 2 == 1
+    ups = expit(2 * np.arange(-4, 5) / temperature)
+    for part in (is_black, ~is_black) * 500:
+        fields = sum(np.roll(s, step, axis) for step in (1, -1) for axis in (1, 2))
+        s = np.where(
+            part, 2 * (generator.random(s.shape) < ups[fields + 4]).astype("i1") - 1, s
+        )
+    return s.reshape(n_samples, -1).astype(int)
+
+
+def by_regression(X):
+    """The couplings from a logistic regression of each spin on the others."""
+    others = ~np.eye(X.shape[1], dtype=bool)
+    couplings = np.zeros(others.shape)
+    for i, own in enumerate(others):
+        couplings[i, own] = LogisticRegression().fit(X[:, own], X[:, i]).coef_[0] / 2
+    return (couplings + couplings.T) / 2
+
+
+def lattice(args):
+    """On 12 x 12 spins, the neighbours' mean coupling and samples, over the truth."""
+    ring = np.roll(np.eye(12), 1, axis=0) + np.roll(np.eye(12), -1, axis=0)
+    bonds = np.kron(ring, np.eye(12)) + np.kron(np.eye(12), ring) > 0
+    models = {
+        "BoltzmannMachine(0)": BoltzmannMachine(0),
+        "with the mask": BoltzmannMachine(0, connectivity=bonds),
+        'algorithm="pl"': BoltzmannMachine(0, algorithm="pl"),
+        "BernoulliRBM()": BernoulliRBM(),
+        "logistic regression": None,
+    }
+
+    def measures(s):
+        return np.array([np.mean(s @ bonds * s), np.abs(s.mean(axis=1)).mean()])
+
+    print(f"{'':26} coupling   RMSE seconds energy, magnetisation")
+    for temperature in (1.8, 2.0, 2.269, 3.0):
+        X = ising(temperature)
+        for name, model in models.items():
+            seconds, found = timed(
+                model.set_params(random_state=0).fit if model else by_regression, X
+            )
+            found, ratios = effective_couplings(model) if model else found, ""
+            if model and temperature == 2.269:
+                ratios = (measures(model.sample(4000)) / measures(X)).round(3)
+            error = np.sqrt(np.mean((found - bonds / temperature) ** 2))
+            print(
+                f"{temperature:5} {name:20} {found[bonds].mean() * temperature:8.3f} "
+                f"{error:6.3f} {seconds:7.0f} {ratios}",
+                flush=True,
+            )
+
+
 def precision(scores, distances):
     """Of the top 2L pairs more than four sites apart, for contacts under 8 ångström."""
     pairs = np.triu_indices(len(scores), 5)
@@ -52,6 +109,17 @@ def correlations(X, weights=None):
     sites = np.arange(states.shape[1]) // N_STATES
     covariances = np.cov(states.T, aweights=weights, dtype="f")
     return covariances[sites[:, None] < sites]
+
+
+def potts(args):
+    """PF00072, by a Potts model."""
+    data = np.load(args.data / "pf00072_response_regulator.npz")
+    weights = sequence_weights(X := data["X_train"])
+    for algorithm in ("auto", "pl"):
+        model = BoltzmannMachine(0, algorithm=algorithm, random_state=0)
+        seconds, _ = timed(lambda own=model: own.fit(X, sample_weight=weights))
+        found = precision(contact_scores(model), data["distances"])
+        print(f"{algorithm}: precision {found:.3f} in {seconds:.0f} s", flush=True)
 
 
 def protein(args):
@@ -74,7 +142,7 @@ def protein(args):
 
 
 def main():
-    parts = {f.__name__: f for f in (spins, protein)}
+    parts = {f.__name__: f for f in (spins, lattice, potts, protein)}
     arguments = parser(__doc__.splitlines()[0])
     arguments.add_argument("parts", nargs="*", default=list(parts))
     args = arguments.parse_args()

@@ -1,4 +1,4 @@
-"""MultinomialRBM beside LDA and NMF on 20 Newsgroups, all with 50 topics.
+"""MultinomialRBM beside LDA and NMF on 20 Newsgroups.
 
 python benchmarks/topics.py DATA [counts] [weights]
 """
@@ -39,14 +39,31 @@ def accuracy(model, train, test):
     return classifier.score(model.transform(test[0]), test[1])
 
 
+def coherence(model, X):
+    """The NPMI in X of the pairs of the top ten words, and the distinct words."""
+    if isinstance(model, MultinomialRBM):
+        top = model.top_words()
+    else:
+        top = np.argsort(-model.components_)[:, :10]
+    both = ((X > 0).T.astype(float) @ (X > 0)).toarray() / X.shape[0] + 1e-12
+    npmi = np.log(both / np.outer(both.diagonal(), both.diagonal())) / -np.log(both)
+    first, second = np.triu_indices(10, 1)
+    return npmi[top[:, first], top[:, second]].mean(), len(np.unique(top))
+
+
 def counts(train, test, n_seeds):
     MultinomialRBM(n_iter=1).fit(train[0])  # Compiled code is loaded before the clock.
-    models = [MultinomialRBM(50, random_state=seed) for seed in range(n_seeds)]
-    print(f"{'':26} perplexity accuracy seconds")
-    for model in [*models, LatentDirichletAllocation(50, random_state=0)]:
+    models = []
+    for n in (50, 20):
+        models += [MultinomialRBM(n, random_state=seed) for seed in range(n_seeds)]
+        models.append(LatentDirichletAllocation(n, random_state=0))
+    print(f"{'':26} topics   NPMI words perplexity accuracy seconds")
+    for model in models:
         seconds, _ = timed(model.fit, train[0])
+        npmi, n_words = coherence(model, train[0])
         print(
-            f"{type(model).__name__:26} {perplexity(model, test[0]):10.1f} "
+            f"{type(model).__name__:26} {model.n_components:6} {npmi:6.3f} {n_words:5} "
+            f"{perplexity(model, test[0]):10.1f} "
             f"{accuracy(model, train, test):8.3f} {seconds:7.1f}",
             flush=True,
         )

@@ -15,8 +15,8 @@ from skrbm.diagnostics import effective_couplings
 
 ring = 0.6 * np.roll(np.eye(10), 1, axis=1)
 ring += ring.T
-truth = BoltzmannMachine.from_parameters(4 * ring, -2 * ring.sum(axis=1))
-spins = 2 * truth.sample(8000, random_state=0) - 1
+truth = BoltzmannMachine.from_parameters(ring, 0, spins=True)
+spins = truth.sample(8000, random_state=0)
 
 pictures = {"Correlations": np.corrcoef(spins.T) - np.eye(10)}
 for model in (BernoulliRBM(32, random_state=0), BoltzmannMachine(0, random_state=0)):

@@ -2,8 +2,8 @@
 Topics in word counts
 =====================
 
-Each made-up document is about one or two of four themes. A hidden unit sets some themes
-against others, and together the units tell what a document is about from a few words.
+Each made-up document is about one or two of four themes. Each hidden unit learns one,
+and together the units tell what a document is about from a few words.
 """
 
 import matplotlib.pyplot as plt
@@ -25,8 +25,10 @@ texts = [
 ]
 vectorizer = CountVectorizer(vocabulary=words)
 counts = vectorizer.transform(texts)
-rbm = MultinomialRBM(6, random_state=0).fit(counts[:800])
+rbm = MultinomialRBM(4, random_state=0).fit(counts[:800])
 print(f"Perplexity of new documents: {rbm.perplexity(counts[800:]):.1f}, of at most 20")
+names = [" ".join(own) for own in rbm.top_words(words, n_words=3)]
+print("The topics:", *names, sep="\n  ")
 print("A drawn document:", *np.repeat(words, rbm.sample(n_words=8).toarray()[0]))
 
 # %%
@@ -37,7 +39,7 @@ figure, (top, bottom) = plt.subplots(
     2, figsize=(8, 4.5), sharex=True, height_ratios=[2, 1], layout="constrained"
 )
 top.imshow(rbm.components_, cmap="RdBu_r", aspect="auto")
-top.set(title="Weights", ylabel="Hidden unit")
+top.set(title="Weights", yticks=range(4), yticklabels=names)
 bottom.imshow(chances, cmap="Greys", aspect="auto")
 bottom.set(title="The next word, given a few", yticks=range(3), yticklabels=cues)
 bottom.set_xticks(range(len(words)), words, rotation=90)

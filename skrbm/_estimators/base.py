@@ -40,8 +40,8 @@ from skrbm._estimators.checks import host_weights, refuse_result
 from skrbm._estimators.migrations import MIGRATIONS
 from skrbm._estimators.packing import packed, unpacked
 from skrbm._estimators.reading import MATRIX_ATTRIBUTES, checked_table
-from skrbm._inference.uptake import Uptake
 from skrbm._objectives.base import Objective
+from skrbm._objectives.uptake import Uptake
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._rows import Data, Dataset, Rows, States
 from skrbm._synthesis.rules import Rules

@@ -33,6 +33,9 @@ from skrbm.units import Bernoulli, Softmax
 
 #: `partial_fit` may lower ``word_size_`` until it has seen this many rows.
 MIN_SIZED_ROWS = 100
+#: Words are ranked by their weight times their share to this power, since rare words
+#: get large weights by chance.
+SHARE_POWER = 0.25
 
 
 @shared_docstring
@@ -57,8 +60,8 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        What each topic adds to each word's log-probability when it is on. A topic's
-        lowest words mark the documents that have it off.
+        What each topic adds to each word's log-probability when it is on. See
+        :meth:`top_words`.
     intercept_visible_ : ndarray of shape (n_features,)
         The biases of the words.
     intercept_hidden_ : ndarray of shape (n_components,)
@@ -209,6 +212,45 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         refuse_result((len(H), self.n_features_in_), H)
         model = self._model(H)
         return map_rows(lambda i: model.mean_visible(H[i]), len(H), self._width())
+
+    @on_a_snapshot
+    def top_words(self, feature_names: Any = None, n_words: int = 10) -> np.ndarray:
+        """List the words that each topic is about.
+
+        Parameters
+        ----------
+        feature_names : array-like of shape (n_features,), default=None
+            The words, as from a vectorizer's ``get_feature_names_out()``. None is
+            ``feature_names_in_``, or else the column numbers.
+        n_words : int, default=10
+            The most words to list for a topic.
+
+        Returns
+        -------
+        words : ndarray of shape (n_components, n_words)
+            By their weights, with a lean to common words, and the best first.
+
+        Examples
+        --------
+        >>> from skrbm import MultinomialRBM
+        >>> rbm = MultinomialRBM(2, random_state=0).fit([[9, 1, 0], [0, 1, 9]] * 50)
+        >>> sorted(rbm.top_words(["rain", "the", "goal"], n_words=1).tolist())
+        [['goal'], ['rain']]
+        """
+        check_is_fitted(self)
+        n = self.n_features_in_
+        if feature_names is None:
+            feature_names = getattr(self, "feature_names_in_", np.arange(n))
+        if (names := np.asarray(feature_names)).shape != (n,):
+            raise ValueError(
+                f"feature_names has the shape {names.shape}, but the model has {n} "
+                "words. Pass the vectorizer's get_feature_names_out()."
+            )
+        shares = self._arrays["visible_means"]
+        # What a topic adds to all words alike changes no probability.
+        weights = self.components_ - (self.components_ @ shares)[:, None]
+        order = np.argsort(-weights * shares**SHARE_POWER, stable=True)
+        return names[order[:, : check_count(n_words, "n_words")]]
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -49,7 +49,10 @@ def read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
     x, n_repeats = _averaged(log.entries(estimator._catalogue[0]))
     if reset:
         _warn_of_repeats(estimator, n_repeats, "sum them by user and item")
-    x.data[x.data == 0] = ZERO
+    x.data[x.data == 0] = ZERO  # The mean of repeated ratings can be 0.
+    if estimator.feedback_ == "implicit":  # There, no clicks are no entry.
+        x.data[x.data == ZERO] = 0
+        x.eliminate_zeros()
     return x
 
 

@@ -28,9 +28,9 @@ from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
 from skrbm._inference import ranking
 from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
-from skrbm._inference.uptake import Uptake
 from skrbm._models.ratings import SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
+from skrbm._objectives.uptake import Uptake
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Dataset, Rows
 from skrbm._training import auto
@@ -75,10 +75,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         of users, of items and, if it has any, of ratings. Ids may be of any type, and
         ratings on any scale. With no ratings, a pair's rows are counted.
     feedback : {"auto", "explicit", "implicit"}, default="auto"
-        ``"implicit"`` has one machine, of which items a user takes up, in which a larger
+        ``"implicit"`` has one machine, of which items a user takes up, where a larger
         entry may count as surer. ``"explicit"`` has one of how they would rate an item.
-        ``"auto"`` has both, whatever X holds, and so suits clicks,
-        counts of plays and ratings alike.
+        ``"auto"`` has both, and so suits clicks, counts of plays and ratings alike.
     validation_fraction : float, default=0.1
         The share of the ratings that is held out from their weights, to find how
         much to add to popularity, and to the user's and the item's offsets. With 0, the
@@ -95,7 +94,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     intercept_hidden_ : ndarray of shape (n_hidden,)
         The biases of the hidden units, which are 0 in the explicit machine.
     items_ : ndarray of shape (n_items,)
-        With ``columns``, the items' ids, in the order of the fitted arrays.
+        The items' ids, or a matrix's column numbers, in the order of the fitted arrays.
     feedback_ : {"both", "explicit", "implicit"}
         The kinds of feedback that were modelled.
     history_ : dict of lists
@@ -216,7 +215,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     @property
     def items_(self) -> np.ndarray:
-        """The ids of a fitted log's items."""
+        """The items' ids, which for a matrix are its column numbers."""
+        if not hasattr(self, "_catalogue"):
+            return np.arange(self.n_features_in_)
         own = Catalogue(*self._catalogue)
         return own.column(np.arange(len(own.labels)), own.library).to_numpy()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from skrbm._models.replicated import ReplicatedSoftmax, lengths
 from skrbm._objectives.base import Measure
 from skrbm._objectives.likelihood import Likelihood
 from skrbm._objectives.measures import probe_rows
+from skrbm._objectives.topic_start import N_DOCUMENTS, start_topics
 from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 
@@ -37,6 +39,9 @@ class CountLikelihood(Likelihood):
         layer.means = as_like((1 - share) * old + share * sums / sums.sum(), old)
         if self.is_new:
             model.initialize(self.stream, True, None, False)
+            rows = data.rows.subset(N_DOCUMENTS, generator := self.stream.generator())
+            seed = int(generator.integers(2**32))
+            start_topics(model, cast(Data, data).states(rows), seed)
         else:  # Steps would take long to raise a word that the first rows lacked.
             layer.bias += np.log(layer.means / old)
 

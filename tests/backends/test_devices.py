@@ -33,6 +33,8 @@ CASES = {
         CLUSTERS[:200].astype(float),
     ),
     "jumps of bits": (skrbm.BernoulliRBM(6, optimizer="adam", **SHORT), DIGITS),
+    "mask": (skrbm.BernoulliRBM(6, connectivity=DIGITS[:6] > 0.3, **SHORT), DIGITS),
+    "missing, cd": (skrbm.BernoulliRBM(6, algorithm="cd", **SHORT), INCOMPLETE),
     "linear start": (skrbm.GaussianRBM(16, **SHORT), IRIS),
     "bins": (skrbm.MixedRBM(6, **SHORT), SKEWED),
     "cd, adam": (

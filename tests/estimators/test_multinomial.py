@@ -235,3 +235,19 @@ def test_a_search_tunes_it_after_a_vectorizer_without_labels():
     pipeline = make_pipeline(CountVectorizer(), MultinomialRBM(random_state=0))
     search = GridSearchCV(pipeline, {"multinomialrbm__n_components": [1, 6]}, cv=2)
     assert search.fit(texts).best_params_ == {"multinomialrbm__n_components": 6}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_theme_gets_a_topic_that_lists_its_words(seed):
+    generator, themes = np.random.default_rng(seed), np.arange(96) // 12
+    pairs = generator.integers(8, size=(800, 2, 1))
+    chances = 0.1 + np.sum(themes == pairs, axis=1)
+    X = generator.poisson(np.c_[chances, np.full((800, 4), 5)])
+    top = MultinomialRBM(8, random_state=seed).fit(X).top_words(np.r_[themes, [-1] * 4])
+    assert_array_equal(np.sort(top, axis=0), np.arange(8)[:, None] + np.zeros(10))
+
+
+def test_top_words_asks_for_one_name_a_column():
+    assert small_model().top_words().shape == (2, 3)
+    with pytest.raises(ValueError, match="get_feature_names_out"):
+        small_model().top_words(["rain", "wind"])

@@ -130,6 +130,31 @@ def test_the_gradient_is_that_of_finite_differences():
     assert slope == pytest.approx((score(1e-6) - score(-1e-6)) / 2e-6, rel=1e-6)
 
 
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_the_pseudo_gradient_is_that_of_enumerated_conditionals(is_masked):
+    model, joint = machine(0)[0]._model(np.empty(0)), machine(0)[1][:, 0]
+    order = np.argsort(machine(0)[0]._places(10))
+    units, rows = UNITS[:, order], [3, 17, 40]
+    change = np.random.default_rng(0).normal(size=(10, 10))
+    change, shift = change + change.T, change[0]
+    allowed = (OWNERS[order, None] != OWNERS[order]) & ((change > 0) | (not is_masked))
+    means = model.visible.mean(model.field(units[rows]))
+    model.coupling.mask = allowed if is_masked else None
+    found = model.coupling.pseudo_gradients(units[rows], means)
+    assert not found["weights"][~allowed].any()
+
+    def score(t):
+        logs = joint + t * np.vecdot(units, units @ (change * allowed) / 2 + shift)
+        rests = ([x for x in STATES if x != name] for name in STATES)
+        totals = (
+            ROWS.assign(p=logs).groupby(x)["p"].transform(logsumexp) for x in rests
+        )
+        return sum(logs - own.to_numpy() for own in totals)[rows].mean() / 2
+
+    slope = np.sum(found["weights"] * change) / 2 + found["visible_bias"] @ shift
+    assert slope == pytest.approx((score(1e-6) - score(-1e-6)) / 2e-6, rel=1e-6)
+
+
 def test_recall_ends_where_no_change_of_one_cell_gains():
     model, joint = machine(0)
     ends = ROWS.reset_index().merge(model.recall(ROWS), how="right")["index"]

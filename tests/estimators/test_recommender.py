@@ -204,13 +204,10 @@ def test_what_a_score_hides_depends_on_no_other_user_and_on_no_units():
     assert_array_equal(hide_by_user(3 * X[5:], 0.2)[1].toarray() != 0, hidden[5:])
 
 
-def test_implicit_feedback_counts_every_entry_alike():
+def test_implicit_features_do_not_depend_on_the_sizes_of_entries():
     X, own = clicks()
-    model, plays = (
-        RBMRecommender(feedback="implicit", random_state=0).fit(x)
-        for x in (X, as_plays(X))
-    )
-    assert_array_equal(plays.transform(3 * X), model.transform(X))
+    model = RBMRecommender(feedback="implicit", random_state=0).fit(as_plays(X))
+    assert_array_equal(model.transform(as_plays(X)), model.transform(X))
     chances = model.predict_ratings(X)
     assert chances[own].mean() > 5 * chances[~own].mean()
     with pytest.raises(ValueError, match="negative"):
@@ -273,7 +270,7 @@ LOG = np.random.default_rng(0).integers([0, 0, 1], [60, 40, 6], size=(300, 3))
     ids=["array", "pairs", "text", "times", "names", "user", "ID", "index", "wide"],
 )
 def test_ids_are_not_taken_for_ratings(X):
-    with pytest.raises(ValueError, match="pivot_table"):
+    with pytest.raises(ValueError, match="name its columns"):
         RBMRecommender().fit(X)
 
 

@@ -283,3 +283,10 @@ def test_callbacks_stay_on_the_client(client):
     for method in (model.transform, model.free_energy, model.score_samples):
         assert method(remote(X)).compute().shape == method(X).shape
     assert_allclose(model.score(remote(X)), model.score(X), rtol=1e-5)
+
+
+def test_a_mask_holds_on_a_cluster(client):
+    X = np.random.default_rng(0).random((400, 6)).round()
+    mask = X[:4] > 0
+    rbm = BernoulliRBM(4, connectivity=mask, n_iter=2).fit(remote(X))
+    assert np.array_equal(rbm.components_ != 0, mask)
