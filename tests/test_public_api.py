@@ -98,7 +98,8 @@ def test_the_docstring_describes_each_fitted_attribute(name):
     section = inspect.getdoc(model).split("\nAttributes\n")[1]
     headings = re.findall(r"^(\S.*?) :", section, re.MULTILINE)
     described = {name for line in headings for name in line.split(", ")}
-    shown = {x for x in vars(model) if x.endswith("_") and not x.startswith("_")}
+    names = [*vars(model), *vars(type(model))]
+    shown = {x for x in names if x.endswith("_") and not x.startswith("_")}
     assert shown == described - {"feature_names_in_"}
 
 
