@@ -8,9 +8,6 @@ from scipy import sparse
 from skrbm._columns import frames
 from skrbm._columns.column import has_text
 
-#: Stands for a rating of 0, since in a matrix that means "not rated".
-ZERO = float(np.finfo(np.float32).tiny)
-
 
 class Ids(NamedTuple):
     """A column of ids."""
@@ -24,7 +21,7 @@ class Ids(NamedTuple):
     @classmethod
     def of(cls, X: Any, name: Any) -> Self:
         series = _series(X, name)
-        labels, codes = frames.read(series, name).distinct()
+        labels, codes = _distinct(series, name)
         if np.any(codes < 0):
             raise ValueError(
                 f"Column {name!r} has no id in {np.sum(codes < 0):,} rows. Drop those."
@@ -38,7 +35,7 @@ class Ids(NamedTuple):
 
     def among(self, known: list[Any]) -> np.ndarray:
         """Each row's place among the `known` ids, or −1."""
-        if has_text(self.labels) != has_text(known):
+        if not {has_text([x]) for x in self.labels} & {has_text([x]) for x in known}:
             raise ValueError(
                 f"Column {self.name!r} has ids such as {self.labels[0]!r}, but they "
                 f"are to be matched with ones such as {known[0]!r}. Give both one type."
@@ -72,7 +69,7 @@ class Log(NamedTuple):
         if len(columns) == 2:
             return cls(users, items, None)
         column = frames.read(_series(X, columns[2]), columns[2])
-        if has_text(column.labels) or np.isinf(column.numbers()).any():
+        if column.time or has_text(column.labels) or np.isinf(column.numbers()).any():
             raise ValueError(
                 f"Column {columns[2]!r} has ratings that are not finite numbers. "
                 "Convert it, or leave it out of columns."
@@ -82,11 +79,7 @@ class Log(NamedTuple):
     def entries(self, items: list[Any]) -> sparse.coo_array:
         """Users by these `items`. With no ratings, a cell counts its rows."""
         places, ratings = self.items.among(items), self.ratings
-        x = (
-            np.ones(len(places))
-            if ratings is None
-            else np.where(ratings, ratings, ZERO)
-        )
+        x = np.ones(len(places)) if ratings is None else ratings
         known, shape = places >= 0, (len(self.users.labels), len(items))
         cells = self.users.codes[known], places[known]
         entries = sparse.coo_array((x[known], cells), shape)
@@ -94,9 +87,24 @@ class Log(NamedTuple):
             entries.sum_duplicates()
         return entries
 
-    def user_weights(self, weights: np.ndarray) -> np.ndarray:
-        """The mean of the `weights` of each user's rows."""
-        return np.bincount(self.users.codes, weights) / np.bincount(self.users.codes)
+    def unrated(self, items: list[Any]) -> sparse.csr_array:
+        """Users by these `items`, with an entry where a row has no rating."""
+        marks = np.isnan(self.ratings) if self.ratings is not None else False
+        own = self._replace(ratings=np.ones(len(self.users.codes)) * marks)
+        return own.entries(items).tocsr() > 0
+
+    def weighed(self, weights: np.ndarray) -> tuple["Log", np.ndarray]:
+        """It without the rows of weight 0, and each user's weight."""
+        kept, by_user = weights > 0, np.zeros(len(self.users.labels))
+        users, items = (own._replace(codes=own.codes[kept]) for own in self[:2])
+        by_user[users.codes] = weights[kept]
+        if np.any(by_user[users.codes] != weights[kept]):
+            raise ValueError(
+                "sample_weight differs between the rows of one user, but it weighs "
+                "whole users. Give a user's rows one weight, or 0 to leave some out."
+            )
+        ratings = None if self.ratings is None else self.ratings[kept]
+        return Log(users, items, ratings), by_user
 
 
 class Catalogue(NamedTuple):
@@ -130,6 +138,15 @@ def ranked(
         frames.inferred(scores[rows, ranks].tolist(), library),
     ]
     return frames.frame([frames.unindexed(own) for own in columns], names)
+
+
+def _distinct(series: Any, name: Any) -> tuple[list[Any], np.ndarray]:
+    """A table's reader takes any id but a tuple, such as one of shop and article."""
+    if not isinstance(series[0], tuple):
+        return frames.read(series, name).distinct()
+    labels = [x for x in dict.fromkeys(series.to_list()) if isinstance(x, tuple)]
+    places = {label: k for k, label in enumerate(labels)}
+    return labels, np.array([places.get(x, -1) for x in series.to_list()])
 
 
 def _series(X: Any, name: Any) -> Any:

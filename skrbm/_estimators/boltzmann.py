@@ -1,10 +1,9 @@
 """The general Boltzmann machine."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -21,40 +20,23 @@ from skrbm._estimators.checks import host_weights
 from skrbm._estimators.connectivity import general_mask
 from skrbm._estimators.density import Density
 from skrbm._estimators.docstrings import shared_docstring
-from skrbm._estimators.fitting import choose_settings
+from skrbm._estimators.general_objective import has_prior, objective_of
 from skrbm._estimators.parameters import CHAINS, MASKED, TABLE, TRAINING, Constraints
 from skrbm._estimators.potts import by_unit, from_spins
 from skrbm._estimators.reading import read_bits
-from skrbm._inference import enumeration, posterior
+from skrbm._inference import posterior
 from skrbm._inference.known_states import explored
 from skrbm._models.general import GeneralMachine
 from skrbm._models.layer import UnitTypes, slices
-from skrbm._objectives.general import GeneralLikelihood, PseudoLikelihood
+from skrbm._objectives.general import GeneralLikelihood
 from skrbm._random import RandomStateLike
 from skrbm._rows import Data, Dataset, Rows
 from skrbm._training import auto
-from skrbm._training.loop import train
 from skrbm._training.memory import refuse_oversized
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
-from skrbm.algorithms import _BY_NAME, Algorithm, ExactGradient
+from skrbm.algorithms import _BY_NAME, Algorithm
 from skrbm.optimizers import Optimizer
-
-#: The parameters with which a default fit first maximises the pseudo-likelihood.
-_START = {
-    "n_components": 0,
-    "algorithm": "pl",
-    "optimizer": "adam",
-    "momentum": 0,
-    "learning_rate": "auto",
-    "batch_size": "auto",
-    "n_iter": "auto",
-    "schedule": "linear",
-    "centering": True,
-    "early_stopping": False,
-}
-#: A clamped chain starts afresh at each update, so it gets at least this many sweeps.
-MIN_CLAMPED_SWEEPS = 5
 
 
 class _BitsUnlessLearnt:
@@ -93,11 +75,12 @@ class BoltzmannMachine(Density):
         the pseudo-likelihood, which needs no free chains. ``"cd"``, ``"pcd"``, ``"pt"``
         and instances are as in :class:`BernoulliRBM`, with one column or hidden unit
         drawn at a time. ``"auto"`` is exact for at most 2**12 states, and otherwise
-        starts from the pseudo-likelihood and goes on with persistent chains.
+        has persistent chains. A new ``fit`` starts from the pseudo-likelihood's,
+        unless it is given both an algorithm and a ``learning_rate``.
     weight_decay : float or "auto", default="auto"
         The strength of the penalty ``weight_decay * sum(weights**2) / 2`` a row. With
-        ``"auto"``, a fit that uses the pseudo-likelihood also measures a penalty for
-        each pair of columns, which spares strong couplings and removes chance ones.
+        ``"auto"`` and no hidden units, the pseudo-likelihood also measures a penalty
+        for each pair of columns, which spares strong couplings and shrinks weak ones.
     n_gibbs_steps : int or "auto", default="auto"
         The number of sweeps an update. Clamped chains take at least 5.
     early_stopping : bool or "auto", default=False
@@ -122,7 +105,7 @@ class BoltzmannMachine(Density):
         The kind of each column, if any is categorical.
     categories_ : list of (ndarray or None)
         The categories of each column, if any has some.
-    algorithm_ : str
+    algorithm_ : str or algorithm instance
         The algorithm that was used.
     history_ : dict of lists
         An entry an epoch of ``"learning_rate"``, ``"moment_error"`` (the root mean
@@ -217,8 +200,8 @@ class BoltzmannMachine(Density):
             axes, and whole numbers from 0 if they have four.
         spins : bool, default=False
             Whether the arrays are J and h of spins s of -1 and +1, with the energy
-            ``-sum(J[i, j] * s[i] * s[j] for i < j) - h @ s``. J is symmetric, or has
-            one triangle filled, and h may be one number. The model's rows are spins.
+            ``-sum(J[i, j] * s[i] * s[j] for i < j) - h @ s``. J is symmetric, or
+            gives each pair once, and h may be one number. The model's rows are spins.
 
         Returns
         -------
@@ -388,53 +371,16 @@ class BoltzmannMachine(Density):
         model.coupling.connect(general_mask(self, n_hidden))
         n_bits = model.visible.n_bits()
         self.algorithm_ = auto.general_algorithm(n_bits) if name == "auto" else name
-        algorithm = (
-            ExactGradient() if self.algorithm_ == "exact" else settings.algorithm
-        )
-        if is_exact := isinstance(algorithm, ExactGradient):
-            cure = 'Use algorithm="pcd", or fewer columns and hidden units.'
-            enumeration.check_enumerable(n_bits, cure, posterior.MAX_UNKNOWN)
-        if name == "pcd":
-            algorithm = algorithm._without_last_stage()
-        if algorithm._can_jump and algorithm.get_params()["jumps"] is True:
-            raise ValueError(
-                'Jumps need the two layers of an RBM. Leave jumps at "auto".'
-            )
-        fields: dict[str, Any] = {
-            "model": model,
-            "algorithm": algorithm,
-            "n_gibbs_steps": settings.n_gibbs_steps,
-            "centering": self.centering,
-            "is_new": not resuming,
-            "n_clamped_steps": max(settings.n_gibbs_steps, MIN_CLAMPED_SWEEPS),
-            "n_hidden": n_hidden,
-        }
-        if name == "pl":
-            measures = self.weight_decay == "auto" and not settings.streaming
-            return PseudoLikelihood(**fields, measures_prior=measures)
-        if algorithm._is_automatic and settings.n_iter and not resuming:
-            start = self._start(model, cast(Data, data), like)
-            fields |= {"first": start.model, "decays": start.decays}
-        return GeneralLikelihood(**fields, is_exact=is_exact)
+        return objective_of(self, model, data, settings, is_new=not resuming)
 
-    def _start(
-        self, model: GeneralMachine, data: Data, like: Array
-    ) -> GeneralLikelihood:
-        """The pseudo-likelihood fit of the `model`'s observed units."""
-        n, own = data.width - int(self.n_components), copy.copy(self)
-        own.set_params(**_START, connectivity=None)
-        seen = replace(
-            data, width=n, states=lambda i: data.states(i)[:, :n], validation=None
-        )
-        settings = choose_settings(own, seen, streaming=False)[0]
-        objective = own._objective(seen, settings, like, resuming=False)
-        if (mask := model.coupling.mask) is not None:
-            objective.model.coupling.connect(mask[:n, :n])
-        train(objective, seen, settings, TrainingState(self._seed))
-        return objective
+    #: For the rule that chooses the settings.
+    _has_prior = property(has_prior)
 
     def _publish(self, objective: GeneralLikelihood, like: Array) -> None:
         self._keep(objective.model, like)
+        if prior := objective.prior:
+            self._arrays["precisions"] = prior.precisions
+            self._arrays["n_rows"] = np.array([prior.n_rows])
 
     def _keep(self, model: GeneralMachine, like: Array) -> None:
         self._arrays, places = model.arrays(), self._places(model.visible.size)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skrbm._columns.frames import library_of, names_of
 from skrbm._columns.table import TableCodec
 
 
@@ -23,10 +24,17 @@ def general_mask(estimator: Any, n_hidden: int) -> np.ndarray | None:
     if estimator.connectivity is None:
         return None
     mask, hidden = _checked(estimator), np.arange(n_hidden)
+    visible = _places(estimator)
+    if n_hidden and {len(mask), len(mask) - n_hidden} <= visible.keys():
+        raise ValueError(
+            f"connectivity has {len(mask)} rows, which could be the categories, or the "
+            "columns and the hidden units. Give a row to each category and to each "
+            "hidden unit."
+        )
     places = {
         (n + extra, n + extra): np.r_[own, n + hidden]
         for extra in (0, n_hidden)
-        for n, own in _places(estimator).items()
+        for n, own in visible.items()
     }
     units = _for_shape(places, mask, "columns by columns")
     for i, j in np.argwhere(mask > mask.T)[:1]:
@@ -38,6 +46,10 @@ def general_mask(estimator: Any, n_hidden: int) -> np.ndarray | None:
 
 
 def _checked(estimator: Any) -> np.ndarray:
+    own = names_of(estimator.connectivity) if library_of(estimator.connectivity) else []
+    fitted = [*getattr(estimator, "feature_names_in_", own)]
+    if own != fitted and {*own} == {*fitted}:
+        raise ValueError("connectivity has X's columns in another order. Reorder them.")
     mask = check_array(estimator.connectivity, "csr", input_name="connectivity") != 0
     return mask.toarray() if sparse.issparse(mask) else mask
 

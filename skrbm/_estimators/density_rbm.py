@@ -1,6 +1,6 @@
 """A density whose model is an RBM, over a table unless a subclass says otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -170,6 +170,11 @@ class DensityRBM(Reconstructing, OneRBM, Density):
         if self.algorithm != "auto" or self.connectivity is not None:
             return {}
         return find_copies(values, rows, self._codec.discrete_kinds())
+
+    def _structure(self) -> Iterator[tuple[str, str]]:
+        yield from super()._structure()
+        if self._codec.copies and self.connectivity is not None:
+            yield "shared weights for copied columns", "a connectivity"
 
     def _share_units(self, copies: dict[int, int]) -> None:
         self._codec = replace(self._codec, copies=copies)

@@ -25,7 +25,7 @@ from skrbm._training.state import TrainingState
 from skrbm.optimizers import _BY_NAME
 
 #: What a rule may look at besides the shared parameters.
-_OWN = "objective", "classes_", "hidden_layer_sizes", "connectivity"
+_OWN = "objective", "classes_", "hidden_layer_sizes", "connectivity", "_has_prior"
 #: What holds for an estimator that does not have these parameters.
 _ABSENT = {
     "algorithm": "cd",

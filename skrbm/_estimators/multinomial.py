@@ -52,6 +52,9 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
     ----------
     n_components : int, default=50
         The number of hidden units, or topics.
+    weight_decay : float or "auto", default="auto"
+        The strength of the penalty ``weight_decay * sum(change**2) / 2`` a row, on the
+        change of the weights from the first topics. More keeps topics easier to read.
     early_stopping : bool or "auto", default=False
         Whether to hold rows out, stop when their :meth:`score` no longer improves, and
         keep the best epoch. ``"auto"`` is as in :class:`BernoulliRBM`.
@@ -384,10 +387,12 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
             settings.algorithm,
             settings.n_gibbs_steps,
             is_new=not resuming,
+            weight_decay=settings.weight_decay,
+            themes=arrays.get("themes", 0.0),
         )
 
     def _publish(self, objective: CountLikelihood, like: Array) -> None:
-        self._arrays = objective.model.arrays()
+        self._arrays = objective.model.arrays() | {"themes": objective.themes}
         self.components_ = as_like(self._arrays.pop("weights"), like).T
         self.intercept_visible_ = as_like(self._arrays.pop("visible_bias"), like)
         self.intercept_hidden_ = as_like(self._arrays.pop("hidden_bias"), like)

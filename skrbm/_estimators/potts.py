@@ -19,8 +19,12 @@ def from_spins(couplings: Any, fields: Any) -> tuple[np.ndarray, np.ndarray]:
             f"J has the shape {couplings.shape}, and h {np.shape(fields)}. For n "
             "spins, give (n, n), and (n,) or one number."
         )
-    if not (np.tril(couplings).any() and np.triu(couplings).any()):
+    if not np.logical_and(couplings, couplings.T).any():
         couplings = couplings + couplings.T
+    if couplings.diagonal().any() or not np.allclose(couplings, couplings.T):
+        raise ValueError(
+            "J must have a zero diagonal, and be symmetric or give each pair once."
+        )
     fields = _checked(np.atleast_1d(fields), "intercept_visible")
     return 4 * couplings, 2 * (fields - couplings.sum(axis=1))
 

@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_array, validate_data
 from skrbm._arrays import float_like
 from skrbm._columns.column import Column, has_text
 from skrbm._columns.frames import library_of, names_of
-from skrbm._columns.logs import ZERO, Log
+from skrbm._columns.logs import Log
 from skrbm._columns.reading import Table, read_table
 from skrbm._estimators.reading import read_entries
 
+#: Stands for a rating of 0, since in a matrix that means "not rated".
+ZERO = float(np.finfo(np.float32).tiny)
 #: A log has columns of users, items, ratings, times and a few more.
 MAX_LOG_COLUMNS = 8
 #: A column of so many different whole numbers, few of them 0, may hold ids.
@@ -31,11 +33,11 @@ def read_ratings(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_ar
     if reset and not sparse.issparse(X):
         _refuse_log(X)
     is_canonical = not sparse.issparse(X) or getattr(X, "has_canonical_format", True)
-    merged, n_repeats = (X, 0) if is_canonical else _averaged(X)
+    merged, n_repeats = (X, 0) if is_canonical else _merged(estimator, X)
     x = read_entries(estimator, merged, reset)
     if reset:
         _warn_of_zeros(X, x)
-        _warn_of_repeats(estimator, n_repeats, "call X.sum_duplicates()")
+        _warn_of_repeats(n_repeats, "call X.sum_duplicates()")
     x.data[np.isnan(x.data)] = 0
     x.eliminate_zeros()
     return x
@@ -46,13 +48,12 @@ def read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
     if reset:
         validate_data(estimator, X, skip_check_array=True)
         estimator._catalogue = log.items.labels, log.items.dtype(), library_of(X)
-    x, n_repeats = _averaged(log.entries(estimator._catalogue[0]))
+    x, n_repeats = _merged(estimator, log.entries(estimator._catalogue[0]))
     if reset:
-        _warn_of_repeats(estimator, n_repeats, "sum them by user and item")
-    x.data[x.data == 0] = ZERO  # The mean of repeated ratings can be 0.
-    if estimator.feedback_ == "implicit":  # There, no clicks are no entry.
-        x.data[x.data == ZERO] = 0
-        x.eliminate_zeros()
+        _warn_of_repeats(n_repeats, "sum them by user and item")
+    # A rating of 0 is an entry, but no clicks are none.
+    x.data[x.data == 0] = ZERO * (estimator.feedback_ != "implicit")
+    x.eliminate_zeros()
     return x
 
 
@@ -67,8 +68,8 @@ def read_pairs(pairs: Any, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarr
     return cells[:, 0].astype(int), cells[:, 1].astype(int)
 
 
-def _warn_of_repeats(estimator: BaseEstimator, n_repeats: int, cure: str) -> None:
-    if n_repeats and estimator.feedback != "implicit":
+def _warn_of_repeats(n_repeats: int, cure: str) -> None:
+    if n_repeats:
         warnings.warn(
             f"X has {n_repeats:,} repeated entries, and each cell counts as the mean "
             f"of its own. If they are plays or clicks to be added up, {cure}. If they "
@@ -78,16 +79,21 @@ def _warn_of_repeats(estimator: BaseEstimator, n_repeats: int, cure: str) -> Non
         )
 
 
-def _averaged(X: Any) -> tuple[Any, int]:
-    """X with the mean of each cell's ratings, and the number of repeats among them."""
+def _merged(estimator: Any, X: Any) -> tuple[Any, int]:
+    """X with the mean of each cell's ratings, and the number of repeats among them.
+
+    Implicit feedback has no ratings, so its entries add up.
+    """
     entries = X.tocoo()
-    is_rated = (entries.data != 0) & ~np.isnan(entries.data)
+    is_rated = ~np.isnan(entries.data) & ((entries.data != 0) | bool(estimator.columns))
     cells = tuple(own[is_rated] for own in entries.coords)
     ratings = entries.data[is_rated].astype(np.result_type(X.dtype, float_like(X)))
     means, counts = (
         sparse.csr_array((own, cells), X.shape)
         for own in (ratings, np.ones_like(ratings))
     )
+    if estimator.feedback_ == "implicit":
+        return means, 0
     means.data /= counts.data
     return means, len(ratings) - means.nnz
 

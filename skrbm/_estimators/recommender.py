@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -28,9 +28,9 @@ from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
 from skrbm._inference import ranking
 from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
-from skrbm._models.ratings import SideBySide, owners
+from skrbm._models.ratings import OverAll, SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
-from skrbm._objectives.uptake import Uptake
+from skrbm._objectives.uptake import Tastes, fit_uptake
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Dataset, Rows
 from skrbm._training import auto
@@ -163,8 +163,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
-            A whole number counts as that many copies of its user. In a log, a user has
-            the mean weight of their rows.
+            A whole number counts as that many copies of its user. In a log, a user's
+            rows have one weight, or 0 to be left out.
         **params : dict
             Metadata that is routed to the callbacks, such as ``X_val``.
 
@@ -177,9 +177,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
         self._forget().feedback_ = "both" if self.feedback == "auto" else self.feedback
-        (x, log), kinds = self._ratings(X, reset=True), _KINDS[self.feedback_]
+        x, _, sample_weight = self._ratings(X, sample_weight, reset=True)
+        kinds = _KINDS[self.feedback_]
         refuse_wide(x, len(kinds) * int(self.n_components), self.dtype)
-        sample_weight = _user_weights(sample_weight, x, log)
         if not sample_weight[owners(x)].any():
             raise ValueError("X has no ratings: every cell is 0 or NaN. Pass some.")
         rows = Rows.of(x, sample_weight).in_pieces(N_GROUPS)
@@ -205,17 +205,15 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         if Explicit in kinds and self.validation_fraction:
             self._variance = fitted_variance(machine, shown[-1], hidden[-1], weights)
         if Implicit in kinds:
-            self._uptake = Uptake.of(x, weights)
-        if Implicit in kinds and self.validation_fraction:
-            rbm, (shown, hidden) = self._implicit(float_like(x)), parted(x)
-            trial = Uptake.of(shown, weights)
-            trial = trial.weighed(rbm, self._percentiles, shown, hidden, weights)
-            self._uptake = replace(self._uptake, ridge=trial.ridge, gains=trial.gains)
+            self._uptake = fit_uptake(
+                self._implicit(float_like(x)), x, *parted(x), weights
+            )
         return self
 
     @property
     def items_(self) -> np.ndarray:
         """The items' ids, which for a matrix are its column numbers."""
+        check_is_fitted(self)
         if not hasattr(self, "_catalogue"):
             return np.arange(self.n_features_in_)
         own = Catalogue(*self._catalogue)
@@ -235,7 +233,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         H : ndarray of shape (n_samples, n_hidden)
             The features, ``n_components`` for each machine. A log's row has its user's.
         """
-        x, log = self._ratings(X)
+        x, log, _ = self._ratings(X)
         users = np.arange(x.shape[0]) if log is None else log.users.codes
         refuse_result((len(users), self._n_features_out), float_like(x))
         states = sparse.hstack([codec.states(x) for codec in self._codecs()], "csr")
@@ -261,11 +259,11 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             With ``feedback="implicit"``, how likely they are to do so, from 0 to 1.
             The cells that X has are predicted too, with the help of their own ratings.
         """
-        (x, log), codec = self._ratings(X), self._codecs()[-1]
+        (x, log, _), codec = self._ratings(X), self._codecs()[-1]
         if codec.low == codec.high and self.feedback_ == "both":
             warnings.warn(
-                f"Every entry in fit was {codec.low:g}, and so is every predicted "
-                "rating. For how likely each item is to be taken up, fit with "
+                f"Every entry in fit was {round(codec.low, 30):g}, and so is every "
+                "predicted rating. For how likely each item is to be taken up, fit with "
                 'feedback="implicit".',
                 UserWarning,
                 stacklevel=3,
@@ -313,10 +311,17 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         scores : ndarray of shape (n_samples, n_items)
             What orders a user's items. Only with `return_scores`, for a matrix.
         """
-        (x, log), n_items = self._ratings(X), check_count(n_items, "n_items")
+        (x, log, _), n_items = self._ratings(X), check_count(n_items, "n_items")
         refuse_result((x.shape[0], 2 * n_items), np.empty(0))
         ranker = self._ranker(float_like(x))
-        found = ranking.best(lambda users: ranker(x[users]), x.shape, n_items)
+        had = log.unrated(self._catalogue[0]) if log else x
+
+        def merits(users: np.ndarray) -> np.ndarray:
+            scores = ranker(x[users])
+            scores[had[users].nonzero()] = -np.inf
+            return scores
+
+        found = ranking.best(merits, x.shape, n_items)
         if log is None:
             return found if return_scores else found[0]
         names = [*self.columns[:2], "score"]
@@ -352,12 +357,12 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         array([[1],
                [2]])
         """
-        check_is_fitted(self)
+        self._check_fitted()
         n_items, parts = check_count(n_items, "n_items"), [self.components_.T]
         if self.feedback_ != "explicit":
             parts.append(self._uptake.item_vectors())
         vectors, asked = ranking.directions(parts), None
-        if np.ndim(items) != 1 or not len(items):
+        if isinstance(items, str) or not np.iterable(items) or not (items := [*items]):
             raise ValueError(
                 "items must be a list of items. Put a single one in a list."
             )
@@ -372,7 +377,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             frame = frames.frame([frames.inferred(cells, own.library)], [name])
             places = (asked := Ids.of(frame, name)).among(own.labels)
         for k in np.flatnonzero(places < 0)[:1]:
-            raise ValueError(f"fit saw no item {[*items][k]!r}. Leave it out of items.")
+            raise ValueError(f"fit saw no item {items[k]!r}. Leave it out of items.")
         refuse_result((len(places), 2 * n_items), np.empty(0))
 
         def cosines(rows: np.ndarray) -> np.ndarray:
@@ -409,8 +414,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
             an entry weighs as much as the share of those of ``fit`` below it. With
             ``feedback="explicit"``, minus the root mean square error. Higher is better.
         """
-        (x, log), codec = self._ratings(X), self._codecs()[-1]
-        rows, terms = Rows.of(x, _user_weights(sample_weight, x, log)), []
+        (x, _, weights), codec = self._ratings(X, sample_weight), self._codecs()[-1]
+        rows, terms = Rows.of(x, weights), []
         shown, hidden = hide_by_user(x[rows.indices], 0.2)
         if not hidden.nnz:
             raise ValueError("X has no ratings to score. Pass users who have some.")
@@ -432,7 +437,7 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         """What the machine of this `index` predicts of every item, for some users."""
         machine, codec = self._model(like).machines()[index], self._codecs()[index]
         if isinstance(codec, Implicit):
-            return self._uptake.scorer(self._implicit(like), self._percentiles)
+            return self._uptake.scorer(self._implicit(like))
 
         def scores(x: sparse.csr_array) -> np.ndarray:
             means = machine.mean_visible(x, machine.mean_hidden(codec.states(x)))
@@ -440,9 +445,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
         return scores
 
-    def _implicit(self, like: Array) -> Any:
-        """The machine of which items are taken up, and its codec."""
-        return self._model(like).machines()[0], self._codecs()[0]
+    def _implicit(self, like: Array) -> Tastes:
+        machine, codec = self._model(like).machines()[0], self._codecs()[0]
+        return Tastes(cast(OverAll, machine), cast(Implicit, codec), self._percentiles)
 
     def _ranker(self, like: Array) -> Scorer:
         """What orders the items for some users. Their own ones come last, at −∞."""
@@ -459,20 +464,27 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
         return merits
 
-    def _ratings(self, X: Any, reset: bool = False) -> tuple[sparse.csr_array, Any]:
-        """X as users by items, and its `Log` if it is one."""
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
+        if (self.columns is None) == hasattr(self, "_catalogue"):
+            raise ValueError("columns has changed since fit. Fit again.")
+
+    def _ratings(
+        self, X: Any, sample_weight: Any = None, reset: bool = False
+    ) -> tuple[sparse.csr_array, Any, np.ndarray]:
+        """X as users by items; its `Log`, if it is one; and the users' weights."""
         if not reset:
-            check_is_fitted(self)
-            if (self.columns is None) == hasattr(self, "_catalogue"):
-                raise ValueError("columns has changed since fit. Fit again.")
+            self._check_fitted()
         log = None if self.columns is None else Log.of(X, self.columns)
+        if log:
+            log, sample_weight = log.weighed(host_weights(sample_weight, X.shape[0]))
         x = read_log(self, log, X, reset) if log else read_ratings(self, X, reset)
         if self.feedback_ == "implicit" and np.any(x.data < 0):
             raise ValueError(
                 "X has negative entries, which implicit feedback would count as "
                 'liking. Pass X > 0, or fit with feedback="auto".'
             )
-        return x, log
+        return x, log, host_weights(sample_weight, x.shape[0])
 
     def _codecs(self) -> list[Explicit | Implicit]:
         pairs = zip(_KINDS[self.feedback_], self._constants, strict=True)
@@ -508,9 +520,3 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.array_api_support = False
         return tags
-
-
-def _user_weights(sample_weight: Any, x: sparse.csr_array, log: Any) -> np.ndarray:
-    if log is None:
-        return host_weights(sample_weight, x.shape[0])
-    return log.user_weights(host_weights(sample_weight, len(log.users.codes)))

@@ -28,6 +28,9 @@ class CountLikelihood(Likelihood):
     """Mean log p(v | its length). The visible means are the words' shares."""
 
     model: ReplicatedSoftmax
+    weight_decay: float = 0.0
+    #: The weights decay towards these, their first ones, so each unit keeps its theme.
+    themes: Array = 0.0
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
         self.stream, self._n_seen, model = spawn(), n_seen, self.model
@@ -42,6 +45,7 @@ class CountLikelihood(Likelihood):
             rows = data.rows.subset(N_DOCUMENTS, generator := self.stream.generator())
             seed = int(generator.integers(2**32))
             start_topics(model, cast(Data, data).states(rows), seed)
+            self.themes = self.parameters["weights"].copy()
         else:  # Steps would take long to raise a word that the first rows lacked.
             layer.bias += np.log(layer.means / old)
 
@@ -74,7 +78,9 @@ class CountLikelihood(Likelihood):
         gradients = self.model.gradients(
             positive._replace(visible=batch.toarray()), negative._replace(weight=weight)
         )
-        return self.precondition(gradients, positive.hidden.mean(axis=0))
+        gradients = self.precondition(gradients, positive.hidden.mean(axis=0))
+        gradients["weights"] += self.weight_decay * self.themes
+        return gradients
 
     def move(self, steps: dict[str, Array]) -> None:
         # The field has this bias once for each word.

@@ -13,46 +13,54 @@ from skrbm._models.general import GeneralMachine
 
 #: The greatest precision, over the rows. A coupling's curvature is at most 1/16 a row.
 MAX_DECAY = 0.25
+#: Couplings can store up to this many rows a column (Gardner, 1988). Fewer may be
+#: patterns to recall, which the evidence would erase, so that bound falls with them.
+CAPACITY = 2
 #: The share by which the units' conditional variances move towards those of a batch.
 VARIANCE_RATE = 0.2
 
 
 class CouplingPrior:
-    """For the couplings between the first `n_units` of a `model` of `n_rows` rows."""
+    """For a `model` of `n_rows` rows, which has no hidden units."""
 
-    def __init__(self, model: GeneralMachine, n_units: int, n_rows: int) -> None:
-        self.model, self.n_rows, self.own = model, n_rows, slice(n_units)
-        self.starts = model.sites.bounds[model.sites.bounds < n_units]
-        self.widths = np.diff([*self.starts, n_units])
-        allowed = np.ones_like(model.parameters()["weights"])
-        model.coupling.restrict(allowed)
-        self.allowed = allowed[self.own, self.own] > 0
-        self.variances = (model.visible.means * (1 - model.visible.means))[self.own]
-        #: The square of the scale, and each pair of columns' precision.
-        self.scale, self.precisions = 1.0, np.ones((len(self.starts),) * 2)
-        #: Each coupling's precision over the rows, which is its weight decay.
-        self.decays = self._by_unit(self.precisions / max(n_rows, 1 / MAX_DECAY))
+    def __init__(
+        self, model: GeneralMachine, n_rows: int, precisions: Array = None
+    ) -> None:
+        self.model, self.n_rows, n = model, n_rows, len(model.sites.widths)
+        self.most = MAX_DECAY * n_rows * min(n_rows / (CAPACITY * n), 1) ** 3
+        self.squared_scale, self.variances = 1.0, np.zeros(0)
+        self._set(np.ones((n, n)) if precisions is None else precisions)
+
+    def pull(self, gradient: Array) -> None:
+        """Add the prior's part to the weights' `gradient`, in place."""
+        gradient -= self._decays * self._weights()
 
     def follow(self, means: Array) -> None:
         """Take a step to the fixed points, given some rows' conditional `means`."""
-        latest = np.mean(means * (1 - means), axis=0)[self.own]
-        self.variances += VARIANCE_RATE * (latest - self.variances)
+        latest = np.mean(means * (1 - means), axis=0)
+        old = self.variances if len(self.variances) else latest
+        self.variances = old + VARIANCE_RATE * (latest - old)
         # A coupling is told apart from the others only by what they leave of its units.
-        curvatures = np.outer(self.variances, self.variances) * self.allowed
-        freedom = self._by_pair(curvatures / (curvatures + self.decays))
-        squares = self._by_pair(
-            self.model.parameters()["weights"][self.own, self.own] ** 2
+        self.model.coupling.restrict(
+            curvatures := np.outer(self.variances, self.variances)
         )
-        found = self.scale * np.vdot(self.precisions, squares) / (freedom.sum() + 1e-30)
-        self.scale = max(found, 1 / (MAX_DECAY * self.n_rows))
-        precisions = (1 + freedom) / (self.scale + squares)
-        self.precisions = np.minimum(precisions, MAX_DECAY * self.n_rows)
-        self.decays = self._by_unit(self.precisions / self.n_rows)
+        freedom = self._by_pair(curvatures / (curvatures + self._decays))
+        squares = self._by_pair(self._weights() ** 2)
+        change = np.vdot(self.precisions, squares) / (freedom.sum() + 1e-30)
+        self.squared_scale = max(self.squared_scale * change, 1 / self.most)
+        self._set((1 + freedom) / (self.squared_scale + squares))
+
+    def _set(self, precisions: np.ndarray) -> None:
+        """Take these for the pairs of columns."""
+        self.precisions = np.minimum(precisions, self.most)
+        decays = (self.precisions / self.n_rows).astype(self._weights().dtype)
+        widths = self.model.sites.widths
+        self._decays = decays.repeat(widths, axis=1).repeat(widths, axis=0)
+
+    def _weights(self) -> Array:
+        return self.model.parameters()["weights"]
 
     def _by_pair(self, x: np.ndarray) -> np.ndarray:
-        rows = np.add.reduceat(x, self.starts, axis=1, dtype=float)
-        return np.add.reduceat(rows, self.starts, axis=0)
-
-    def _by_unit(self, x: np.ndarray) -> np.ndarray:
-        x = x.astype(self.variances.dtype)
-        return x.repeat(self.widths, axis=1).repeat(self.widths, axis=0)
+        starts = self.model.sites.bounds[:-1]
+        rows = np.add.reduceat(x, starts, axis=1, dtype=float)
+        return np.add.reduceat(rows, starts, axis=0)

@@ -37,8 +37,7 @@ class GeneralLikelihood(Likelihood):
     is_exact: bool = False
     #: A machine of the observed units that a new one starts from.
     first: GeneralMachine | None = None
-    #: A further weight decay for each coupling between observed units.
-    decays: Array = None
+    prior: CouplingPrior | None = None
     _squared_errors: list[float] = field(default_factory=list)
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
@@ -76,9 +75,8 @@ class GeneralLikelihood(Likelihood):
         total = sum(float(np.vdot(x, x)) for x in gradients.values())
         self._squared_errors.append(total / self.model.visible.size**2)
         gradients = self.precondition(gradients, positive.visible.mean(axis=0))
-        if self.decays is not None:
-            own = (slice(len(self.decays)),) * 2
-            gradients["weights"][own] -= self.decays * self.parameters["weights"][own]
+        if self.prior:
+            self.prior.pull(gradients["weights"])
         return gradients
 
     def statistics(self) -> dict[str, object]:
@@ -95,21 +93,12 @@ class PseudoLikelihood(GeneralLikelihood):
     """
 
     measures_prior: bool = False
-    _prior: CouplingPrior | None = None
-
-    def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
-        super().start(data, batch_size, kept)
-        if self.measures_prior:
-            n_observed = data.width - self.n_hidden
-            self._prior = CouplingPrior(self.model, n_observed, len(data.rows))
-        self._n_updates = 0
+    _n_updates: int = 0
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         model, v = self.model, positive.visible
         means = model.visible.mean(model.field(v))
-        if self._prior:
-            self._n_updates += 1
-            if not self._n_updates % PRIOR_PERIOD:
-                self._prior.follow(means)
-            self.decays = self._prior.decays
+        self._n_updates += 1
+        if self.prior and self.measures_prior and not self._n_updates % PRIOR_PERIOD:
+            self.prior.follow(means)
         return model.coupling.pseudo_gradients(v, means)

@@ -74,9 +74,9 @@ def test_a_general_machine_has_just_the_allowed_couplings(algorithm):
 
 
 def test_a_mask_can_cover_categories_and_hidden_units():
-    model = BoltzmannMachine(2, connectivity=CHAIN[:4, :4], algorithm="pcd", n_iter=2)
+    model = BoltzmannMachine(3, connectivity=CHAIN[:5, :5], algorithm="pcd", n_iter=2)
     model.fit(TABLE[["kind", "flag"]])
-    units = CHAIN[np.ix_(*[[0, 0, 0, 1, 2, 3]] * 2)]
+    units = CHAIN[np.ix_(*[[0, 0, 0, 1, 2, 3, 4]] * 2)]
     assert_masked(model.visible_couplings_, units[:4, :4])
     assert_masked(model.components_, units[4:, :4])
     assert_masked(model.hidden_couplings_, units[4:, 4:])
@@ -122,3 +122,16 @@ def test_a_masked_rbm_ends_where_the_allowed_slopes_are_zero():
 def test_an_unusable_mask_is_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(BITS)
+
+
+def test_a_mask_that_could_be_misread_is_refused():
+    table = TABLE[["kind", "flag"]]
+    with pytest.raises(ValueError, match="could be the categories"):
+        BoltzmannMachine(2, connectivity=CHAIN[:4, :4]).fit(table)
+    with pytest.raises(ValueError, match="another order"):
+        BoltzmannMachine(connectivity=pd.DataFrame(1, [0, 1], ["flag", "kind"])).fit(
+            table
+        )
+    rbm = BernoulliRBM(16, n_iter=1).fit(X := np.tile(BITS[:, :7], 2))
+    with pytest.raises(ValueError, match="copied columns"):
+        rbm.set_params(connectivity=MASK).partial_fit(X)

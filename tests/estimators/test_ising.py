@@ -102,6 +102,41 @@ def test_a_default_fit_finds_a_critical_lattice(mask, error):
     assert next(sizes) == pytest.approx(next(sizes), rel=0.04)
 
 
+@pytest.mark.parametrize("algorithm", ["pcd", "pt", "cd"])
+def test_a_named_algorithm_finds_it_too(algorithm):
+    model = BoltzmannMachine(0, algorithm=algorithm, n_iter=2, random_state=0)
+    found = model.fit(lattice()).visible_couplings_[BONDS].mean() / 4
+    assert found == pytest.approx(CRITICAL, rel=0.06)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_prior_leaves_patterns_to_recall():
+    patterns = np.random.default_rng(0).choice([-1, 1], (30, 60))
+    model = BoltzmannMachine(0, random_state=0).fit(patterns)
+    assert np.array_equal(model.recall(patterns), patterns)
+
+
+def test_further_training_keeps_the_prior():
+    def chance(model):
+        return model.visible_couplings_[~BONDS].std()
+
+    X, settings = lattice()[:500], {"warm_start": True, "random_state": 0}
+    model = BoltzmannMachine(0, algorithm="pl", **settings).fit(X)
+    before = chance(model)
+    assert chance(model.partial_fit(X)) < 1.3 * before
+    assert (
+        chance(model.set_params(algorithm="cd", learning_rate=0.02).fit(X))
+        < 1.3 * before
+    )
+
+
+def test_hidden_units_learn_what_no_pair_shows():
+    X = np.random.default_rng(0).integers(2, size=(1000, 3, 4))
+    X[:, :, 3] = X[:, :, :3].sum(axis=2) % 2
+    X = X.reshape(-1, 12)  # Independent bits have -8.3, and the truth -6.2.
+    assert BoltzmannMachine(8, random_state=0).fit(X).score(X) > -7.6
+
+
 def test_the_measured_prior_beats_every_fixed_one():
     def error(decay):
         model = BoltzmannMachine(0, algorithm="pl", weight_decay=decay, random_state=0)

@@ -72,9 +72,9 @@ def test_the_lateral_term_at_full_rank_is_ease():
     model = quick(None, feedback="implicit").fit(
         X := sparse.csr_array(stars() > 0, dtype=float)
     )
-    uptake = Uptake.of(X, np.ones(200))
+    uptake = Uptake.of(X, np.ones(200), 120)
     uptake.ridge, uptake.gains = 0.3, np.array([0, 0, 1.0, 0, 0])
-    found = uptake.scorer(model._implicit(np.empty(0)), model._percentiles)(X)
+    found = uptake.scorer(model._implicit(np.empty(0)))(X)
     z = scales(X) * X.toarray()
     inverse = np.linalg.inv(z.T @ z / 200 + 0.3 * np.eye(120))
     assert_allclose(
@@ -91,6 +91,43 @@ def test_counts_that_tell_real_interest_from_stray_clicks_are_used():
         for x in (plays, plays > 0)
     ]
     assert found[0] > 1.1 * found[1]
+
+
+def test_more_niches_than_the_first_axes_are_all_learnt():
+    generator, users = np.random.default_rng(0), np.arange(2400).repeat(3)
+    X = np.zeros((2400, 1200))
+    X[users, users % 300 * 4 + generator.integers(4, size=len(users))] = 1
+    best = quick(None, feedback="implicit").fit(X).recommend(X, 1)[:, 0]
+    assert np.mean(best // 4 == np.arange(2400) % 300) > 0.95
+
+
+def test_an_item_that_a_user_had_but_did_not_rate_is_not_recommended():
+    model = quick().fit(log := log_of(stars()))
+    assert model.recommend(log.assign(stars=np.nan), 120).merge(log).empty
+
+
+def test_rows_of_weight_zero_are_left_out():
+    log = log_of(stars())
+    wrong = pd.concat([log, log[:300].assign(stars=-9)])
+    found = quick().fit(wrong, sample_weight=wrong["stars"] > 0)
+    assert_array_equal(found.components_, quick().fit(log).components_)
+    with pytest.raises(ValueError, match="one weight"):
+        quick().fit(log, sample_weight=log["stars"])
+
+
+def test_implicit_feedback_adds_repeats_up_and_gives_a_new_user_popularity():
+    log = log_of(stars())
+    plays = log.loc[log.index.repeat(log["stars"])].assign(stars=1)
+    found, due = (quick(feedback="implicit").fit(x) for x in (plays, log))
+    assert_array_equal(found.components_, due.components_)
+    chance = due.predict_ratings(log, pd.DataFrame({"user": [999], "item": [0]}))
+    assert chance == pytest.approx(np.mean(stars()[:, 0] > 0))
+
+
+def test_ids_may_mix_text_and_numbers():
+    log = log_of(stars())
+    log["item"] = [k if k % 2 else f"x{k}" for k in log["item"]]
+    assert quick().fit(log).similar_items([1])["item"].eq(1).all()
 
 
 def test_a_log_gives_the_answers_of_its_matrix():
@@ -116,6 +153,7 @@ def test_a_log_gives_the_answers_of_its_matrix():
             [pd.DataFrame, pl.DataFrame, pa.table], ["text", "huge", "date"]
         ),
         (pd.DataFrame, "uuid"),
+        (pd.DataFrame, "tuple"),
         (
             lambda x: pd.DataFrame(x).astype({"user": "category", "item": "category"}),
             "text",
@@ -127,6 +165,7 @@ def test_ids_come_back_as_they_went_in(library, kind):
         "text": "{:03}".format,
         "huge": lambda k: 2**62 + k,
         "date": lambda k: date(2020, 1, 1) + timedelta(k),
+        "tuple": lambda k: ("shop", k),
         "uuid": lambda k: uuid.UUID(int=k),
     }[kind]
     plain = log_of(stars())[NAMES]
@@ -206,6 +245,8 @@ def test_a_log_can_be_searched_by_user():
         (lambda m, x: m.fit(x.drop(columns="item")), "columns names 'item'"),
         (lambda m, x: m.fit(x.assign(user=None)), "'user' has no id"),
         (lambda m, x: m.fit(x.assign(stars="good")), "not finite numbers"),
+        (lambda m, x: m.fit(x.assign(stars=date.today())), "not finite numbers"),
+        (lambda m, x: m.set_params(columns=None).similar_items([1]), "Fit again"),
         (lambda m, x: m.fit(x.to_numpy()), "data frame"),
         (lambda m, x: m.fit(x[:0]), "no rows"),
         (lambda m, x: m.set_params(columns=["user"]).fit(x), "Name the column"),

@@ -107,10 +107,9 @@ def _pseudo(problem: Problem) -> dict[str, Any]:
 
 
 def _general_decay(problem: Problem) -> float:
-    """With no hidden units, a measured prior leaves this only to keep fits finite."""
+    """A measured prior leaves this one only to keep the weights finite."""
     precision = (problem.data.width / 200) ** 2
-    is_measured = problem.parameters["algorithm"] in ("auto", "pl")
-    if is_measured and not (problem.streaming or problem.parameters["n_components"]):
+    if problem.parameters["_has_prior"] and not problem.streaming:
         precision = min(precision, 0.1)
     return min(precision / problem.n_rows, 0.01)
 
