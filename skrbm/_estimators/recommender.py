@@ -263,8 +263,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         if codec.low == codec.high and self.feedback_ == "both":
             warnings.warn(
                 f"Every entry in fit was {round(codec.low, 30):g}, and so is every "
-                "predicted rating. For how likely each item is to be taken up, fit with "
-                'feedback="implicit".',
+                "predicted rating. For how likely each item is to be taken up, fit "
+                'with feedback="implicit".',
                 UserWarning,
                 stacklevel=3,
             )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skrbm._arrays import HOST, Array
+from skrbm._arrays import HOST, Array, principal
 from skrbm._inference.enumeration import exact_phase
 from skrbm._models.general import GeneralMachine
 from skrbm._models.phase import Phase
@@ -25,6 +25,14 @@ MIN_CHAINS = 64
 N_VALIDATION_STEPS = 200
 #: The updates between two measurements of the prior. The weights must keep up with it.
 PRIOR_PERIOD = 20
+#: The updates between two restarts. Single sites leave a peak slowly, and chains that
+#: stayed near one would make the couplings too weak.
+RESTART_PERIOD = 5
+#: Along a direction in which the rows vary more than this, all the couplings step
+#: together and would overshoot. So steps there are scaled by this over that variance.
+MAX_VARIANCE = 0.5
+#: The most such directions, and the rows that they are measured on.
+N_DIRECTIONS, N_MEASURED_ROWS = 32, 2048
 
 
 @dataclass
@@ -38,6 +46,8 @@ class GeneralLikelihood(Likelihood):
     #: A machine of the observed units that a new one starts from.
     first: GeneralMachine | None = None
     prior: CouplingPrior | None = None
+    _n_updates: int = 0
+    _damped: Array = None
     _squared_errors: list[float] = field(default_factory=list)
 
     def prepare(self, data: Dataset, n_seen: int, spawn: Callable[[], Stream]) -> None:
@@ -53,6 +63,15 @@ class GeneralLikelihood(Likelihood):
                 self.model.include(self.first)
             self.is_new = False  # A diverged epoch is redone from its own start.
         self._begin(data, max(batch_size, MIN_CHAINS), kept)
+        self._damped = self._wide_axes(data)
+
+    def _wide_axes(self, data: Data) -> np.ndarray:
+        """A, for which the observed units' step gets I − A Aᵀ on both sides."""
+        rows = data.draw(N_MEASURED_ROWS, self.stream.generator())
+        rows = np.nan_to_num(rows - self.model.visible.means)
+        variances, axes = principal(rows[:, : data.width - self.n_hidden], N_DIRECTIONS)
+        is_wide = variances > MAX_VARIANCE
+        return axes[:, is_wide] * (1 - MAX_VARIANCE / variances[is_wide]) ** 0.5
 
     def measure(self, data: Data, seed: int) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:
@@ -65,6 +84,7 @@ class GeneralLikelihood(Likelihood):
         return measure
 
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
+        self._n_updates += 1
         if self.is_exact:
             positive = exact_phase(
                 self.model, self.model.visible.observe(batch, stream)
@@ -78,6 +98,16 @@ class GeneralLikelihood(Likelihood):
         if self.prior:
             self.prior.pull(gradients["weights"])
         return gradients
+
+    def move(self, steps: dict[str, Array]) -> None:
+        if (axes := self._damped).size:
+            step = steps["weights"][: len(axes), : len(axes)]
+            step -= axes @ (axes.T @ step)
+            step -= (step @ axes) @ axes.T
+        super().move(steps)
+
+    def _is_restart_due(self) -> bool:
+        return not self._n_updates % RESTART_PERIOD
 
     def statistics(self) -> dict[str, object]:
         errors, self._squared_errors = self._squared_errors, []
@@ -93,12 +123,14 @@ class PseudoLikelihood(GeneralLikelihood):
     """
 
     measures_prior: bool = False
-    _n_updates: int = 0
+
+    def _wide_axes(self, data: Data) -> np.ndarray:
+        """None, since it has no chains that could lag behind a long step."""
+        return np.zeros(0)
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         model, v = self.model, positive.visible
         means = model.visible.mean(model.field(v))
-        self._n_updates += 1
         if self.prior and self.measures_prior and not self._n_updates % PRIOR_PERIOD:
             self.prior.follow(means)
         return model.coupling.pseudo_gradients(v, means)

@@ -103,12 +103,15 @@ class Likelihood(Objective):
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:
         """The plain gradient, given the data's phase."""
-        if self._restarts is not None:
+        if self._restarts is not None and self._is_restart_due():
             self._restarts.restart(stream)
         negative = self.algorithm.negative_phase(
             self.model, positive, self.state, self.n_gibbs_steps, stream
         )
         return self.model.gradients(positive, negative)
+
+    def _is_restart_due(self) -> bool:
+        return True
 
     def precondition(
         self, gradients: dict[str, Array], mean: Array

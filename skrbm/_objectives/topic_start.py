@@ -22,15 +22,17 @@ N_ACTIVE = 3
 def start_topics(model: ReplicatedSoftmax, x: sparse.csr_array, seed: int) -> None:
     """Add the themes of the documents `x` to a `model` that has small weights."""
     # Imported here, since they would add much to the time of importing skrbm.
-    from sklearn.decomposition import NMF
+    from sklearn.decomposition import non_negative_factorization
     from sklearn.feature_extraction.text import TfidfTransformer
 
     (visible, hidden), weights = model.layers, model.parameters()["weights"]
     x, words = x[lengths(x)[:, 0] > 0].astype(float), np.unique(x.indices)
     if (n_topics := min(hidden.size, x.shape[0], len(words))) < 2:
         return
-    factors = NMF(n_topics, max_iter=N_ROUNDS, tol=0, random_state=seed)
-    topics = factors.fit(TfidfTransformer().fit_transform(x[:, words])).components_.T
+    tfidf = TfidfTransformer().fit_transform(x[:, words])
+    topics = non_negative_factorization(
+        tfidf, n_components=n_topics, max_iter=N_ROUNDS, tol=0, random_state=seed
+    )[1].T
     topics /= topics.sum(axis=0) + 1e-300
     # A handful of documents, as in the first chunk of a stream, shows no theme.
     share = TOPIC_SHARE * x.shape[0] / (x.shape[0] + n_topics)

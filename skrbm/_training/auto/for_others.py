@@ -5,12 +5,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from skrbm._objectives.whitening import BIT_VARIANCE
 from skrbm._rows import Data
 from skrbm._training.auto.for_bits import N_UPDATES
 from skrbm._training.auto.for_tables import ROWS_PRESENTED
 from skrbm._training.auto.planning import Problem
-from skrbm.algorithms._balancing import EFFORT
+from skrbm.algorithms._balancing import EFFORT, RESTART_SHARE
 
 #: A class is rare if it has under this share of the rows of the mean class.
 RARE_RATIO = 0.1
@@ -18,9 +17,6 @@ RARE_RATIO = 0.1
 RARE_ROWS_PRESENTED = 5000
 #: A general machine's gradient is exact up to this many bits: it is about as fast.
 MAX_EXACT_BITS = 12
-#: The rows' variances are not measured for a machine with more units. Its rate is tiny
-#: in any case, and it may be about to be refused for its size.
-MAX_MEASURED_UNITS = 2**15
 #: A large general machine gets fewer updates, so that they move at most this many
 #: weights in all.
 MAX_MOVED_WEIGHTS = 2**32
@@ -73,17 +69,13 @@ def general(problem: Problem) -> dict[str, Any]:
     # A unit's field sums all its weights, so with more units each is smaller.
     typical = problem.optimizer.typical_learning_rate
     rate = min(min(1000 / n_units**1.2, 100) * typical, 2)
-    if n_units <= MAX_MEASURED_UNITS:
-        # The curvature along a coupling is the product of two variances of the rows.
-        # A short fit may be hotter, since its modes have little time to drift.
-        curvature = max(problem.spectrum.top, BIT_VARIANCE) ** 2
-        rate = min(rate, typical * max(10 / curvature, N_UPDATES / n_updates))
     return {
         "batch_size": batch_size,
         "learning_rate": rate * (1 - problem.parameters["momentum"]),
         "n_iter": max(n_updates // math.ceil(n_rows / batch_size), 5),
         "n_gibbs_steps": 5,
         "weight_decay": _general_decay(problem),
+        "restarts": RESTART_SHARE,
     }
 
 
