@@ -188,10 +188,12 @@ def principal(x: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """
     shape = x.shape[1], min(rank + 8, *x.shape)
     axes = np.random.default_rng(0).standard_normal(shape).astype(x.dtype)
+    # A block's places are no larger than the axes, or than the usual block.
+    blocks = [*row_blocks(x.shape[0], shape[1], least=x.shape[1])]
     for _ in range(3):
-        axes = np.linalg.qr(x.T @ (x @ axes))[0]
-    places = x @ axes
-    variances, turn = np.linalg.eigh(places.T @ places / x.shape[0])
+        axes = np.linalg.qr(sum(x[i].T @ (x[i] @ axes) for i in blocks))[0]
+    products = sum((places := x[i] @ axes).T @ places for i in blocks)
+    variances, turn = np.linalg.eigh(products / x.shape[0])
     return np.maximum(variances[::-1][:rank], 0), axes @ turn[:, ::-1][:, :rank]
 
 

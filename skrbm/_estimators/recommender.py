@@ -198,12 +198,14 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         def parted(entries: sparse.csr_array) -> tuple[Any, Any]:
             return hide(entries, self.validation_fraction, Stream(self._seed))
 
-        shown, hidden = zip(*(parted(own.states(x)) for own in codecs), strict=True)
-        data = sparse_data(sparse.hstack(shown, "csr"), rows, self.dtype)
-        fit_model(self, data, False, False)
-        machine = self._model(float_like(x)).machines()[-1]
+        shown = sparse.hstack([parted(own.states(x))[0] for own in codecs], "csr")
+        fit_model(self, sparse_data(shown, rows, self.dtype), False, False)
+        del shown  # What follows needs its memory.
         if Explicit in kinds and self.validation_fraction:
-            self._variance = fitted_variance(machine, shown[-1], hidden[-1], weights)
+            machine = self._model(float_like(x)).machines()[-1]
+            self._variance = fitted_variance(
+                machine, *parted(codecs[-1].states(x)), weights
+            )
         if Implicit in kinds:
             self._uptake = fit_uptake(
                 self._implicit(float_like(x)), x, *parted(x), weights
