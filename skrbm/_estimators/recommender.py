@@ -30,7 +30,7 @@ from skrbm._inference import ranking
 from skrbm._inference.ratings import fitted_variance, hide, hide_by_user
 from skrbm._models.ratings import OverAll, SideBySide, owners
 from skrbm._objectives.ratings import RatingLikelihood
-from skrbm._objectives.uptake import Tastes, fit_uptake
+from skrbm._objectives.uptake import Tastes, Uptake, fit_uptake
 from skrbm._random import RandomStateLike, Stream
 from skrbm._rows import Dataset, Rows
 from skrbm._training import auto
@@ -193,7 +193,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         ]
         self._constants = [dict(vars(codec)) for codec in codecs]
         self.intercept_visible_ = self._constants[-1].pop("intercepts")
+        # Until the machines are trained, as a callback sees them, they count in full.
         self._percentiles, self._variance = percentiles(x, weights), 1.0
+        self._uptake = Uptake.of(x, weights, rank=0)
 
         def parted(entries: sparse.csr_array) -> tuple[Any, Any]:
             return hide(entries, self.validation_fraction, Stream(self._seed))
@@ -360,9 +362,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
                [2]])
         """
         self._check_fitted()
-        n_items, parts = check_count(n_items, "n_items"), [self.components_.T]
-        if self.feedback_ != "explicit":
-            parts.append(self._uptake.item_vectors())
+        n_items = check_count(n_items, "n_items")
+        parts = [self.components_.T, self._uptake.item_vectors()]
         vectors, asked = ranking.directions(parts), None
         if isinstance(items, str) or not np.iterable(items) or not (items := [*items]):
             raise ValueError(

@@ -31,8 +31,10 @@ RESTART_PERIOD = 5
 #: Along a direction in which the rows vary more than this, all the couplings step
 #: together and would overshoot. So steps there are scaled by this over that variance.
 MAX_VARIANCE = 0.5
-#: The most such directions, and the rows that they are measured on.
-N_DIRECTIONS, N_MEASURED_ROWS = 32, 2048
+#: The most such directions.
+N_DIRECTIONS = 32
+#: The rows that they are measured on.
+N_MEASURED_ROWS = 2048
 
 
 @dataclass

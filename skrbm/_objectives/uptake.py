@@ -80,19 +80,15 @@ class Uptake:
         """
         total = shown.nnz / max(hidden.nnz, 1)
         kept = slice(None, None, shown.nnz // MAX_ENTRIES + 1)
-        shown, hidden, roots = (
-            shown[kept],
-            hidden[kept],
-            np.sqrt(weights[kept])[:, None],
-        )
+        shown, hidden = shown[kept], hidden[kept]
+        roots = np.sqrt(weights[kept])[:, None]
         users = [roots * own for own in self._users(rbm, shown)]
         targets, tried = (roots * scales(shown))[owners(hidden), 0], []
         by_user = [[a.T @ b for b in users] for a in users]
         # The ridges that are tried are the variances at places 0, 1, 3, 7 and on.
         for k in 2 ** np.arange(len(self.variances).bit_length()) - 1:
-            own = replace(
-                self, ridge=max(self.variances[k], 1e-6 * self.variances[0]) or 1.0
-            )
+            ridge = max(self.variances[k], 1e-6 * self.variances[0]) or 1.0
+            own = replace(self, ridge=ridge)
             terms = list(zip(users, items := own._items(rbm), strict=True))
             pulls = np.array([products_at(*term, hidden) @ targets for term in terms])
             # The sums run over all cells, less those of the items that a user has.
@@ -129,11 +125,7 @@ class Uptake:
     def _kept(self) -> np.ndarray:
         return self.variances / (self.variances + self.ridge)
 
-    def _users(
-        self,
-        rbm: Tastes,
-        x: sparse.csr_array,
-    ) -> list[np.ndarray]:
+    def _users(self, rbm: Tastes, x: sparse.csr_array) -> list[np.ndarray]:
         """The users' factors of each term of the `gains`."""
         s, h = scales(x).astype(float), rbm.machine.mean_hidden(rbm.codec.states(x))
         entries = np.ones(x.nnz), 2 * liking(x.data, rbm.percentiles) - 1
@@ -147,13 +139,9 @@ class Uptake:
     def _items(self, rbm: Tastes) -> list[np.ndarray]:
         # An item is no evidence for itself, so its coupling to the rest is stronger.
         slack = 1 - self.axes**2 @ self._kept()
-        lateral, popularity = (
-            self.axes * self._kept() / slack[:, None],
-            self.popularity[:, None],
-        )
-        hidden = np.column_stack(
-            [rbm.machine.weights, rbm.machine.visible_means]
-        ).astype(float)
+        lateral = self.axes * self._kept() / slack[:, None]
+        hidden = np.c_[rbm.machine.weights, rbm.machine.visible_means].astype(float)
+        popularity = self.popularity[:, None]
         return [popularity, popularity, lateral, lateral, hidden]
 
 
@@ -165,12 +153,14 @@ def fit_uptake(
     weights: np.ndarray,
 ) -> Uptake:
     """For the users `x`, of whose entries the `rbm` has learnt those `shown`."""
-    rank, task = MIN_RANK, (rbm, shown, hidden, weights)
+    # As many axes as users would span their rows, and so give those away.
+    most = min(MAX_RANK, max(x.shape[0] // 2, 2), 2 * x.shape[1])
+    rank, task = min(MIN_RANK, most), (rbm, shown, hidden, weights)
     if not hidden.nnz:
         return Uptake.of(x, weights, rank)
     gain, best = (trial := Uptake.of(shown, weights, rank)).weighed(*task)
     before = trial.cut(rank // 2).weighed(*task)[0]
-    most = min(MAX_RANK, MAX_FACTORS // max(x.shape), 2 * min(x.shape))
+    most = min(most, MAX_FACTORS // max(x.shape))
     while gain > (1 + MIN_GAIN) * before and 2 * rank <= most:
         before, (gain, trial) = gain, Uptake.of(shown, weights, 2 * rank).weighed(*task)
         if gain > before:

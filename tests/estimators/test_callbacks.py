@@ -105,6 +105,14 @@ def test_a_pipeline_passes_its_callbacks_on():
     assert (log.events.count("setup"), log.events.count("epoch>")) == (1, 4)
 
 
+def test_an_epochs_recommender_can_be_scored():
+    (_, X, _), log = fitted("RBMRecommender"), Answers()
+    small("RBMRecommender").set_callbacks(log).fit(X)
+    scores = [event[0].score(X) for event in log.events if isinstance(event, tuple)]
+    assert len(scores) == 3
+    assert min(scores) > 0
+
+
 def test_scikit_learns_monitor_scores_each_epoch():
     option = "scoring_train" if IS_ROUTED else "scoring"
     monitor = callback.ScoringMonitor(**{option: "neg_log_loss"})

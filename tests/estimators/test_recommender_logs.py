@@ -124,6 +124,12 @@ def test_implicit_feedback_adds_repeats_up_and_gives_a_new_user_popularity():
     assert chance == pytest.approx(np.mean(stars()[:, 0] > 0))
 
 
+def test_the_axes_do_not_span_the_rows_of_a_few_users():
+    X = stars()[:40] > 0
+    axes = quick(None).fit(X)._uptake.axes
+    assert np.all(np.linalg.norm(X - X @ axes @ axes.T, axis=1) > 0.1)
+
+
 def test_ids_may_mix_text_and_numbers():
     log = log_of(stars())
     log["item"] = [k if k % 2 else f"x{k}" for k in log["item"]]
