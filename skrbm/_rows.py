@@ -151,9 +151,9 @@ class Rows:
         """The rows where the boolean array `which` is true."""
         return Rows(*(x[which] for x in vars(self).values()))
 
-    def in_pieces(self, n_more: int) -> "Rows":
-        """With repeated rows cut into their copies, or into about `n_more` groups."""
-        n_pieces = -(-self.counts // -(-len(self) // n_more))
+    def in_pieces(self, n_groups: int) -> "Rows":
+        """With repeated rows cut into their copies, or into about `n_groups`."""
+        n_pieces = -(-self.counts // -(-len(self) // n_groups))
         whole = self.select(np.repeat(np.arange(len(n_pieces)), n_pieces))
         places = np.arange(n_pieces.sum()) - np.repeat(
             np.cumsum(n_pieces) - n_pieces, n_pieces

@@ -18,7 +18,7 @@ from skrbm._columns.reading import Table, read_table
 from skrbm._estimators.reading import read_entries
 
 #: Stands for a rating of 0, since in a matrix that means "not rated".
-ZERO = float(np.finfo(np.float32).tiny)
+ZERO_RATING = float(np.finfo(np.float32).tiny)
 #: A log has columns of users, items, ratings, times and a few more.
 MAX_LOG_COLUMNS = 8
 #: A column of so many different whole numbers, few of them 0, may hold ids.
@@ -52,7 +52,7 @@ def read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
     if reset:
         _warn_of_repeats(n_repeats, "sum them by user and item")
     # A rating of 0 is an entry, but no clicks are none.
-    x.data[x.data == 0] = ZERO * (estimator.feedback_ != "implicit")
+    x.data[x.data == 0] = ZERO_RATING * (estimator.feedback_ != "implicit")
     x.eliminate_zeros()
     return x
 

@@ -318,11 +318,12 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         (x, log, _), n_items = self._ratings(X), check_count(n_items, "n_items")
         refuse_result((x.shape[0], 2 * n_items), np.empty(0))
         ranker = self._ranker(float_like(x))
-        had = log.unrated(self._catalogue[0]) if log else x
+        unrated = log.unrated(self._catalogue[0]) if log else None
 
         def merits(users: np.ndarray) -> np.ndarray:
             scores = ranker(x[users])
-            scores[had[users].nonzero()] = -np.inf
+            if unrated is not None:
+                scores[unrated[users].nonzero()] = -np.inf
             return scores
 
         found = ranking.best(merits, x.shape, n_items)
@@ -438,9 +439,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _scorer(self, like: Array, index: int) -> Scorer:
         """What the machine of this `index` predicts of every item, for some users."""
-        machine, codec = self._model(like).machines()[index], self._codecs()[index]
-        if isinstance(codec, Implicit):
+        if isinstance(codec := self._codecs()[index], Implicit):
             return self._uptake.scorer(self._implicit(like))
+        machine = self._model(like).machines()[index]
 
         def scores(x: sparse.csr_array) -> np.ndarray:
             means = machine.mean_visible(x, machine.mean_hidden(codec.states(x)))

@@ -30,7 +30,7 @@ PRIOR_PERIOD = 20
 RESTART_PERIOD = 5
 #: Along a direction in which the rows vary more than this, all the couplings step
 #: together and would overshoot. So steps there are scaled by this over that variance.
-MAX_VARIANCE = 0.5
+UNDAMPED_VARIANCE = 0.5
 #: The most such directions.
 N_DIRECTIONS = 32
 #: The rows that they are measured on.
@@ -72,8 +72,8 @@ class GeneralLikelihood(Likelihood):
         rows = data.draw(N_MEASURED_ROWS, self.stream.generator())
         rows = np.nan_to_num(rows - self.model.visible.means)
         variances, axes = principal(rows[:, : data.width - self.n_hidden], N_DIRECTIONS)
-        is_wide = variances > MAX_VARIANCE
-        return axes[:, is_wide] * (1 - MAX_VARIANCE / variances[is_wide]) ** 0.5
+        is_wide = variances > UNDAMPED_VARIANCE
+        return axes[:, is_wide] * (1 - UNDAMPED_VARIANCE / variances[is_wide]) ** 0.5
 
     def measure(self, data: Data, seed: int) -> Measure:
         def measure(parameters: dict[str, Array]) -> dict[str, float]:

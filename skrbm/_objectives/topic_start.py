@@ -10,8 +10,10 @@ from scipy import sparse
 
 from skrbm._models.replicated import ReplicatedSoftmax, lengths
 
-#: The most documents that are factorised, and the rounds of that.
-N_DOCUMENTS, N_ROUNDS = 4096, 40
+#: The most documents that are factorised.
+N_DOCUMENTS = 4096
+#: The rounds of that factorisation.
+N_ROUNDS = 40
 #: The words that a topic adds when it is on, over those that a document has anyway.
 #: With more, topics are read more easily and predict words less well.
 TOPIC_SHARE = 0.3

@@ -19,10 +19,12 @@ from skrbm._arrays import principal
 from skrbm._columns.ratings import Implicit, liking
 from skrbm._models.ratings import OverAll, owners, products_at, scales, with_entries
 
-#: The principal axes that the couplings have at first, and at most.
-MIN_RANK, MAX_RANK = 128, 1024
-#: They are doubled while the last doubling has explained this share more.
-MIN_GAIN = 0.1
+#: The principal axes that the couplings have at first.
+MIN_RANK = 128
+#: The most that they have.
+MAX_RANK = 1024
+#: They are doubled while the last doubling removed this share more held-out error.
+MIN_DOUBLING_GAIN = 0.1
 #: They are not doubled past this many factors for all users or for all items.
 MAX_FACTORS = 2**25
 #: Users are skipped evenly, so that the terms are weighed on at most this many entries.
@@ -161,7 +163,7 @@ def fit_uptake(
     gain, best = (trial := Uptake.of(shown, weights, rank)).weighed(*task)
     before = trial.cut(rank // 2).weighed(*task)[0]
     most = min(most, MAX_FACTORS // max(x.shape))
-    while gain > (1 + MIN_GAIN) * before and 2 * rank <= most:
+    while gain > (1 + MIN_DOUBLING_GAIN) * before and 2 * rank <= most:
         before, (gain, trial) = gain, Uptake.of(shown, weights, 2 * rank).weighed(*task)
         if gain > before:
             best, rank = trial, 2 * rank
