@@ -18,7 +18,6 @@ from skrbm._backends.numba_kernels import (
 from skrbm._backends.numba_kernels._random import draw_uniform
 from skrbm._columns.categories import match_categories
 from skrbm._columns.reals import standardize
-from skrbm._inference.jumps import steps_with_jump
 from skrbm._inference.path import anneal_from_anchors
 from skrbm._inference.pseudo import flip_gains
 from skrbm._models.centering import center_gradient
@@ -52,7 +51,6 @@ KERNELS = {
     _truncated.sample_truncated: truncated_gaussian.sample_truncated,
     gibbs_steps: sweeps.gibbs_steps,
     chain_steps: sweeps.chain_steps,
-    steps_with_jump: sweeps.steps_with_jump,
     anneal_from_anchors: sweeps.anneal_from_anchors,
     adam_step: steps.adam_step,
     center_gradient: steps.center_gradient,

@@ -1,5 +1,6 @@
 """Which Gibbs steps the kernel of `numba_kernels.sweeps` takes, and its arguments."""
 
+import math
 from functools import partial
 from inspect import unwrap
 from typing import Any
@@ -9,8 +10,7 @@ import numpy as np
 
 from skrbm._backends.numba_kernels import sweeps
 from skrbm._backends.numba_kernels._threads import thread_limit, together
-from skrbm._backends.numba_kernels.products import aligned
-from skrbm._inference import jumps
+from skrbm._backends.numba_kernels.products import MIN_WEIGHTS, aligned
 from skrbm._inference import path as paths
 from skrbm._models import restricted
 from skrbm._models.layer import Layer
@@ -27,7 +27,10 @@ MAX_DENSE_WEIGHTS = 2**16
 #: The most multiplications in one call of the kernel, since Ctrl-C must wait for it.
 CALL_WORK = 2**32
 #: A run gets one thread for each so many multiplications.
-THREAD_WORK = 2**26
+THREAD_WORK = 2**24
+#: Layers of bits gain only by its threads, and so wait for the compiler only for a run
+#: of this many multiplications.
+MIN_BIT_WORK = 2**33
 
 _LAYOUTS: WeakKeyDictionary[Layer, Any] = WeakKeyDictionary()
 _FORMULAS = "sample", "log_normalizer", "energy"
@@ -36,7 +39,7 @@ _FORMULAS = "sample", "log_normalizer", "energy"
 def gibbs_steps(
     v: np.ndarray, model: RBM, n_steps: int, stream: Stream, free: Any
 ) -> np.ndarray:
-    if not (n_steps and _suits(model, v, model.visible)):
+    if not (_pays(model, len(v) * n_steps) and _suits(model, v, model.visible)):
         return unwrap(restricted.gibbs_steps)(v, model, n_steps, stream, free)
     job = _Job(model, np.array(v, order="C"), np.ones(n_steps + 1))
     if free is not None:
@@ -45,29 +48,15 @@ def gibbs_steps(
 
 
 def chain_steps(h: np.ndarray, model: RBM, n_steps: int, stream: Stream) -> np.ndarray:
-    if not _suits(model, h, model.hidden):
+    if not (_pays(model, len(h) * n_steps) and _suits(model, h, model.hidden)):
         return unwrap(restricted.chain_steps)(h, model, n_steps, stream)
     return _Job.from_hidden(model, h, n_steps).run(stream)
-
-
-def steps_with_jump(
-    h: np.ndarray, model: RBM, n_steps: int, features: np.ndarray, stream: Stream
-) -> np.ndarray:
-    if not _suits(model, h, model.hidden):
-        return unwrap(jumps.steps_with_jump)(h, model, n_steps, features, stream)
-    layer, fields = model.visible, jumps.fields_at(model, features)
-    job, totals = _Job.from_hidden(model, h, n_steps), np.zeros(len(fields), h.dtype)
-    for block, columns in zip(layer.blocks, layer.columns, strict=True):
-        if not block._is_real:
-            totals += block.log_normalizer(fields[:, columns]).sum(axis=1)
-    job.jump = fields, totals
-    return job.run(stream)
 
 
 def anneal_from_anchors(
     v: np.ndarray, anchors: np.ndarray, path: Any, betas: np.ndarray, stream: Stream
 ) -> tuple[Any, ...]:
-    if not _suits(model := path.model, v, model.visible):
+    if (model := path.model).visible.is_binary() or not _suits(model, v, model.visible):
         return unwrap(paths.anneal_from_anchors)(v, anchors, path, betas, stream)
     job, above = _Job(model, np.array(v, order="C"), betas.copy()), path.hidden_fields
     squares = job.machine.precision[:, None] * (1 - path.scales.T) / 2
@@ -99,6 +88,13 @@ def _layout(layer: Layer) -> tuple[np.ndarray, np.ndarray, float] | None:
     return np.array(blocks, np.intp), np.concat(bounds).astype(np.uint64), n_entries
 
 
+def _pays(model: RBM, n_sweeps: int) -> bool:
+    """Whether plain steps gain enough by the kernel, which is slow to compile."""
+    n_weights = math.prod(model.shape)
+    least = MIN_BIT_WORK if model.visible.is_binary() else 1
+    return n_weights > MIN_WEIGHTS and n_weights * n_sweeps >= least
+
+
 def _suits(model: RBM, x: np.ndarray, layer: Layer) -> bool:
     """Whether the kernel is for this model, and `x` is states of its `layer`."""
     if type(model) is not RBM:
@@ -111,7 +107,6 @@ def _suits(model: RBM, x: np.ndarray, layer: Layer) -> bool:
         and weights.flags.c_contiguous
         and len(hidden.blocks) == 1
         and hidden.is_binary()
-        and not visible.is_binary()  # Those would wait for the compiler, to no gain.
     ):
         return False
     if visible not in _LAYOUTS:
@@ -127,7 +122,6 @@ class _Job:
     """Steps on the rows `v`, in place. An attribute that is set asks for more."""
 
     free = np.empty((0, 0), bool)
-    jump = np.empty((0, 0), np.float32), np.empty(0, np.float32)
     #: The bits to start from.
     h: np.ndarray | None = None
     #: Each row's anchor, which changes in place, and where its gain goes.
@@ -149,7 +143,9 @@ class _Job:
         self.machine = sweeps.Machine(weights, rows, b, precision, *layout)
         row, none = precision[None], precision[:0]
         self.anchors = sweeps.Anchors(c[None], row, row, row, none, none, row[None])
-        self.v, self.betas, self.n_blocks = v, betas, -(-len(v) // HEIGHT)
+        # A batch is cut in two, for two threads, if each half can use the look-up.
+        self.n_blocks = max(-(-len(v) // HEIGHT), min(2 * len(v) // HEIGHT, 2))
+        self.v, self.betas = v, betas
 
     @classmethod
     def from_hidden(cls, model: RBM, h: np.ndarray, n_steps: int) -> "_Job":
@@ -174,17 +170,15 @@ class _Job:
             own = slice(k * n_rows // self.n_blocks, (k + 1) * n_rows // self.n_blocks)
             buffers = sweeps.Buffers.of(own.stop - own.start, *sizes)
             buffers.anchors[:] = self.annealed[0][own] if self.annealed else 0
-            buffers.numbers[0], counter = 0, stream.counter
+            buffers.gains[:], counter = 0, stream.counter
             if self.h is not None:
                 buffers.h[...] = self.h[own]
             arrays = machine, self.anchors, buffers, self.v[own], self.free[own]
             for done in range(0, len(self.betas) - 1, most):
-                start = (
-                    (*_Job.jump, False) if done else (*self.jump, self.h is not None)
-                )
                 betas, seed = self.betas[done : done + most + 1], np.uint64(stream.seed)
-                counter = sweeps.run(*arrays, *start, betas, own.start, seed, counter)
+                steps = self.h is not None and not done, betas, own.start, seed
+                counter = sweeps.run(*arrays, *steps, counter)
             if self.annealed:
                 anchors, gains = self.annealed
-                anchors[own], gains[own] = buffers.anchors, buffers.numbers[0]
+                anchors[own], gains[own] = buffers.anchors, buffers.gains
         return counter

@@ -53,6 +53,11 @@ class Task:
 _CURRENT: ContextVar[Task | None] = ContextVar("task", default=None)
 
 
+def is_watched() -> bool:
+    """Whether a training would now report to callbacks."""
+    return _CURRENT.get() is not None
+
+
 @contextmanager
 def _as_current(task: Task | None) -> Iterator[None]:
     token = _CURRENT.set(task)

@@ -39,6 +39,9 @@ from skrbm._estimators.parameters import MASKED, Constraints
 from skrbm._estimators.reading import checked_table
 from skrbm._estimators.wrapper import hold_out, ordered_rows, read_values, train_on
 from skrbm._inference import posterior
+from skrbm._inference.posterior.kept_states import OverKeptStates
+from skrbm._inference.posterior.modes import OverModes
+from skrbm._models.restricted import RBM
 from skrbm._random import RandomStateLike, Stream, draw_seed
 from skrbm._rows import Rows
 from skrbm._training import auto
@@ -235,9 +238,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         self._blend: Blend = blend.with_shapes(self._lines, values, rows)
 
     def _rbm_means(self, x: np.ndarray) -> np.ndarray:
-        return to_numpy(
-            self.rbm_._means(as_like(x, float_like(self._fitted_like(), "float64")))
-        )
+        rbm, x = self.rbm_, as_like(x, float_like(self._fitted_like(), "float64"))
+        return to_numpy(rbm._map(x, lambda *a: rbm._codec.numbers(_unit_means(*a))))
 
     def _table(self, X: Any, reset: bool) -> Table:
         return without(checked_table(self, X, reset), self.missing_values)
@@ -288,7 +290,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             if stream:
                 own = gather_rows(draws, rows, HOST)
                 return blend.draws(lines, stream.generator(), x, own)
-            means = to_numpy(posterior.means(model, states(rows))[0])
+            means = to_numpy(_unit_means(model, states(rows)))
             return blend.means(lines, rbm._codec, x, means)
 
         width = max(lines.units[-1].stop, rbm._width())
@@ -406,6 +408,13 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         super().__setstate__(state)
         if (had_missing := state.get("indicator_")) is not None:
             self.indicator_ = _indicator(had_missing)
+
+
+def _unit_means(model: RBM, v: Array) -> Array:
+    """Those of the visible units, given each row's observed cells."""
+    return posterior.means(
+        model, v, OverModes if model.weighs_modes else OverKeptStates
+    )[0]
 
 
 def _indicator(had_missing: Any) -> Any:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -10,13 +11,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skrbm._arrays import HOST, Array, gather_rows, row_blocks
+from skrbm._arrays import HOST, Array, gather_rows, row_blocks, side_by_side
 from skrbm._columns.kinds import given_types
 from skrbm._columns.lines import Lines
 from skrbm._columns.oddness import Judge, refuse_custom
 from skrbm._columns.verdicts import Scale, known_rows, threshold
 from skrbm._compat import Interval
 from skrbm._estimators.base import on_a_draft, on_a_snapshot
+from skrbm._estimators.callbacks import is_watched
 from skrbm._estimators.checks import host_weights
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.mixed import MixedRBM
@@ -157,14 +159,19 @@ class RBMOutlierDetector(OutlierMixin, Wrapper):
     def _train(self, blank: MixedRBM, values: Array, rows: Rows) -> None:
         """Fit an RBM and its judge for each fold. All share the codec of `blank`."""
         hashes = row_keys(blank, values, rows.indices)
-        self._rbms, self._judges = [], []
-        for k in range(N_JUDGES):
+
+        def fold(k: int) -> tuple[MixedRBM, Judge]:
             rbm, own = copy.copy(blank), known_rows(rows, hashes, k, N_JUDGES)
             train_on(rbm, values, own.spread(values.shape[0]), auto.cells)
             lines = Lines.blank(values, rbm._codec.kinds, own)
             lines = lines.tuned(values, *hold_out(own)).fitted(values, own)
-            self._judges.append(Judge.of(rbm._codec, lines, values, own))
-            self._rbms.append(rbm)
+            return rbm, Judge.of(rbm._codec, lines, values, own)
+
+        tasks = [partial(fold, k) for k in range(N_JUDGES)]
+        # Progress and callbacks tell of one training at a time.
+        in_turn = self.verbose or is_watched()
+        folds = [task() for task in tasks] if in_turn else side_by_side(values, tasks)
+        self._rbms, self._judges = map(list, zip(*folds, strict=True))
         self.rbm_ = self._rbms[0]
 
     def _oddness(

@@ -9,7 +9,7 @@ Other units, such as a label, can tell the clusters apart too. So half of the of
 correction.
 """
 
-from skrbm._arrays import Array, device, namespace, tunable
+from skrbm._arrays import Array, device, namespace
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 
@@ -17,22 +17,10 @@ from skrbm._random import Stream
 MAX_ROWS = 32
 
 
-@tunable
-def steps_with_jump(
-    h: Array, model: RBM, n_steps: int, features: Array, stream: Stream
-) -> Array:
-    """`RBM.run_chains`, with a jump after the first step."""
-    v = jump(model, model.run_chains(h, 1, stream), features, stream)
-    return model.gibbs(v, n_steps - 1, stream)
-
-
-def fields_at(model: RBM, features: Array) -> Array:
-    return model.visible_field(features[: min(features.shape[0], MAX_ROWS), :])
-
-
 def jump(model: RBM, v: Array, features: Array, stream: Stream) -> Array:
     """`v` after one offer each; `features` are the hidden means of some data rows."""
-    xp, layer, fields = namespace(v), model.visible, fields_at(model, features)
+    xp, layer = namespace(v), model.visible
+    fields = model.visible_field(features[: min(features.shape[0], MAX_ROWS), :])
     n_rows, coins = fields.shape[0], stream.uniform(v[:, :1])
     # Chain i goes between the rows i and i + 1, in a direction of its own.
     rows = xp.arange(v.shape[0], device=device(v))

@@ -9,6 +9,9 @@ from skrbm._rows import Rows
 
 #: The ridges that are tried in turn, as multiples of the units over the rows.
 RIDGES = 4.0 ** np.arange(1, -11, -1)
+#: The least ridge. Where columns are exactly collinear, EM's rounding errors are the
+#: machine's precision over the ridge, and must stay far under the ridge itself.
+MIN_RIDGE = 1e-6
 #: The further ridges that are then tried on the units that bend a line.
 BEND_RIDGES = 0.1, 100.0
 #: The rounds of EM for each ridge, which go on from the last one's. A sparse column
@@ -80,6 +83,7 @@ class RidgeSearch(NamedTuple):
         return weights @ np.log(self._errors(trial)) / (weights.sum() + 1e-30)
 
     def _trial(self, normal: Normal, ridges: np.ndarray) -> Trial:
+        ridges = np.maximum(ridges, MIN_RIDGE)
         shares = self.rows.weights / self.rows.weights.sum()
         least = np.min(shares @ ~np.isnan(self.states), initial=1)
         for _ in range(round(MIN_ROUNDS / max(least, MIN_ROUNDS / MAX_ROUNDS))):

@@ -56,7 +56,7 @@ class Objective(ABC):
     def survey(self, states: Array, stream: Stream) -> None:  # noqa: B027
         """Look at the `states` that the next few batches are cut from."""
 
-    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:  # noqa: B027
+    def anticipate(self, states: Array, stream: Stream) -> None:  # noqa: B027
         """Do, in place, what is cheaper for the `states` of several batches at once."""
 
     @abstractmethod

@@ -44,7 +44,7 @@ class DeepLikelihood(RBMLikelihood):
     def _drawn(self, v: Array, model: Model, stream: Stream, n_wanted: int) -> Array:
         return mean_field(cast(RBM, model), v, self.n_clamped_steps)
 
-    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
+    def anticipate(self, states: Array, stream: Stream) -> None:
         """Every row has unknown units, whose means must not be drawn as bits."""
 
     def contrast(self, positive: Phase, stream: Stream) -> dict[str, Array]:

@@ -94,8 +94,9 @@ class Labeled(RBMLikelihood):
         gradients["hidden_bias"] += xp.sum(by_field, axis=0)
         gradients["visible_bias"][view.n_inputs :] += xp.sum(errors, axis=0)
 
-    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
-        """Nothing, since `complete` draws a missing label better."""
+    def anticipate(self, states: Array, stream: Stream) -> None:
+        if not self.has_unlabeled:  # A drawn label must not pass for a given one.
+            super().anticipate(states, stream)
 
     def complete(
         self, batch: Array, stream: Stream, model: Model | None = None

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from skrbm._arrays import Array, namespace, on_one_thread
+from skrbm._arrays import Array, namespace
 from skrbm._objectives.base import Objective
 from skrbm._random import Stream
 from skrbm.optimizers._base import Optimizer
@@ -16,7 +15,7 @@ from skrbm.optimizers._base import Optimizer
 #: model changes little over them.
 N_BATCHES_AHEAD = 8
 #: The multiplications in a product from which BLAS gains by a second thread.
-MIN_SHARED_WORK = 2**23
+MIN_SHARED_WORK = 2**26
 
 
 @dataclass
@@ -42,21 +41,17 @@ class Learner:
     def run(self, states: Array, rates: np.ndarray, stream: Stream) -> None:
         """Cut `states` into as many equal batches as there are `rates`, and learn."""
         size = states.shape[0] // len(rates)
-        task = partial(self._run, states, size, rates, stream)
-        task() if self.shares_products(size) else on_one_thread(states, task)
+        for i, rate in enumerate(rates.tolist()):
+            if not i % N_BATCHES_AHEAD:
+                end = min(i + N_BATCHES_AHEAD, len(rates)) * size
+                ahead = states[i * size : end, :]
+                self.objective.anticipate(ahead, stream)
+            self.update(states[i * size : (i + 1) * size, :], rate, stream)
 
     def shares_products(self, batch_size: int) -> bool:
         """Whether its updates use BLAS's threads."""
         n_weights = sum(math.prod(x.shape) for x in self.objective.parameters.values())
         return batch_size * n_weights >= MIN_SHARED_WORK
-
-    def _run(self, states: Array, size: int, rates: np.ndarray, stream: Stream) -> None:
-        for i, rate in enumerate(rates.tolist()):
-            if not i % N_BATCHES_AHEAD:
-                end = min(i + N_BATCHES_AHEAD, len(rates)) * size
-                ahead = states[i * size : end, :]
-                self.objective.anticipate(ahead, size, stream)
-            self.update(states[i * size : (i + 1) * size, :], rate, stream)
 
     def update(self, batch: Array, rate: float | Array, stream: Stream) -> None:
         """One step."""

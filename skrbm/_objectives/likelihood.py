@@ -324,12 +324,12 @@ class RBMLikelihood(Likelihood):
 
         return measure
 
-    def anticipate(self, states: Array, batch_size: int, stream: Stream) -> None:
-        """Draw the missing values, if so few rows have any that they are one batch."""
+    def anticipate(self, states: Array, stream: Stream) -> None:
+        """Draw the missing values."""
         if self.has_missing and on_host(states):
-            rows = np.flatnonzero(np.isnan(states).any(axis=1))
-            if 0 < len(rows) <= batch_size:
-                states[rows] = self.complete(states[rows], stream)
+            own = states[:, : self.model.visible.size]
+            if len(rows := np.flatnonzero(np.isnan(own).any(axis=1))):
+                own[rows] = self.complete(own[rows], stream)
 
     def untrained_error(self, data: Dataset, seed: int) -> float | None:
         layer = self.model.visible

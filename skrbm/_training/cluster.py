@@ -95,7 +95,7 @@ class Rounds:
         self._collect([data.submit(_on, *task) for task in tasks])
         assign(objective.parameters, self.replicas[0].objective.parameters)
 
-    def between(self, task: Callable[[], Any]) -> Any:
+    def on_threads(self, task: Callable[[], Any]) -> Any:
         return task()
 
     def measure(self) -> Measure:

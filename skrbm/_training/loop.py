@@ -48,7 +48,7 @@ def train(
     updates = _start(objective, data, settings, state)
     measure, parameters = updates.measure(), objective.parameters
     untrained = partial(objective.untrained_error, data, state.seed)
-    first_error = None if settings.streaming else updates.between(untrained)
+    first_error = None if settings.streaming else updates.on_threads(untrained)
     monitor = Monitor(name, settings, first_error, verbose)
     watcher = watcher or Watcher()
 

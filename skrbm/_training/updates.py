@@ -59,10 +59,10 @@ class Updates:
 
     def measure(self) -> Measure:
         measure = self.learner.objective.measure(self.data, self.state.seed)
-        return lambda parameters: self.between(partial(measure, parameters))
+        return lambda parameters: self.on_threads(partial(measure, parameters))
 
-    def between(self, task: Callable[[], Any]) -> Any:
-        """A task between updates. BLAS's threads, once woken, spin for 0.1 seconds."""
+    def on_threads(self, task: Callable[[], Any]) -> Any:
+        """A task with the updates' threads. BLAS's spin for 0.1 s once woken."""
         if self.learner.shares_products(self.settings.batch_size):
             return task()
         return on_one_thread(self.data.like, task)
@@ -91,10 +91,12 @@ class Updates:
         rates = settings.rates(state.n_updates, n_batches) * share
         numbers = state.n_updates - state.optimizer_start + np.arange(n_batches)
         rates = settings.optimizer._corrected(rates, numbers + 1)
-        states = self.data.states(indices)
-        self.learner.objective.survey(states, self.stream)
-        self.learner.run(states, rates, self.stream)
-        self.learner.objective.constrain()
+        self.on_threads(partial(self._update, self.data.states(indices), rates))
         state.n_updates += n_batches
         state.n_rows += len(indices)
         return n_batches
+
+    def _update(self, states: Array, rates: np.ndarray) -> None:
+        self.learner.objective.survey(states, self.stream)
+        self.learner.run(states, rates, self.stream)
+        self.learner.objective.constrain()

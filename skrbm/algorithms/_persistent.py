@@ -9,7 +9,7 @@ import numpy as np
 from skrbm._arrays import Array, take
 from skrbm._compat import Interval, StrOptions
 from skrbm._inference.balance import LastStage
-from skrbm._inference.jumps import steps_with_jump
+from skrbm._inference.jumps import jump
 from skrbm._models.base import Model
 from skrbm._models.phase import Phase
 from skrbm._models.restricted import RBM
@@ -96,8 +96,9 @@ class PersistentContrastiveDivergence(Algorithm):
         self, model: Model, positive: Phase, state: State, n_steps: int, stream: Stream
     ) -> Phase:
         if self._offers_jumps(n_steps):
-            rbm = cast(RBM, model)
-            v = steps_with_jump(state["chains"], rbm, n_steps, positive.hidden, stream)
+            v = model.run_chains(state["chains"], 1, stream)
+            v = jump(cast(RBM, model), v, positive.hidden, stream)
+            v = model.gibbs(v, n_steps - 1, stream)
         else:
             v = model.run_chains(state["chains"], n_steps, stream)
         negative = model.phase(v)

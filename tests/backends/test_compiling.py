@@ -4,11 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
 
 import skrbm
 from skrbm._backends.numba_kernels import _threads
@@ -53,3 +56,36 @@ def test_kernels_get_threads_where_no_blas_can_be_found(monkeypatch):
     assert _threads.thread_limit() == joblib.cpu_count()
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "3")
     assert _threads.thread_limit() == 3
+
+
+def test_a_terminal_is_told_of_compiling_once_and_not_of_the_cache(tmp_path):
+    code = (
+        "import io, sys, numpy\n"
+        "from skrbm._backends.numba_kernels import bernoulli\n"
+        "class Terminal(io.StringIO): isatty = lambda _: True\n"
+        "sys.stderr = Terminal()\n"
+        "[bernoulli.sigmoid(numpy.zeros(1, x)) for x in 'fd']\n"
+        "print(sys.stderr.getvalue().count('compiling'))"
+    )
+    counts = [int(output(code, NUMBA_CACHE_DIR=str(tmp_path))) for _ in range(2)]
+    assert counts == [1, 0]
+
+
+def test_kernels_keep_the_threads_that_blas_gives_up():
+    with threadpool_limits(2, "blas"):
+        assert _threads.on_one_thread(None, _threads.thread_limit) == 2
+        assert _threads.side_by_side(None, [_threads.thread_limit] * 2) == [1, 1]
+
+
+def test_an_interruption_ends_a_long_task_on_another_thread():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    def train():
+        for _ in range(1000):
+            runs.append(_threads.on_one_thread(None, lambda: time.sleep(0.01)))
+
+    runs = []
+    with pytest.raises(KeyboardInterrupt):
+        _threads.together([interrupt, train])
+    assert len(runs) < 1000

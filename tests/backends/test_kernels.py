@@ -28,8 +28,9 @@ precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
 @pytest.fixture(autouse=True)
-def kernels_for_small_doubles(monkeypatch):
+def kernels_for_small_arrays(monkeypatch):
     monkeypatch.setattr(products, "MIN_DOUBLE_WORK", products.MIN_WORK)
+    monkeypatch.setattr(products, "MIN_WEIGHTS", 0)
 
 
 def read_only(x):

@@ -1,4 +1,4 @@
-"""The kernel for Gibbs steps and jumps draws what the array code does."""
+"""The kernel for Gibbs steps draws what the array code does."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,13 @@ from numpy.testing import assert_array_equal
 
 from skrbm._backends import sweeps
 from skrbm._inference.anchors import Anchors
-from skrbm._inference.jumps import steps_with_jump
 from skrbm._inference.path import Path, anneal_from_anchors
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
 from skrbm.units import Bernoulli, Gaussian, Softmax, TruncatedGaussian
 
 LAYERS = {
+    "bits": [(Bernoulli(), 37)],
     "reals": [(Gaussian(), 5)],
     "groups": [(Softmax([3, 40, 1, 7]), 51)],
     "labelled bits": [(Bernoulli(), 37), (Softmax(3), 3)],
@@ -22,9 +22,14 @@ CALLS = {
     "gibbs": lambda m, v, h, s: m.gibbs(v, 3, s),
     "clamped": lambda m, v, h, s: m.gibbs(v, 2, s, np.arange(v.shape[1]) < 3),
     "chains": lambda m, v, h, s: m.run_chains(h, 2, s),
-    "jumps": lambda m, v, h, s: steps_with_jump(h, m, 3, m.mean_hidden(v[:40]), s),
     "annealing": lambda m, v, h, s: annealed(m, v, h, s),
 }
+
+
+@pytest.fixture(autouse=True)
+def _for_any_size(monkeypatch):
+    monkeypatch.setattr(sweeps, "MIN_WEIGHTS", 0)
+    monkeypatch.setattr(sweeps, "MIN_BIT_WORK", 1)
 
 
 def annealed(model, v, h, stream):

@@ -358,3 +358,25 @@ def test_categories_follow_their_lines_where_the_rbm_has_learnt_nothing():
     imputer = RBMImputer(**QUICK).fit(X[:300])
     filled = imputer.transform(X[300:].assign(kind=None))
     assert np.mean(filled[:, 3] == X["kind"][300:]) > 0.85
+
+
+def test_a_row_that_lacks_all_that_tells_clusters_apart_gets_their_mean():
+    generator = np.random.default_rng(0)
+    is_high = generator.random((900, 1)) < 0.3
+    X = np.c_[8 * is_high + generator.normal(size=(900, 5)), generator.random(900)]
+    imputer = RBMImputer(random_state=0).fit(X)
+    imputer._blend.shares[:] = 1  # The lines alone would give that mean.
+    rows = np.c_[np.full((50, 5), np.nan), generator.random(50)]
+    assert imputer.transform(rows)[:, :5].mean() == pytest.approx(
+        X[:, 0].mean(), abs=0.5
+    )
+    rows[:, 0] = 8
+    assert imputer.transform(rows)[:, 1:5].mean() == pytest.approx(8, abs=0.5)
+
+
+def test_exactly_collinear_columns_leave_the_lines_well_conditioned():
+    generator = np.random.default_rng(0)
+    X = np.hstack([np.eye(k)[generator.integers(k, size=400)] for k in (3, 5, 6)])
+    X[generator.random(X.shape) < 0.15] = np.nan
+    (_, precision), *_ = RBMImputer(4, n_iter=1, random_state=0).fit(X)._lines.normals
+    assert np.linalg.cond(precision) < np.finfo(float).eps ** -0.5

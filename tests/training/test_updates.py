@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skrbm import BernoulliRBM
-from skrbm._backends.numba_kernels._threads import thread_limit
 from skrbm._objectives import measures
 from skrbm.algorithms import ContrastiveDivergence
 from skrbm.optimizers import SGD, Adam
@@ -138,11 +137,13 @@ def test_the_monitor_wakes_blas_only_if_the_updates_do(
     seen, X = set(), np.random.default_rng(0).random((600, 200)) < 0.5
 
     def error(*_):
-        seen.add(thread_limit())
+        seen.update(
+            x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"
+        )
         return 0.1
 
     monkeypatch.setattr(measures, "reconstruction_error", error)
     settings = {"algorithm": algorithm, "batch_size": batch_size, "n_iter": 1}
     with threadpool_limits(2, "blas"):
-        BernoulliRBM(100, **settings).fit(X)
+        BernoulliRBM(600, **settings).fit(X)
     assert seen == {n_threads}

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core import event
 from numba.extending import intrinsic
 
 # Nothing here lets the compiler assume that numbers are finite, so NaN tests work.
@@ -23,6 +25,26 @@ INLINE_OPTIONS = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
 _SOURCES = zlib.crc32(
     b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 )
+
+
+class _Notice(event.Listener):
+    """Tells a terminal, once, why it waits. A cached kernel sets off no event."""
+
+    is_given = False
+
+    def on_start(self, started: event.Event) -> None:
+        is_own = __package__ in str(started.data["dispatcher"].py_func.__module__)
+        if is_own and not self.is_given and sys.stderr and sys.stderr.isatty():
+            self.is_given = True
+            print(
+                "skrbm is compiling kernels, which later runs reuse.", file=sys.stderr
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:

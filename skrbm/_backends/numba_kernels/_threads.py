@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
@@ -30,6 +31,10 @@ _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 # By process, since a fork could copy a lock that another thread holds.
 _LOWERING: dict[int, threading.Lock] = {}
+# The threads that kernels may use while BLAS is kept to one, or 0 while it is not.
+_LENT = ContextVar("lent", default=0)
+# In a further thread, what is set if the first has failed or has been interrupted.
+_ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -38,7 +43,9 @@ def _blas() -> Any:
 
 
 def thread_limit() -> int:
-    """As many threads as BLAS may use now, which threadpoolctl and joblib set."""
+    """As many threads as the user lets BLAS have, by threadpoolctl or joblib."""
+    if lent := _LENT.get():
+        return lent
     if limits := [blas.num_threads for blas in _blas().lib_controllers]:
         return min(limits)
     # threadpoolctl cannot see Apple's Accelerate. joblib sets this in its workers too.
@@ -49,15 +56,18 @@ def thread_limit() -> int:
 def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
     """Run the tasks at once, and return the result of the first, which runs here.
 
-    After an error or an interruption, those that `meet` at `board` wait no more.
+    After an error or an interruption, those that `meet` at `board` wait no more, and
+    the others end at their next call of `on_one_thread`.
     """
     errors: list[BaseException] = []
+    abandoned = threading.Event()
 
     def give_up(own: int) -> None:
         if board is not None:
             board[own, 0] = np.iinfo(board.dtype).max
 
     def work(own: int) -> None:
+        _ABANDONED.set(abandoned)
         try:
             tasks[own]()
         except BaseException as error:
@@ -69,7 +79,11 @@ def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
         for thread in threads:
             thread.start()
         result = tasks[0]()
+        give_up(0)
+        for thread in threads:
+            thread.join()
     finally:
+        abandoned.set()
         give_up(0)
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join()
@@ -91,14 +105,22 @@ def side_by_side(like: Any, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
 
     # A limit on MKL, or on OpenBLAS with OpenMP, binds only the thread that sets it.
     # Elsewhere it binds the process, and so must last until every share is done.
-    shares = [partial(on_one_thread, like, partial(work, k)) for k in range(n_threads)]
+    shares = [
+        partial(on_one_thread, like, partial(work, k), 1) for k in range(n_threads)
+    ]
     on_one_thread(like, partial(together, shares))
     return results
 
 
-def on_one_thread(like: Any, task: Callable[[], Any]) -> Any:
-    """BLAS's other threads would spin between products, and slow this one down."""
+def on_one_thread(like: Any, task: Callable[[], Any], n_lent: int = 0) -> Any:
+    """BLAS's other threads would spin between products, on cores that kernels can use.
+
+    Those keep their threads, or get `n_lent`.
+    """
+    if (abandoned := _ABANDONED.get()) and abandoned.is_set():
+        raise InterruptedError
     with ExitStack() as stack:
+        stack.callback(_LENT.reset, _LENT.set(n_lent or thread_limit()))
         # A limit of 1 may be another thread's, and to restore it would make it last.
         with _LOWERING.setdefault(os.getpid(), threading.Lock()):
             wide = [x.filepath for x in _blas().lib_controllers if x.num_threads > 1]

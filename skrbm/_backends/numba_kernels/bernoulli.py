@@ -16,7 +16,7 @@ from skrbm._backends.numba_kernels._random import next_key, uniform
 from skrbm._random import Stream
 
 #: A sum of log(1 + e^−|x|) takes one logarithm, of a product of at most so many terms.
-RUN = 512
+RUN = 128
 
 
 def softplus(x: np.ndarray) -> np.ndarray:
@@ -46,19 +46,6 @@ def _softplus(x: np.ndarray, out: np.ndarray) -> None:
     prefer_wide_vectors()
     for i in range(x.size):
         out[i] = log1p_exp(x[i])
-
-
-@lean_jit
-def fill_softplus_sums(x: np.ndarray, sums: np.ndarray) -> None:
-    prefer_wide_vectors()
-    for r in range(x.shape[0]):
-        sums[r] = 0
-        for start in range(0, x.shape[1], RUN):
-            rise, product = cast(0, x), 1.0
-            for i in range(np.uintp(start), np.uintp(min(start + RUN, x.shape[1]))):
-                rise += _positive(x[r, i])
-                product *= 1.0 + tail_of(x[r, i])
-            sums[r] += rise + np.log(product)
 
 
 @lean_jit
@@ -92,9 +79,9 @@ def fill_annealed(
     middle = cast(0.75, base)
     for r in range(slope.shape[0]):
         k = picks[r]
-        for start in range(0, width, RUN // 4):
+        for start in range(0, width, RUN):
             rise, old_product, product = zero, one, one
-            for i in range(np.uintp(start), np.uintp(min(start + RUN // 4, width))):
+            for i in range(np.uintp(start), np.uintp(min(start + RUN, width))):
                 before = base[k, i] + cast(old, base) * slope[r, i]
                 after = base[k, i] + cast(new, base) * slope[r, i]
                 tail = tail_of(after)

@@ -32,6 +32,8 @@ MAX_BIT_DENSITY = 0.15
 CACHED_ROWS = 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19
+#: Up to this many weights, BLAS is as fast, and needs no compiling.
+MIN_WEIGHTS = 2**15
 #: Training is seldom in float64, so less than this is not worth compiling for.
 MIN_DOUBLE_WORK = 2**27
 #: With fewer columns in the result, listing the entries is most of the work.
@@ -92,7 +94,9 @@ def _suits(x: Any, dense: np.ndarray) -> bool:
         return False
     if isinstance(x, np.ndarray):
         least = MIN_WORK if x.itemsize == 4 else MIN_DOUBLE_WORK
-        return x.dtype == dense.dtype and x.size * dense.shape[1] >= least
+        n_weights = x.shape[1] * dense.shape[1]
+        is_large = n_weights > MIN_WEIGHTS and len(x) * n_weights >= least
+        return x.dtype == dense.dtype and is_large
     return (
         dense.flags.c_contiguous and np.result_type(x.dtype, dense.dtype) == dense.dtype
     )

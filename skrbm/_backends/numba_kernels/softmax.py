@@ -21,10 +21,9 @@ from skrbm.units._softmax import Groups
 
 #: What the kernel gives.
 DRAWS, MEANS, LOG_NORMALIZERS = range(3)
-#: The most rows that are transposed together, as one tile.
+#: The most rows that are transposed together, as one tile. Loops over fewer than half
+#: as many would not be vectorised.
 MAX_ROWS = 64
-#: The most numbers in a tile, which keeps it in the cache. It has 16 rows at least.
-MAX_CELLS = 2**15
 
 
 def shared_logsumexp(field: np.ndarray, groups: Groups) -> np.ndarray:
@@ -46,8 +45,7 @@ def match_categories(values: np.ndarray, keys: Any, groups: Groups, like: Any) -
 
 
 def tile_shape(n_rows: int, width: int) -> tuple[int, int]:
-    height = MAX_ROWS if MAX_ROWS * width <= MAX_CELLS else 16
-    return width + 3, max(min(height, n_rows), 1)
+    return width + 3, max(min(MAX_ROWS, n_rows), 1)
 
 
 def _by_groups(field: np.ndarray, groups: Groups, wanted: int, key: np.uint64) -> Any:

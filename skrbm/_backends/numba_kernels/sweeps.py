@@ -1,4 +1,4 @@
-"""Gibbs steps of a table's RBM in one call: plain, with a jump, or of annealing.
+"""Gibbs steps of a table's RBM in one call: plain, clamped, or of annealing.
 
 The hidden units are bits, and the visible ones bits, real units or softmax groups. The
 steps are made of the other kernels, and draw the numbers that those would.
@@ -12,13 +12,12 @@ from skrbm._arrays import aligned_arrays
 from skrbm._backends.numba_kernels import bernoulli, gaussian, lookup, softmax
 from skrbm._backends.numba_kernels._compile import (
     cast,
-    inline,
     lean_jit,
     prefer_wide_vectors,
     subroutine,
 )
 from skrbm._backends.numba_kernels._lanes import HAS_AVX_512, add_scaled, load, store
-from skrbm._backends.numba_kernels._math import exp, is_on, log
+from skrbm._backends.numba_kernels._math import exp, is_on
 from skrbm._backends.numba_kernels._random import key_at, skipped, uniform
 from skrbm._backends.numba_kernels.products import add_rows, list_entries
 
@@ -62,7 +61,7 @@ class Buffers(NamedTuple):
     fits: np.ndarray  # and so are these, which have a column an anchor
     drawn: np.ndarray
     anchors: np.ndarray  # each row's
-    numbers: np.ndarray  # (3, n_rows), of which the first are the gains
+    gains: np.ndarray
     tile: np.ndarray
     # The rows' entries.
     starts: np.ndarray
@@ -81,7 +80,7 @@ class Buffers(NamedTuple):
             ((n_rows + -n_rows % 16, n_anchors), single),
             ((n_rows, n_visible), single),
             ((n_rows,), np.uintp),
-            ((3, n_rows), single),
+            ((n_rows,), single),
             (softmax.tile_shape(n_rows, n_visible), single),
             ((n_rows + 1,), np.intp),
             ((n_cells,), np.int32),
@@ -98,8 +97,6 @@ def run(
     buffers: Buffers,
     v: np.ndarray,
     free: np.ndarray,
-    fields: np.ndarray,
-    totals: np.ndarray,
     from_hidden: bool,
     betas: np.ndarray,
     first: int,
@@ -109,20 +106,18 @@ def run(
     """Take `v` on in place, from itself or from ``buffers.h``; return the new counter.
 
     The rows are a draw's from the number `first` on. If `free` has rows, only those
-    cells change. If `fields` has, a jump between them follows the first step, and
-    `totals` are their discrete units' log normalisers. There is a step at each of the
-    `betas` but the first, and annealing's gains are added up.
+    cells change. There is a step at each of the `betas` but the first, and annealing's
+    gains are added up.
     """
-    h, has_field, anneals = buffers.h, False, len(anchors.offsets) > 0
+    h, anneals = buffers.h, len(anchors.offsets) > 0
     for step in range(len(betas) - 1):
         old, new = betas[step], betas[step + 1]
         if step or not from_hidden:
             counter += 1
             key = skipped(key_at(seed, counter), first * h.shape[1])
-            if not has_field:
-                _up(machine, anchors, buffers, v, buffers.other_h if anneals else h)
+            _up(machine, anchors, buffers, v, buffers.other_h if anneals else h)
             if anneals:
-                above, gains = (anchors.above, buffers.anchors), buffers.numbers[0]
+                above, gains = (anchors.above, buffers.anchors), buffers.gains
                 bernoulli.fill_annealed(
                     buffers.other_h, *above, old, new, gains, h, key
                 )
@@ -139,25 +134,9 @@ def run(
         if anneals:
             counter += 1
             _choose(anchors, buffers, v, new, skipped(key_at(seed, counter), first))
-        has_field = step == 0 and len(fields) > 0
-        # A jump's offers are a second draw.
-        for is_offer in range(1 + has_field):
-            if is_offer:
-                sides, redraws = key_at(seed, counter + 1), key_at(seed, counter + 2)
-                _face(buffers.field, len(v), fields, first, sides)
-                counter += 2
-            out, place = (
-                buffers.drawn if is_offer or len(free) else v,
-                (first, seed, counter),
-            )
-            counter = _draw(machine, anchors, buffers, out, new, is_offer > 0, *place)
+        out = buffers.drawn if len(free) else v
+        counter = _draw(machine, anchors, buffers, out, new, first, seed, counter)
         _merge(v, buffers.drawn, free)
-        if has_field:
-            counter += 1
-            _offer(machine, buffers, v, fields, totals, first, sides, redraws)
-            _up(machine, anchors, buffers, v, h)
-            _up(machine, anchors, buffers, buffers.drawn, buffers.other_h)
-            _accept(buffers, v, first, key_at(seed, counter))
     return counter
 
 
@@ -214,7 +193,7 @@ def _add_visible_gains(
             half = cast(0.5, v) * machine.precision[j] * v[r, j]
             pull = machine.visible_bias[j] - anchors.below[k, j]
             total += v[r, j] * (pull + half * (anchors.scales[k, j] - cast(1, v)))
-        buffers.numbers[0, r] += step * total
+        buffers.gains[r] += step * total
 
 
 @subroutine
@@ -272,7 +251,6 @@ def _draw(
     buffers: Buffers,
     out: np.ndarray,
     beta: float,
-    skips_reals: bool,
     first: int,
     seed: np.uint64,
     counter: int,
@@ -289,8 +267,6 @@ def _draw(
             field[r, i] = share * field[r, i] + rest * anchors.below[k, i]
     for b in range(len(blocks)):
         kind, left, width = blocks[b, 0], blocks[b, 1], blocks[b, 2] - blocks[b, 1]
-        if kind == REALS and skips_reals:
-            continue
         counter += 1
         key = key_at(seed, counter)
         if kind == GROUPS:
@@ -324,66 +300,3 @@ def _merge(v: np.ndarray, drawn: np.ndarray, free: np.ndarray) -> None:
     for r in range(len(free)):
         for j in range(v.shape[1]):
             v[r, j] = drawn[r, j] if free[r, j] else v[r, j]
-
-
-@inline
-def _ends(row: int, n_fields: int, key: np.uint64) -> tuple[int, int]:
-    """The fields that a chain jumps from and to."""
-    backwards = int(uniform(key, row) < 0.5)
-    return (row + backwards) % n_fields, (row + 1 - backwards) % n_fields
-
-
-@subroutine
-def _face(
-    out: np.ndarray, n_rows: int, fields: np.ndarray, first: int, key: np.uint64
-) -> None:
-    for r in range(n_rows):
-        forth = np.uintp(_ends(first + r, len(fields), key)[1])
-        for j in range(out.shape[1]):
-            out[r, j] = fields[forth, j]
-
-
-@subroutine
-def _offer(
-    machine: Machine,
-    buffers: Buffers,
-    v: np.ndarray,
-    fields: np.ndarray,
-    totals: np.ndarray,
-    first: int,
-    sides: np.uint64,
-    redraws: np.uint64,
-) -> None:
-    """Turn ``buffers.drawn`` into proposals, and give the visible layer's gains."""
-    prefer_wide_vectors()
-    offers, share = buffers.drawn, 1.0
-    for b in range(len(machine.blocks)):
-        share = 0.5 if machine.blocks[b, 0] == REALS else share
-    for r in range(len(v)):
-        back, forth = _ends(first + r, len(fields), sides)
-        is_redrawn = uniform(redraws, first + r) < share
-        gain = totals[forth] - totals[back] if is_redrawn else cast(0, v)
-        before, after = fields[back], fields[forth]
-        for j in range(v.shape[1]):
-            old, gamma = v[r, j], machine.precision[j]
-            new = offers[r, j] if is_redrawn else old
-            odds = old * before[j] - new * after[j] if is_redrawn else cast(0, v)
-            if gamma > 0:
-                new = old + (after[j] - before[j]) / gamma
-                odds = cast(0.5, v) * gamma * (old * old - new * new)
-            offers[r, j] = new
-            gain += odds + (new - old) * machine.visible_bias[j]
-        buffers.numbers[0, r] = gain
-
-
-@subroutine
-def _accept(buffers: Buffers, v: np.ndarray, first: int, key: np.uint64) -> None:
-    gains, old, new = buffers.numbers[0], buffers.numbers[1], buffers.numbers[2]
-    bernoulli.fill_softplus_sums(buffers.h, old)
-    bernoulli.fill_softplus_sums(buffers.other_h, new)
-    for r in range(len(v)):
-        if log(uniform(key, first + r)) < gains[r] + (new[r] - old[r]):
-            for j in range(v.shape[1]):
-                v[r, j] = buffers.drawn[r, j]
-            for i in range(buffers.h.shape[1]):
-                buffers.h[r, i] = buffers.other_h[r, i]

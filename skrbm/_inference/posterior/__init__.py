@@ -33,6 +33,7 @@ MIN_SEARCHED = 64
 
 #: Sets of rows that cover a block, each with the best method that it can afford.
 Cover = Iterator[tuple[np.ndarray, Posterior[Any]]]
+Method = type[Posterior[Any]]
 
 
 def free_energy(model: Model, v: Array) -> Array:
@@ -45,12 +46,15 @@ def free_energy_bound(model: Model, v: Array) -> Array:
     return _by_row(model, v, lambda rows: rows.bound())
 
 
-def means(model: Model, v: Array) -> tuple[Array, Array]:
-    """The means of the first and the last layer, given each row's observed cells."""
+def means(model: Model, v: Array, estimate: Method = OverModes) -> tuple[Array, Array]:
+    """The means of the first and the last layer, given each row's observed cells.
+
+    An RBM's rows that cannot be summed exactly get the `estimate`.
+    """
     xp = namespace(v)
     if not xp.any(xp.isnan(v)):
         return Posterior(model, v).means()
-    both = _by_row(model, v, lambda rows: xp.concat(rows.means(), axis=1))
+    both = _by_row(model, v, lambda rows: xp.concat(rows.means(), axis=1), estimate)
     return xp.where(xp.isnan(v), both[:, : v.shape[1]], v), both[:, v.shape[1] :]
 
 
@@ -59,12 +63,18 @@ def sample(model: Model, v: Array, n_steps: int, stream: Stream) -> Array:
     return _by_row(model, v, lambda rows: rows.sample(n_steps, stream))
 
 
-def _by_row(model: Any, v: Array, answer: Callable[[Posterior[Any]], Array]) -> Array:
+def _by_row(
+    model: Any,
+    v: Array,
+    answer: Callable[[Posterior[Any]], Array],
+    estimate: Method = OverModes,
+) -> Array:
     """Each row's `answer`, in the order of `v`."""
     xp = namespace(v)
     if not xp.any(xp.isnan(v)):
         return answer(Posterior(model, v))
-    cover = _restricted(model, v) if isinstance(model, RBM) else _general(model, v)
+    is_rbm = isinstance(model, RBM)
+    cover = _restricted(model, v, estimate) if is_rbm else _general(model, v)
     rows, answers = zip(*((rows, answer(each)) for rows, each in cover), strict=True)
     return take(xp.concat(answers), np.argsort(np.concat(rows)))
 
@@ -73,10 +83,10 @@ def _general(model: GeneralMachine, v: Array) -> Cover:
     exact = model.sites.log_sizes(v) <= MAX_UNKNOWN
     if len(rows := np.flatnonzero(exact)):
         yield rows, OverHalves(model, v[rows])
-    yield from _over_modes(model, v, np.flatnonzero(~exact))
+    yield from _estimated(model, v, np.flatnonzero(~exact), OverModes)
 
 
-def _restricted(model: RBM, v: Array) -> Cover:
+def _restricted(model: RBM, v: Array, estimate: Method) -> Cover:
     visible, hidden = model.visible, model.hidden
     widths = visible.widths()
     missing = to_numpy(namespace(v).isnan(v))[:, np.cumsum(widths) - widths]
@@ -88,7 +98,7 @@ def _restricted(model: RBM, v: Array) -> Cover:
     exact = partial & (np.minimum(over_missing, over_hidden) <= math.log(MAX_WORK))
     if len(rows := np.flatnonzero(~partial)):
         yield rows, Posterior(model, take(v, rows))
-    yield from _over_modes(model, v, np.flatnonzero(partial & ~exact))
+    yield from _estimated(model, v, np.flatnonzero(partial & ~exact), estimate)
     if len(rows := np.flatnonzero(exact & (over_missing > over_hidden))):
         table = HiddenTable(model)
         for block in row_blocks(len(rows), table.states.shape[0]):
@@ -103,10 +113,10 @@ def _restricted(model: RBM, v: Array) -> Cover:
             yield rows[these], OverMissing(model, take(v, rows[these]), radices[these])
 
 
-def _over_modes(model: Model, v: Array, rows: np.ndarray) -> Cover:
+def _estimated(model: Model, v: Array, rows: np.ndarray, method: Method) -> Cover:
     width = 4 * sum(layer.size for layer in model.layers)  # A row has several modes.
     for block in row_blocks(len(rows), width, MIN_SEARCHED):
-        yield rows[block], OverModes(model, take(v, rows[block]))
+        yield rows[block], method(model, take(v, rows[block]))
 
 
 def _log_sizes(layer: Layer) -> np.ndarray:

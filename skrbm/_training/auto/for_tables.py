@@ -108,6 +108,7 @@ def fills(problem: Problem) -> dict[str, Any]:
         longer = min(2 * settings["n_iter"], FILL_ROWS_PRESENTED // problem.n_rows)
         settings["n_iter"] = max(settings["n_iter"], longer)
         settings["weight_decay"] /= 2
+        settings["effort"] = 0.0  # The kept states give means the modes' shares.
     return settings
 
 
