@@ -152,6 +152,8 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         "add_indicator": ["boolean"],
     }
     _fitted_attribute = "rbm_"
+    #: Bins make many small modes, which cost far more to search for than they gain.
+    _uses_kept_states = False
 
     def __init__(
         self,
@@ -226,6 +228,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         learnt, held_out = hold_out(rows)
         rule = auto.cells if self.sample_posterior else auto.fills
         train_on(rbm, values, learnt.spread(values.shape[0]), rule, resuming)
+        self._uses_kept_states = rbm._codec.has_bins
         # New lines forget the earlier rows, so they must not know much less.
         if resuming:
             is_enough = 2 * self._lines.n_cells(values, learnt) >= self._blend.n_cells
@@ -239,7 +242,14 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
 
     def _rbm_means(self, x: np.ndarray) -> np.ndarray:
         rbm, x = self.rbm_, as_like(x, float_like(self._fitted_like(), "float64"))
-        return to_numpy(rbm._map(x, lambda *a: rbm._codec.numbers(_unit_means(*a))))
+        return to_numpy(
+            rbm._map(x, lambda *a: rbm._codec.numbers(self._unit_means(*a)))
+        )
+
+    def _unit_means(self, model: RBM, v: Array) -> Array:
+        """Those of the visible units, given each row's observed cells."""
+        method = OverKeptStates if self._uses_kept_states else OverModes
+        return posterior.means(model, v, method)[0]
 
     def _table(self, X: Any, reset: bool) -> Table:
         return without(checked_table(self, X, reset), self.missing_values)
@@ -290,7 +300,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
             if stream:
                 own = gather_rows(draws, rows, HOST)
                 return blend.draws(lines, stream.generator(), x, own)
-            means = to_numpy(_unit_means(model, states(rows)))
+            means = to_numpy(self._unit_means(model, states(rows)))
             return blend.means(lines, rbm._codec, x, means)
 
         width = max(lines.units[-1].stop, rbm._width())
@@ -408,13 +418,6 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         super().__setstate__(state)
         if (had_missing := state.get("indicator_")) is not None:
             self.indicator_ = _indicator(had_missing)
-
-
-def _unit_means(model: RBM, v: Array) -> Array:
-    """Those of the visible units, given each row's observed cells."""
-    return posterior.means(
-        model, v, OverModes if model.weighs_modes else OverKeptStates
-    )[0]
 
 
 def _indicator(had_missing: Any) -> Any:

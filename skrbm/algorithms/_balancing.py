@@ -69,8 +69,8 @@ class ModeBalancing(Algorithm):
         As in :class:`PersistentContrastiveDivergence`.
     effort : float or "auto", default="auto"
         The last stage's budget, over the work of the updates. A small fit gets a fixed
-        least budget. ``"auto"`` is about 1, or less in a large classifier. With 0 there
-        is no last stage and no retry.
+        least budget. ``"auto"`` is about 1, or less in a classifier or an imputer. With
+        0 there is no last stage and no retry.
 
     References
     ----------

@@ -6,6 +6,8 @@ Where many states fit a row, the mean of theirs is the answer. Where few do, tho
 only near the row, and mean field takes each the rest of the way.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
@@ -27,7 +29,7 @@ class OverKeptStates(Posterior[RBM]):
 
     def means(self) -> tuple[Array, Array]:
         model, fields, means, terms, _ = known_starts(self.model)
-        v = as_like(self.v, fields)
+        model, v = cast(RBM, model), as_like(self.v, fields)
         fits = to_numpy(model.visible.log_likelihoods(v, fields, terms))
         weights = softmax(fits / TEMPERATURE, axis=1)
         rows, states = np.nonzero(weights > MIN_SHARE)

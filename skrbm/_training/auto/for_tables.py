@@ -25,6 +25,8 @@ BINNED_ROWS = 3500
 CELL_PACE = 4.0
 #: An imputer's RBM gets up to twice the epochs, until it has been shown this many rows.
 FILL_ROWS_PRESENTED = 60_000
+#: The effort of its last stage. Its fills take the modes' shares from the kept states.
+FILL_EFFORT = 0.2
 #: The precision of the prior on the weights is this times the units over the rows,
 #: since chance correlations grow with that ratio.
 PRECISION_FOR_WIDTH = 8.0
@@ -108,7 +110,7 @@ def fills(problem: Problem) -> dict[str, Any]:
         longer = min(2 * settings["n_iter"], FILL_ROWS_PRESENTED // problem.n_rows)
         settings["n_iter"] = max(settings["n_iter"], longer)
         settings["weight_decay"] /= 2
-        settings["effort"] = 0.0  # The kept states give means the modes' shares.
+        settings["effort"] = FILL_EFFORT
     return settings
 
 
