@@ -1,118 +1,112 @@
-"""Whole calls to time. Each job gives its seconds, and the quality of its result."""
+"""Whole calls at the defaults, each beside the peer that a user would pick.
+
+A job takes the folder of data sets and a seed. It gives its seconds, and the quality
+of its result, which its docstring names.
+"""
 
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from _common import load_bits, timed
-from _peers import bare_products, fit_sklearn, fit_skrbm
-from _tables import read_census
+from _synthesizers import sequential_trees
+from _tables import as_codes, halves, labels_of, read_census
+from imputation import errors, hide
+from outliers import corrupt
+from sklearn import neural_network
 from sklearn.datasets import load_digits
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import train_test_split
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    IsolationForest,
+)
+from sklearn.impute import IterativeImputer
+from sklearn.metrics import average_precision_score, log_loss
 
-from skrbm import MixedRBM, RBMClassifier
+import skrbm
+from skrbm.diagnostics import sample_report
+
+N_ROWS = 5000
 
 
 @cache
-def mnist(folder):
+def credit(folder):
+    """Rows to fit, and as many others."""
+    return [x[:N_ROWS] for x in halves(folder, "credit", 0)]
+
+
+def wide(folder):
+    """1,000 rows of 300 skewed columns, which ten factors drive."""
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(1000, 10)) @ generator.normal(size=(10, 300))
+    return [pd.DataFrame(np.exp((X + generator.normal(size=X.shape)) / 5))]
+
+
+def images(folder, seed, peer=False):
+    """test log-likelihood"""
     train, _, test = load_bits(folder, "mnist")
-    return train[:10_000].astype(float), test[:2000]
+    model = (neural_network if peer else skrbm).BernoulliRBM(random_state=seed)
+    seconds, _ = timed(model.fit, train[:N_ROWS])
+    arrays = model.components_, model.intercept_visible_, model.intercept_hidden_
+    model = skrbm.BernoulliRBM.from_parameters(*arrays) if peer else model
+    log_z = model.log_partition("ais", n_steps=2000, n_chains=64)
+    return seconds, model.log_likelihood(test[:2000], log_partition=log_z).mean()
 
 
-@cache
-def labelled(folder, name):
-    if name == "digits":
-        return train_test_split(*load_digits(return_X_y=True), random_state=0)
+def digits(folder, seed):
+    """log-likelihood"""
+    X = load_digits().data > 8
+    return timed(lambda: skrbm.BernoulliRBM(random_state=seed).fit(X).score(X))
+
+
+def imputer(table, folder, seed, peer=False):
+    """RMSE"""
+    given = hide(truth := table(folder)[0], np.random.default_rng(seed))
+    trees = IterativeImputer(HistGradientBoostingRegressor(), random_state=seed)
+    model = trees if peer else skrbm.RBMImputer(random_state=seed)
+    seconds, filled = timed(model.fit_transform, as_codes(given, given))
+    return seconds, errors(truth, given, pd.DataFrame(filled, *truth.axes))[0]
+
+
+def detector(table, folder, seed, peer=False):
+    """average precision"""
+    rows, cells = corrupt(table(folder)[0], seed)
+    model = (IsolationForest if peer else skrbm.RBMOutlierDetector)(random_state=seed)
+    seconds, _ = timed(model.fit_predict, rows)
+    oddness = -model.score_samples(rows)
+    return seconds, average_precision_score(cells.any(axis=1), oddness)
+
+
+def synthesizer(folder, seed, peer=False):
+    """AUC of telling drawn rows from real ones"""
+
+    def own(train, n_rows, seed):
+        return skrbm.RBMSynthesizer(random_state=seed).fit(train).sample(n_rows)
+
+    train, held = credit(folder)
+    seconds, drawn = timed(sequential_trees if peer else own, train, N_ROWS, seed)
+    return seconds, sample_report(train, drawn, held).detection_auc
+
+
+def classifier(folder, seed, peer=False):
+    """test log loss"""
     train, test = read_census(folder)
-    inputs = (X.drop(columns="income") for X in (train, test))
-    return *inputs, train["income"], test["income"]
+    table = pd.concat([train[:20_000], test])
+    X = table.astype(dict.fromkeys(labels_of(table), "category"))
+    y = X.pop("income")
+    kind = HistGradientBoostingClassifier if peer else skrbm.RBMClassifier
+    seconds, model = timed(kind(random_state=seed).fit, X[:20_000], y[:20_000])
+    return seconds, log_loss(y[20_000:], model.predict_proba(X[20_000:]))
 
 
-def likelihood(model, X):
-    log_z = model.log_partition("ais", n_steps=1000, n_chains=64)
-    return model.log_likelihood(X, log_partition=log_z).mean()
-
-
-def bits(n_hidden, batch_size, folder, seed):
-    """Test log-likelihood"""
-    train, test = mnist(folder)
-    seconds, model = timed(fit_skrbm, train, n_hidden, batch_size, 5, seed=seed)
-    return seconds, partial(likelihood, model, test)
-
-
-def table_model(folder, seed):
-    model = MixedRBM(256, batch_size=128, n_iter=10, n_gibbs_steps=3, random_state=seed)
-    table = read_census(folder)[0][:12_800]
-    kinds = dict.fromkeys(table.select_dtypes("number"), "gaussian")
-    return model.set_params(visible_types=kinds).fit(table)
-
-
-def table_fit(folder, seed):
-    """Test log-likelihood"""
-    seconds, model = timed(table_model, folder, seed)
-    return seconds, partial(likelihood, model, read_census(folder)[1][:2000])
-
-
-def table_score(folder, seed):
-    """Standard error of log Z"""
-    model = table_model(folder, seed)
-    seconds, _ = timed(model.score, read_census(folder)[1][:2000])
-    return seconds, model.log_partition().stderr
-
-
-def table_sample(folder, seed):
-    """Largest error in a category's share"""
-    seconds, drawn = timed(table_model(folder, seed).sample, 6000)
-    real = read_census(folder)[0][:12_800].select_dtypes(exclude="number")
-    shares = (
-        [X[name].value_counts(normalize=True) for X in (real, drawn)] for name in real
-    )
-    return seconds, max(a.sub(b, fill_value=0).abs().max() for a, b in shares)
-
-
-def classifier(name, folder, seed):
-    """Test accuracy"""
-    X_train, X_test, y_train, y_test = labelled(folder, name)
-    seconds, model = timed(RBMClassifier(random_state=seed).fit, X_train, y_train)
-    return seconds, model.score(X_test, y_test)
-
-
-def bit_peers(n_hidden, batch_size, folder):
-    X, settings = mnist(folder)[0], (n_hidden, batch_size, 5)
-    return {
-        "scikit-learn": timed(fit_sklearn, X, *settings)[0],
-        "products": timed(bare_products, X, *settings)[0],
-    }
-
-
-def table_peers(folder):
-    """Nine products an update: four up, three down and two for the gradient."""
-    width = table_model(folder, 0).components_.shape[1]
-    W, v, h = (np.ones(x, "f") for x in [(width, 256), (128, width), (128, 256)])
-
-    def products():
-        for _ in range(1000):
-            for x, y in [(v, W)] * 4 + [(h, W.T)] * 3 + [(v.T, h)] * 2:
-                x @ y
-
-    return {"products": min(timed(products)[0] for _ in range(3))}
-
-
-def trees(name, folder):
-    X, _, y, _ = labelled(folder, name)
-    X = pd.DataFrame(X)
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    return {"boosted trees": timed(HistGradientBoostingClassifier().fit, X, y)[0]}
-
-
-#: Each job, and what times its peers.
+#: Each job, and the name of its peer.
 JOBS = {
-    "bits_256_10": (partial(bits, 256, 10), partial(bit_peers, 256, 10)),
-    "bits_500_100": (partial(bits, 500, 100), partial(bit_peers, 500, 100)),
-    "table_fit": (table_fit, table_peers),
-    "table_score": (table_score, None),
-    "table_sample": (table_sample, None),
-    "digits": (partial(classifier, "digits"), partial(trees, "digits")),
-    "census": (partial(classifier, "census"), partial(trees, "census")),
+    "images": (images, "scikit-learn's RBM"),
+    "digits": (digits, None),
+    "imputer": (partial(imputer, credit), "IterativeImputer with trees"),
+    "detector": (partial(detector, credit), "IsolationForest"),
+    "synthesizer": (synthesizer, "sequential trees"),
+    "classifier": (classifier, "boosted trees"),
+    "wide_imputer": (partial(imputer, wide), None),
+    "wide_detector": (partial(detector, wide), "IsolationForest"),
 }

@@ -1,66 +1,71 @@
-"""How time and memory grow with ten times the rows, or ten times the categories.
+"""How each estimator's time and memory grow with ten times the rows, or the columns.
 
-A ratio of 10 is linear. The table has three real columns, two of text and a tenth of
-its cells missing. The peak is all that Python and NumPy allocate during the call.
+A ratio of 10 is linear. A job is a fit of three epochs, and then an answer for every
+row. The peak is all that Python and NumPy allocate during it.
 """
 
+import sys
 import tracemalloc
+import warnings
 
 import numpy as np
-import pandas as pd
 from _common import timed
+from _tables import show
+from sklearn.base import is_classifier
 
-from skrbm import CategoricalRBM, MixedRBM
+import skrbm
 
-SETTINGS = {"algorithm": "pcd", "n_iter": 1, "n_gibbs_steps": 1, "batch_size": 100}
+N_ROWS, N_COLUMNS = 1000, 30
+TRAINING = {"n_iter": 3, "batch_size": 100}
+OF_BITS = "BernoulliRBM", "BoltzmannMachine", "DeepBoltzmannMachine"
+OF_COUNTS = "CategoricalRBM", "MultinomialRBM", "RBMRecommender"
 
 
-def calls(n_rows, n_categories):
+def job(name, n_rows, n_columns):
     generator = np.random.default_rng(0)
-    words = np.array([f"w{k}" for k in range(n_categories)], dtype=object)
-    text = pd.DataFrame(
-        {
-            "many": generator.permutation(np.resize(words, n_rows)),
-            "few": generator.choice(words[:5], n_rows),
-        },
-        dtype="category",
-    )
-    whole = text.assign(
-        **dict(zip("xyz", generator.normal(size=(3, n_rows)), strict=True))
-    )
-    X = whole.mask(generator.random(whole.shape) < 0.1)
-    rbm = MixedRBM(32, **SETTINGS).fit(X)
-    discrete = CategoricalRBM(32, **SETTINGS).fit(text)
-    return {
-        "fit": lambda: MixedRBM(32, **SETTINGS).fit(X),
-        "transform": lambda: rbm.transform(X),
-        "impute": lambda: rbm.impute(X),
-        "sample": lambda: rbm.sample(n_rows, n_steps=10),
-        "pseudo_log_likelihood": lambda: discrete.pseudo_log_likelihood(text),
-    }
+    X = generator.normal(size=(n_rows, 3)) @ generator.normal(size=(3, n_columns))
+    X += generator.normal(size=X.shape)
+    model = getattr(skrbm, name)(random_state=0)
+    y = X[:, 0] > 0 if is_classifier(model) else X[:, :2] @ [1, 1]
+    if name in OF_BITS + OF_COUNTS:
+        X = 1.0 * (X > 0 if name in OF_BITS else np.digitize(X, [1, 2, 3]))
+    if name == "RBMImputer":
+        X[generator.random(X.shape) < 0.1] = np.nan
+    parameters = model.get_params()
+    model.set_params(**{k: x for k, x in TRAINING.items() if k in parameters})
+    if "rbm" in parameters:
+        model.set_params(rbm=skrbm.MixedRBM(128, **TRAINING))
+
+    def run():
+        model.fit(X, y)
+        if name == "RBMSynthesizer":
+            return model.sample(n_rows)
+        return (getattr(model, "predict", None) or model.transform)(X)
+
+    return run
 
 
-def costs(*size):
-    """The seconds and the peak bytes of each call."""
-    found = {}
-    for name, call in calls(*size).items():
-        tracemalloc.start()
-        call()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        found[name] = np.array([timed(call)[0], peak])
-    return found
+def costs(run):
+    """The seconds and the peak bytes. The traced run also does any compiling."""
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return np.array([timed(run)[0], peak])
 
 
 def main():
-    costs(500, 50)  # Compiles, if it has to.
-    usual, longer, wider = costs(5000, 300), costs(50_000, 300), costs(5000, 3000)
-    print(f"{'':22}   5,000 rows     10× rows  10× categories")
-    print(f"{'':22} seconds   MB  time memory   time memory")
-    for name, own in usual.items():
-        ratios = np.r_[longer[name] / own, wider[name] / own]
-        figures = "".join(f"{x:7.1f}" for x in ratios)
-        print(f"{name:22}{own[0]:7.2f}{own[1] / 2**20:6.0f}{figures}")
+    warnings.simplefilter("ignore")
+    rows, labels = {}, ["rows: time", "memory", "columns: time", "memory "]
+    for name in sys.argv[1:] or skrbm.__all__:
+        costs(job(name, N_ROWS // 4, N_COLUMNS))  # Imports are no part of the peak.
+        usual, *larger = (
+            costs(job(name, a * N_ROWS, b * N_COLUMNS))
+            for a, b in [(1, 1), (10, 1), (1, 10)]
+        )
+        rows[name] = {"seconds": usual[0], "MB": usual[1] / 2**20}
+        rows[name] |= dict(zip(labels, np.ravel(larger / usual), strict=True))
+    show(f"{N_ROWS} rows of {N_COLUMNS} columns, and ten times either over that", rows)
 
 
 if __name__ == "__main__":

@@ -31,13 +31,12 @@ DENSITIES = (0.01, 0.13, 0.5)
 PROGRAM = """
 import json, time
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_diabetes, load_digits
 
-digits = load_digits().data
-table = np.c_[digits[:, 20:26] + 0.5, digits[:, 26:32] // 5]
-kinds = dict.fromkeys(range(6, 12), "categorical")
+X = load_digits().data > 8
+table = load_diabetes(as_frame=True, scaled=False).frame.convert_dtypes()
 clock = [time.perf_counter()]
-from skrbm import BernoulliRBM, MixedRBM
+from skrbm import BernoulliRBM, MixedRBM, RBMSynthesizer
 for _ in range(2):
     clock.append(time.perf_counter())
     {}
@@ -46,40 +45,36 @@ print(json.dumps(np.diff(clock).tolist()))
 """
 FIRST_CALLS = {
     "the README's first example": (
-        "X = digits > 8; rbm = BernoulliRBM(random_state=0).fit(X); "
+        "rbm = BernoulliRBM(random_state=0).fit(X); "
         "rbm.transform(X), rbm.score(X), rbm.sample(64)"
     ),
-    "a fit to a table": "MixedRBM(visible_types=kinds, random_state=0).fit(table)",
+    "its second": "RBMSynthesizer(random_state=0).fit(table).sample(3)",
+    "a table's fit and score": "MixedRBM(random_state=0).fit(table).score(table)",
 }
 
 
 def calls(args):
-    """Whole calls, as medians over seeds, beside peers and the checkout --earlier."""
+    """Whole calls, as medians over seeds, beside a peer and the checkout --earlier."""
     with ExitStack() as stack:
-        versions = [None, args.earlier] if args.earlier else [None]
-        pools = [stack.enter_context(process(package)) for package in versions]
+        own = stack.enter_context(process(None))
+        old = args.earlier and stack.enter_context(process(args.earlier))
         for name in args.only:
-            job, its_peers = JOBS[name]
-            # The versions take turns, after a run that compiles.
-            _, *runs = (
-                [pool.submit(job, args.data, seed).result() for pool in pools]
-                for seed in [0, *range(args.repeats)]
-            )
-            # Likelihoods are estimated here, by one version's annealing.
-            runs = [[(t, x() if callable(x) else x) for t, x in own] for own in runs]
-            (own, *old), qualities = np.median(runs, axis=0).T
-            others = dict(zip(["earlier"], old, strict=False))
-            others |= (
-                pools[0].submit(its_peers, args.data).result() if its_peers else {}
-            )
-            print(
-                f"{name:13}{own:6.2f} s",
-                *(f"{peer} {seconds / own:.2f}" for peer, seconds in others.items()),
-                sep="; ",
-            )
-            measure = getattr(job, "func", job).__doc__
-            figures = ", earlier ".join(f"{x:.4f}" for x in qualities)
-            print(f"{'':13}{measure} {figures}", flush=True)
+            job, peer = JOBS[name]
+            pools = {"skrbm": own} | ({"earlier": old} if old else {})
+            # The versions take turns. The median hides a first run that compiles.
+            runs = [
+                [pool.submit(job, args.data, seed).result() for pool in pools.values()]
+                for seed in range(args.repeats)
+            ]
+            found = dict(zip(pools, np.median(runs, axis=0), strict=True))
+            if peer:
+                found[peer] = own.submit(job, args.data, 0, peer=True).result()
+            print(f"{name}: seconds, ratio, {getattr(job, 'func', job).__doc__}")
+            for who, (seconds, quality) in found.items():
+                ratio = seconds / found["skrbm"][0]
+                print(
+                    f"  {who:28}{seconds:7.1f}{ratio:7.2f}{quality:10.3f}", flush=True
+                )
 
 
 def log_likelihoods(model, *data_sets):
@@ -259,7 +254,7 @@ def main():
     parts = calls, bits, shapes, inference, startup, gaussian
     arguments = parts_parser(__doc__.splitlines()[0], *parts)
     add = arguments.add_argument
-    add("--repeats", type=int, default=5)
+    add("--repeats", type=int, default=3)
     add("--earlier", help="for calls: a checkout to compare with")
     add("--only", choices=JOBS, nargs="+", default=list(JOBS), help="for calls")
     add("--rows", type=int, default=10_000, help="for bits: those beside the peers")

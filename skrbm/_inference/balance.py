@@ -98,8 +98,10 @@ class LastStage(NamedTuple):
 
     #: Its work, over that of the updates.
     effort: float
-    #: Whether it also moves hidden biases, and a fit is judged by its outcome.
+    #: Whether it also moves hidden biases.
     is_full: bool = False
+    #: Whether a fit retries, or warns, if this stage fails.
+    is_judged: bool = False
     #: Whether it is left out unless the chains are stuck.
     only_if_stuck: bool = False
 

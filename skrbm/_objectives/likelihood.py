@@ -108,7 +108,16 @@ class Likelihood(Objective):
         negative = self.algorithm.negative_phase(
             self.model, positive, self.state, self.n_gibbs_steps, stream
         )
+        if self.has_missing and not self.algorithm._has_chains:
+            self._remember(self.model.to_chains(positive, stream))
         return self.model.gradients(positive, negative)
+
+    def _remember(self, states: Array) -> None:
+        """Put the `states` first among the recent ones, in place."""
+        if self._recent is None:
+            self._recent = take(states, np.arange(MAX_CANDIDATES) % states.shape[0])
+        latest = namespace(states).concat([states, self._recent])
+        self._recent[...] = latest[:MAX_CANDIDATES, :]
 
     def _is_restart_due(self) -> bool:
         return True
@@ -135,13 +144,6 @@ class Likelihood(Objective):
     def survey(self, states: Array, stream: Stream) -> None:
         if self._restarts and (n_rows := self._restarts.wanted(states.shape[0])):
             self._restarts.search(self.complete(states[:n_rows, :], stream), stream)
-        if self.has_missing and not self.algorithm._has_chains:
-            rows = take(states, np.arange(MAX_CANDIDATES) % states.shape[0])
-            phase = self.model.phase(self.complete(rows, stream))
-            recent = self.model.to_chains(phase, stream)
-            if self._recent is None:
-                self._recent = recent
-            self._recent[...] = recent  # A device replays its updates on this array.
 
     def statistics(self) -> dict[str, object]:
         return self.algorithm._measures(self.state)
@@ -173,7 +175,7 @@ class Likelihood(Objective):
             outcome = balance(
                 model, rows, movable, n_sweeps, self.stream, stage.only_if_stuck
             )
-            if stage.is_full and outcome and not outcome.is_settled():
+            if stage.is_judged and outcome and not outcome.is_settled():
                 self.failure = outcome
         model.data_states = kept
         if self._shares:

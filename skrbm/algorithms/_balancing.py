@@ -31,6 +31,8 @@ class Advice(NamedTuple):
 
     restarts: float = 0.0
     effort: float = EFFORT
+    #: Whether the estimator's answers depend on the last stage's success.
+    is_judged: bool = True
     #: Whether to save the last stage's time unless the chains are stuck.
     only_if_stuck: bool = False
     #: If not, the updates are those of contrastive divergence.
@@ -143,8 +145,8 @@ class ModeBalancing(Algorithm):
     def _last_stage(self, model: Model) -> LastStage | None:
         if not (effort := self._value_of("effort")):
             return None
-        only_if_stuck = self._advice.only_if_stuck and self.effort == "auto"
-        return LastStage(effort, is_full=True, only_if_stuck=only_if_stuck)
+        advice = self._advice if self.effort == "auto" else Advice()
+        return LastStage(effort, True, advice.is_judged, advice.only_if_stuck)
 
     def _without_last_stage(self) -> Self:
         return copy.copy(self).set_params(effort=0.0)

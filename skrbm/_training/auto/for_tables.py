@@ -25,6 +25,8 @@ BINNED_ROWS = 3500
 CELL_PACE = 4.0
 #: An imputer's RBM gets up to twice the epochs, until it has been shown this many rows.
 FILL_ROWS_PRESENTED = 60_000
+#: In a wide table, until it has been shown this many states of visible units.
+FILL_STATES = 10**8
 #: The effort of its last stage. Its fills take the modes' shares from the kept states.
 FILL_EFFORT = 0.2
 #: The precision of the prior on the weights is this times the units over the rows,
@@ -107,10 +109,11 @@ def fills(problem: Problem) -> dict[str, Any]:
     """For an imputer's means, which gain from a longer fit where that is cheap."""
     settings = cells(problem)
     if problem.columns.has_bins:
-        longer = min(2 * settings["n_iter"], FILL_ROWS_PRESENTED // problem.n_rows)
+        n_presented = min(FILL_ROWS_PRESENTED, FILL_STATES // problem.data.width)
+        longer = min(2 * settings["n_iter"], n_presented // problem.n_rows)
         settings["n_iter"] = max(settings["n_iter"], longer)
         settings["weight_decay"] /= 2
-        settings["effort"] = FILL_EFFORT
+        settings |= {"effort": FILL_EFFORT, "is_judged": False}
     return settings
 
 
