@@ -44,6 +44,8 @@ MANY_VALUES = 20
 #: Values that have at least this many rows each may be places rather than people. It is
 #: more than a year of monthly visits.
 MIN_TOWN_ROWS = 13
+#: A number in so many rows could be a regular customer's, and would be copied.
+MIN_REGULAR_ROWS = 5
 #: The share of a column's values that may break a rule on their numbers of rows.
 EXCEPTIONS = 0.1
 
@@ -100,6 +102,7 @@ def find_keys(
         record = log_sizes @ traits
         is_nested = _are_nested(codes[:, traits])
         is_key = traits.any() and _are_people(column, counts, record, is_nested)
+        is_key = is_key and not _is_amount(column, key, codes[:, traits])
         is_sure = is_named or (is_code(column) and holds_digits(column))
         if not (is_sure or is_key or is_code(column)):
             continue
@@ -195,6 +198,25 @@ def _are_people(
     if is_measure(column) or n_values < MANY_VALUES:
         most_rows = min(most_rows, MAX_USUAL_ROWS)
     return bool(rows_each <= most_rows)
+
+
+def _is_amount(column: Column, key: np.ndarray, traits: np.ndarray) -> bool:
+    """Whether a column of numbers is a quantity, although it settles some `traits`.
+
+    Each sum that a tax law allows can settle a class of income, and a survey's weight a
+    sex. But few rows share those, and the traits do not tell the values apart.
+    """
+    if column.labels is not None:
+        return False
+    if len(np.unique(column.cells[column.cells < 0])) > 1:  # One could mean "unknown".
+        return True
+    is_keyed = (key >= 0) & (column.cells != 0)
+    _, inverse, counts = np.unique(key[is_keyed], False, True, True)
+    own = traits[is_keyed][counts[inverse] > 1]
+    is_poor = not len(own) or 2 * len(unique_rows(own)[0]) < np.sum(counts > 1)
+    is_mostly_zero = 2 * np.sum(column.cells == 0) > len(key)
+    is_scattered = 2 * len(own) < len(key) and counts.max(initial=0) < MIN_REGULAR_ROWS
+    return bool(is_poor and (is_mostly_zero or is_scattered))
 
 
 def _are_nested(traits: np.ndarray) -> bool:

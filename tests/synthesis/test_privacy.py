@@ -430,3 +430,22 @@ def test_unique_names_are_replaced_even_at_min_count_1():
 def test_the_report_needs_no_entity_to_see_values_that_new_people_never_have():
     real, held_out = (clinic(6, 40, seed)[1][["who", "weight"]] for seed in (0, 1))
     assert sample_report(real, real, held_out).rare_values["who"] == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["gain", "weight", "bill"])
+def test_a_quantity_whose_few_repeats_settle_a_trait_is_no_entity(name):
+    generator = np.random.default_rng(0)
+    sums = generator.choice(9000, 60, replace=False) + 100
+    classes, picks = generator.integers(2, size=60), np.arange(2000) % 60
+    others = {
+        "gain": 0,
+        "weight": generator.choice(10**6, 2000, replace=False),
+        "bill": generator.integers(-2000, 10**6, size=2000),
+    }
+    is_shared = np.arange(2000) < 200
+    table = pd.DataFrame({name: np.where(is_shared, sums[picks], others[name])})
+    table["class"] = np.where(is_shared, classes[picks], picks % 2)
+    if name == "bill":
+        table["next"] = np.where(is_shared, sums[::-1][picks], others[name][::-1])
+    table["age"] = generator.integers(20, 80, size=2000)
+    assert quick().fit(table).entity_ is None
