@@ -26,7 +26,7 @@ MAX_DENSITY = 0.3
 MAX_DENSE_WEIGHTS = 2**16
 #: The most multiplications in one call of the kernel, since Ctrl-C must wait for it.
 CALL_WORK = 2**32
-#: A run gets one thread for each so many multiplications.
+#: A run gets one thread per this many multiplications.
 THREAD_WORK = 2**24
 #: Layers of bits gain only by its threads, and so wait for the compiler only for a run
 #: of this many multiplications.

@@ -29,7 +29,7 @@ GAIN_DEVIATION = 0.05
 HALF_TRUSTED_ROWS = 100
 #: A sparse column of this many cells is drawn half way to its mean, unless they object.
 HALF_TRUSTED_CELLS = 20
-#: A draw comes from the RBM only if its share is about so many standard errors above
+#: A draw comes from the RBM only if its share is about this many standard errors above
 #: zero. Held-out cells cannot show that it flattens out where all cells are missing.
 MIN_EVIDENCE = 3.0
 

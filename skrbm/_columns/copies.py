@@ -39,7 +39,7 @@ def find_copies(values: Array, rows: Rows, kinds: list[Any]) -> dict[int, int]:
         _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
         has_twin = sizes[groups] > 1
         which, groups, n_others = which[has_twin], groups[has_twin], n_others[has_twin]
-    # Another column has its unusual cells in one of so many sets of rows.
+    # The log of the number of ways to place another column's unusual cells.
     log_ways = -betaln(n_others + 1, len(rows) - n_others + 1) - math.log(len(rows) + 1)
     is_sure = log_ways > math.log(len(kinds) ** 2 / SIGNIFICANCE)
     sources: dict[int, int] = {}

@@ -15,7 +15,7 @@ from skrbm._arrays import Array, as_like, namespace, take, to_numpy
 from skrbm._columns.table import TableCodec
 from skrbm._rows import Data
 
-#: The numbers share a ramp for each so many rows.
+#: The training rows that each ramp needs, counted over all numeric columns.
 ROWS_A_RAMP = 32
 #: The bounds on the ramps that this gives one column.
 MIN_RAMPS, MAX_RAMPS = 8, 24

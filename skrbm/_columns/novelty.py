@@ -15,7 +15,7 @@ from skrbm._columns.table import TableCodec
 
 #: So many evenly spaced rows show whether a column is mostly unseen.
 N_CHECKED = 1000
-#: A warning names at most so many columns.
+#: A warning names at most this many columns.
 N_NAMED = 10
 #: What becomes of unseen cells, in the methods in which a single one matters.
 _EFFECTS = {

@@ -19,7 +19,7 @@ N_CLUSTER_VALUES = 10
 
 
 def least_deviations(n_cells: np.ndarray) -> np.ndarray:
-    """Strays swell a standard deviation, yet lie at least so many from the mean."""
+    """Strays swell a standard deviation, yet lie at least this many from the mean."""
     return np.sqrt(np.minimum(n_cells, 1 / MAX_SHARE)) / 2.5
 
 

@@ -153,6 +153,7 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
     }
     _fitted_attribute = "rbm_"
     #: Bins make many small modes, which cost far more to search for than they gain.
+    #: A model of format 1 or 2 has no such flag of its own.
     _uses_kept_states = False
 
     def __init__(
@@ -228,12 +229,12 @@ class RBMImputer(OneToOneFeatureMixin, Estimator):
         learnt, held_out = hold_out(rows)
         rule = auto.cells if self.sample_posterior else auto.fills
         train_on(rbm, values, learnt.spread(values.shape[0]), rule, resuming)
-        self._uses_kept_states = rbm._codec.has_bins
         # New lines forget the earlier rows, so they must not know much less.
         if resuming:
             is_enough = 2 * self._lines.n_cells(values, learnt) >= self._blend.n_cells
             if not (len(is_enough) and is_enough.all()):
                 return
+        self._uses_kept_states = rbm._codec.has_bins
         lines = Lines.blank(values, rbm._codec.kinds, rows)
         lines = lines.tuned(values, learnt, held_out, self.sample_posterior)
         blend = Blend.of(lines, self._rbm_means, values, learnt, held_out)

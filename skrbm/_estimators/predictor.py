@@ -30,7 +30,7 @@ from skrbm._rows import Data
 from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli, Softmax, Units
 
-#: A classifier has at most one ramp for each so many rows with a label.
+#: A classifier has at most one ramp per this many rows with a label.
 LABELS_A_RAMP = 16
 
 

@@ -21,7 +21,7 @@ from skrbm._estimators.reading import read_entries
 ZERO_RATING = float(np.finfo(np.float32).tiny)
 #: A log has columns of users, items, ratings, times and a few more.
 MAX_LOG_COLUMNS = 8
-#: A column of so many different whole numbers, few of them 0, may hold ids.
+#: A column of this many different whole numbers, few of them 0, may hold ids.
 MIN_IDS = 20
 _ID_NAME = re.compile(
     r"(?i:(user|item)(id)?|(\w+[_ ])?id|index|unnamed: 0)|\w*[a-z]I[dD]"

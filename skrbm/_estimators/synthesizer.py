@@ -29,7 +29,7 @@ from skrbm._rows import Rows
 from skrbm._synthesis.chains import Chains, settle_chains
 from skrbm._synthesis.declared import Declared
 from skrbm._synthesis.finding import find_rules
-from skrbm._synthesis.identifiers import looks_like_identifier
+from skrbm._synthesis.identifiers import holds_measures, looks_like_identifier
 from skrbm._synthesis.lookups import Training
 from skrbm._synthesis.panels import draw_people, once_per_person, preview
 from skrbm._synthesis.people import People, find_people
@@ -371,6 +371,8 @@ def _warn_of_guess(
             "right. If not, name the right column, or pass entity=None if each row is "
             "a person of its own."
         )
+        if (column := table.column(entity)).labels and holds_measures(column):
+            messages.append("If it holds dates or amounts, convert that text first.")
     for j in (j for j in people.doubts if j not in schema.identifiers()):
         if np.isfinite(cells[people.are_common(cells[:, j]), j]).any():
             in_doubt.append(table.names[j])

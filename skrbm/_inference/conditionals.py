@@ -14,7 +14,7 @@ from skrbm._models.layer import slices
 from skrbm._models.restricted import RBM
 from skrbm.units import Units
 
-#: A real unit is integrated over so many standard deviations of its column, either way.
+#: A real unit is integrated over this many of its column's deviations, either way.
 REACH = 30.0
 #: The sweeps of `refine_groups`. More change little.
 N_REFINEMENTS = 2

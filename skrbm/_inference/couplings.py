@@ -30,7 +30,7 @@ MARGIN = 10
 FIRST_POINTS = 2**7
 #: If it has not converged with this many, the model is refused.
 MAX_POINTS = 2**16
-#: By Hoeffding's bound, a sum is so many of its scales out with a chance under 1e-10.
+#: By Hoeffding's bound, a sum is this many of its scales out with a chance under 1e-10.
 N_SCALES = 7
 
 

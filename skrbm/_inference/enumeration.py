@@ -28,7 +28,7 @@ def n_bits(model: Model) -> float:
 
 
 def is_cheap(model: Model, budget: float = AUTO_COST) -> bool:
-    """Whether log Z is within its limit, and an RBM's in so many unit activations."""
+    """Whether log Z is within its limit, and an RBM's in the given unit activations."""
     bits, width = n_bits(model), sum(layer.size for layer in model.layers)
     if isinstance(model, RBM):
         return bits <= MAX_BITS and 2**bits * width <= budget

@@ -26,7 +26,7 @@ from skrbm._random import Stream
 from skrbm._rows import Data, Dataset
 from skrbm.units import Softmax
 
-#: The gradient is exact up to so many log normalisers a row.
+#: The gradient is exact up to this many log normalisers a row.
 MAX_WORK = 2**14
 #: The numbers of chains and of steps that estimate a row's log Z for ``history_``.
 QUICK = 4, 20

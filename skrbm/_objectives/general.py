@@ -135,4 +135,5 @@ class PseudoLikelihood(GeneralLikelihood):
         means = model.visible.mean(model.field(v))
         if self.prior and self.measures_prior and not self._n_updates % PRIOR_PERIOD:
             self.prior.follow(means)
+        self._remember(positive, stream)
         return model.coupling.pseudo_gradients(v, means)

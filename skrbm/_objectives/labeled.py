@@ -170,6 +170,10 @@ class Hybrid(Labeled):
     def survey(self, states: Array, stream: Stream) -> None:
         super().survey(states[:, : self.model.visible.size], stream)
 
+    def anticipate(self, states: Array, stream: Stream) -> None:
+        if self.generative_weight:  # Only the joint RBM reads the drawn values.
+            super().anticipate(states, stream)
+
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         gradients = self.predictor.gradients(batch, stream)
         if not self.generative_weight:

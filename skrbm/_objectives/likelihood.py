@@ -108,12 +108,14 @@ class Likelihood(Objective):
         negative = self.algorithm.negative_phase(
             self.model, positive, self.state, self.n_gibbs_steps, stream
         )
-        if self.has_missing and not self.algorithm._has_chains:
-            self._remember(self.model.to_chains(positive, stream))
+        self._remember(positive, stream)
         return self.model.gradients(positive, negative)
 
-    def _remember(self, states: Array) -> None:
-        """Put the `states` first among the recent ones, in place."""
+    def _remember(self, positive: Phase, stream: Stream) -> None:
+        """Put a batch's states among the recent ones, if gaps start from those."""
+        if self.algorithm._has_chains or not self.has_missing:
+            return
+        states = self.model.to_chains(positive, stream)
         if self._recent is None:
             self._recent = take(states, np.arange(MAX_CANDIDATES) % states.shape[0])
         latest = namespace(states).concat([states, self._recent])

@@ -26,7 +26,7 @@ N_ROUNDS = 40
 MIN_ROWS_TO_CORRELATE = 5
 #: Correlations are shrunk by at least this share, which keeps their matrix invertible.
 RIDGE = 0.01
-#: One linear factor is fitted for each so many hidden bits, whose sum is about normal.
+#: One linear factor is fitted per this many hidden bits, whose sum is about normal.
 BITS_A_FACTOR = 8
 #: A hidden bit acts linearly while the variance that it explains is under this times
 #: the columns' noise variance.

@@ -20,7 +20,7 @@ MAX_PAIRS_A_VALUE = 3
 MAX_PAIRS_A_PERSON = 50
 #: The most pairs of rows that are compared for one column.
 MAX_PAIRS = 2000
-#: Equal rows are copies if independent columns would make fewer than so many a row.
+#: Equal rows are copies if independent columns would give fewer copies a row.
 MAX_CHANCE_COPIES = 0.1
 
 

@@ -13,14 +13,16 @@ from itertools import pairwise
 import numpy as np
 
 from skrbm._columns.column import DAY
-from skrbm._columns.grid import Grid
+from skrbm._columns.grid import MAX_DIGITS, Grid
 from skrbm._columns.strays import breaks, fences
 from skrbm._synthesis.people import People
 
 #: A group's mean is rounded to about this share of its distance from the nearer end.
 MEAN_RESOLUTION = 0.25
-#: A value stands out if its count is so many Poisson deviations above the usual one.
+#: A value stands out if its count is this many Poisson deviations above the usual one.
 PEAK_DEVIATIONS = 4
+#: The share of a column's values that may be off its grid, as typos are.
+MAX_OFF_GRID = 0.02
 
 
 def blur(cells: np.ndarray, people: People) -> np.ndarray:
@@ -78,12 +80,26 @@ def grid_of(cells: np.ndarray, people: People) -> Grid:
     """The resolution of observed `cells`, in terms that give none of them away."""
     x, counts = np.unique(cells, return_counts=True)
     low, high = fences(x, counts)
-    origin, step, decimals = Grid.of(x := x[(low <= x) & (x <= high)])
+    x = x[(low <= x) & (x <= high)]
+    origin, step, decimals = _usual_grid(x, np.isin(x, cells[people.are_common(cells)]))
     # Between few values, the step could be a rare value itself.
     if len(x) < people.min_count and not people.are_common(cells).all():
         digits = str(int(step))
         step = 10.0 ** (len(digits) - len(digits.rstrip("0"))) if step % DAY else DAY
     return Grid(origin % step, step, decimals)
+
+
+def _usual_grid(x: np.ndarray, is_common: np.ndarray) -> Grid:
+    """That of the distinct values `x`, but for a few rare ones that are less round."""
+    grid = Grid.of(x)
+    if grid.decimals is None:
+        return grid
+    digits, unit = np.rint(x * 10**grid.decimals), 10.0
+    while np.mean(is_off := digits % unit != 0) <= MAX_OFF_GRID and unit < MAX_DIGITS:
+        if is_off.any() and not is_common[is_off].any():
+            grid = Grid.of(x[~is_off])
+        unit *= 10
+    return grid
 
 
 def runs(mask: np.ndarray) -> Iterator[slice]:

@@ -41,9 +41,9 @@ MIN_DISTINCT = 0.1, 25
 #: Distinct whole numbers are serial numbers if as many random ones, as closely packed,
 #: would have had this many ties.
 MIN_TIES = 7
-#: Whole numbers that are typically so many steps apart do not repeat by chance.
+#: Whole numbers that are typically this many steps apart do not repeat by chance.
 MIN_CODE_GAP = 1000
-#: Text with so many digits is a code, and not a place's name.
+#: Text with this many digits is a code, and not a place's name.
 MIN_CODE_DIGITS = 6
 #: A column is not suspected of naming people if its values typically have more rows
 #: than this each.
@@ -99,7 +99,7 @@ def holds_measures(column: Column) -> bool:
 
 
 def is_serial(column: Column, step: float = 1.0) -> bool:
-    """Whether its numbers were dealt out, one to each row, so many `step` apart."""
+    """Whether its numbers were dealt out, one to each row, on a grid of this `step`."""
     cells = column.cells[~column.missing()]
     x = np.unique(cells).astype(float)
     if len(x) < MIN_IDENTIFIERS:

@@ -44,7 +44,9 @@ MANY_VALUES = 20
 #: Values that have at least this many rows each may be places rather than people. It is
 #: more than a year of monthly visits.
 MIN_TOWN_ROWS = 13
-#: A number in so many rows could be a regular customer's, and would be copied.
+#: People's numbers have at most this many negative values, for such as "unknown".
+MAX_NEGATIVE_CODES = 5
+#: A number in this many rows may be a regular customer's, and so is not an amount.
 MIN_REGULAR_ROWS = 5
 #: The share of a column's values that may break a rule on their numbers of rows.
 EXCEPTIONS = 0.1
@@ -204,19 +206,24 @@ def _is_amount(column: Column, key: np.ndarray, traits: np.ndarray) -> bool:
     """Whether a column of numbers is a quantity, although it settles some `traits`.
 
     Each sum that a tax law allows can settle a class of income, and a survey's weight a
-    sex. But few rows share those, and the traits do not tell the values apart.
+    sex. But few rows share those, and either the traits do not tell the values apart,
+    or the column runs into the negative.
     """
     if column.labels is not None:
         return False
-    if len(np.unique(column.cells[column.cells < 0])) > 1:  # One could mean "unknown".
-        return True
     is_keyed = (key >= 0) & (column.cells != 0)
-    _, inverse, counts = np.unique(key[is_keyed], False, True, True)
-    own = traits[is_keyed][counts[inverse] > 1]
-    is_poor = not len(own) or 2 * len(unique_rows(own)[0]) < np.sum(counts > 1)
+    _, inverse, counts = np.unique(
+        key[is_keyed], return_inverse=True, return_counts=True
+    )
+    repeated = traits[is_keyed][counts[inverse] > 1]
+    if 2 * len(repeated) >= len(key):
+        return False
+    if len(np.unique(column.cells[column.cells < 0])) > MAX_NEGATIVE_CODES:
+        return True
+    if len(repeated) and 2 * len(unique_rows(repeated)[0]) >= np.sum(counts > 1):
+        return False
     is_mostly_zero = 2 * np.sum(column.cells == 0) > len(key)
-    is_scattered = 2 * len(own) < len(key) and counts.max(initial=0) < MIN_REGULAR_ROWS
-    return bool(is_poor and (is_mostly_zero or is_scattered))
+    return bool(is_mostly_zero or counts.max(initial=0) < MIN_REGULAR_ROWS)
 
 
 def _are_nested(traits: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ from skrbm._synthesis.schema import Schema
 MAX_ROWS = 2048
 #: The most units in all those rows, which bounds the memory.
 MAX_UNITS = 2**21
-#: The share of the drawn rows that are kept is checked after each so many.
+#: The rows that are drawn between two checks of the share that is kept.
 N_TRIAL_ROWS = 2000
 #: If that share is under this, drawing ends in an error.
 MIN_SHARE = 0.01

@@ -72,7 +72,7 @@ class Rules:
         return np.array([*range(self.n_columns), *self.marked])[self.modelled]
 
     def declared(self, n_columns: int) -> Declared:
-        """Those between the user's own columns, of which there are so many."""
+        """Those between the user's own columns, which come first."""
         orders = [Order(*own) for own in self.orders]
         lookups = {j: i for j, i in self.parents.items() if max(i, j) < n_columns}
         return Declared(False, lookups, orders, self._dummies, self._formulas)

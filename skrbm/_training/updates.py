@@ -12,6 +12,7 @@ from skrbm._backends.captured import CapturedLearner
 from skrbm._backends.fused import FusedLearner
 from skrbm._objectives.base import Measure, Objective
 from skrbm._objectives.learner import Learner
+from skrbm._progress import stop_if_abandoned
 from skrbm._rows import Data
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState
@@ -97,6 +98,7 @@ class Updates:
         return n_batches
 
     def _update(self, states: Array, rates: np.ndarray) -> None:
+        stop_if_abandoned()
         self.learner.objective.survey(states, self.stream)
         self.learner.run(states, rates, self.stream)
         self.learner.objective.constrain()

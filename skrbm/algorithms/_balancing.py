@@ -146,7 +146,12 @@ class ModeBalancing(Algorithm):
         if not (effort := self._value_of("effort")):
             return None
         advice = self._advice if self.effort == "auto" else Advice()
-        return LastStage(effort, True, advice.is_judged, advice.only_if_stuck)
+        return LastStage(
+            effort,
+            is_full=True,
+            is_judged=advice.is_judged,
+            only_if_stuck=advice.only_if_stuck,
+        )
 
     def _without_last_stage(self) -> Self:
         return copy.copy(self).set_params(effort=0.0)

@@ -23,7 +23,7 @@ SEARCH_PERIOD = 1024
 SEARCHED_SHARE = 0.125
 #: The mean-field sweeps in each stage of a search.
 N_SWEEPS = 2
-#: A search also climbs from training chains: one for each so many rows that it uses.
+#: A search also climbs from training chains: one per this many rows that it uses.
 ROWS_A_CHAIN = 8
 
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -77,15 +76,11 @@ def test_kernels_keep_the_threads_that_blas_gives_up():
         assert _threads.side_by_side(None, [_threads.thread_limit] * 2) == [1, 1]
 
 
-def test_an_interruption_ends_a_long_task_on_another_thread():
+def test_an_interruption_ends_a_fit_on_another_thread():
     def interrupt():
         raise KeyboardInterrupt
 
-    def train():
-        for _ in range(1000):
-            runs.append(_threads.on_one_thread(None, lambda: time.sleep(0.01)))
-
-    runs = []
+    model = skrbm.BernoulliRBM(4, n_iter=20_000)
     with pytest.raises(KeyboardInterrupt):
-        _threads.together([interrupt, train])
-    assert len(runs) < 1000
+        _threads.together([interrupt, lambda: model.fit(np.eye(5))])
+    assert not hasattr(model, "components_")

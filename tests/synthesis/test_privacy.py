@@ -440,7 +440,7 @@ def test_a_quantity_whose_few_repeats_settle_a_trait_is_no_entity(name):
     others = {
         "gain": 0,
         "weight": generator.choice(10**6, 2000, replace=False),
-        "bill": generator.integers(-2000, 10**6, size=2000),
+        "bill": generator.integers(-20_000, 10**6, size=2000),
     }
     is_shared = np.arange(2000) < 200
     table = pd.DataFrame({name: np.where(is_shared, sums[picks], others[name])})
@@ -449,3 +449,23 @@ def test_a_quantity_whose_few_repeats_settle_a_trait_is_no_entity(name):
         table["next"] = np.where(is_shared, sums[::-1][picks], others[name][::-1])
     table["age"] = generator.integers(20, 80, size=2000)
     assert quick().fit(table).entity_ is None
+
+
+@pytest.mark.parametrize("n_single", [0, 2000])
+def test_negative_codes_among_peoples_numbers_do_not_hide_them(n_single):
+    generator, n = np.random.default_rng(0), 300 + n_single
+    people = pd.DataFrame(
+        generator.integers([80, 50, 2], size=(n, 3)), columns=[*"abc"]
+    )
+    people["who"] = np.r_[-1, -9, generator.choice(9000, n - 2, replace=False)]
+    table = people.loc[np.r_[np.arange(1500) % 300, 300:n]]
+    table = table.assign(paid=generator.normal(size=len(table)))
+    assert quick().fit(table).entity_ == "who"
+
+
+@pytest.mark.parametrize("step", [100, 0.5])
+def test_a_few_odd_cells_leave_a_column_its_resolution(step):
+    cells = step * np.random.default_rng(0).integers(100, 900, size=1000)
+    cells[:3] = np.round(cells[:3] + 0.14 * step, 2)
+    drawn = quick().fit(pd.DataFrame({"price": cells})).sample(500)
+    assert (drawn["price"] % step == 0).all()

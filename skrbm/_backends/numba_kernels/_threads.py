@@ -23,6 +23,7 @@ from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 from skrbm._backends.numba_kernels._lanes import LINE
+from skrbm._progress import ABANDONED
 
 #: After this many spins a thread offers its core, which the other may be waiting for.
 MAX_SPINS = 2000
@@ -33,8 +34,6 @@ _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 _LOWERING: dict[int, threading.Lock] = {}
 # The threads that kernels may use while BLAS is kept to one, or 0 while it is not.
 _LENT = ContextVar("lent", default=0)
-# In a further thread, what is set if the first has failed or has been interrupted.
-_ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -57,7 +56,7 @@ def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
     """Run the tasks at once, and return the result of the first, which runs here.
 
     After an error or an interruption, those that `meet` at `board` wait no more, and
-    the others end at their next call of `on_one_thread`.
+    the others end at their next call of `stop_if_abandoned`.
     """
     errors: list[BaseException] = []
     abandoned = threading.Event()
@@ -67,7 +66,7 @@ def together(tasks: Sequence[Callable[[], Any]], board: Any = None) -> Any:
             board[own, 0] = np.iinfo(board.dtype).max
 
     def work(own: int) -> None:
-        _ABANDONED.set(abandoned)
+        ABANDONED.set(abandoned)
         try:
             tasks[own]()
         except BaseException as error:
@@ -117,8 +116,6 @@ def on_one_thread(like: Any, task: Callable[[], Any], n_lent: int = 0) -> Any:
 
     Those keep their threads, or get `n_lent`.
     """
-    if (abandoned := _ABANDONED.get()) and abandoned.is_set():
-        raise InterruptedError
     with ExitStack() as stack:
         stack.callback(_LENT.reset, _LENT.set(n_lent or thread_limit()))
         # A limit of 1 may be another thread's, and to restore it would make it last.

@@ -15,7 +15,7 @@ from skrbm._backends.numba_kernels._math import is_on, log1p_exp, logistic, tail
 from skrbm._backends.numba_kernels._random import next_key, uniform
 from skrbm._random import Stream
 
-#: A sum of log(1 + e^−|x|) takes one logarithm, of a product of at most so many terms.
+#: A sum of log(1 + e^−|x|) takes one logarithm, of a product of up to this many terms.
 RUN = 128
 
 

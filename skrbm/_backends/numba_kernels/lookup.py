@@ -39,9 +39,9 @@ STRIP = 2 * LINE
 N_GROUPS = DEPTH // 4
 #: With fewer rows of bits, making the sums costs more than they save.
 MIN_ROWS = 24 if HAS_AVX_512 else 48
-#: A product gets one thread for each so many multiplications.
+#: A product gets one thread per this many multiplications.
 THREAD_WORK = 2**25
-#: `permutes` reads a matrix in narrow strips, which is slow beyond so many weights.
+#: `permutes` reads a matrix in narrow strips, which is slow beyond this many weights.
 MAX_IN_REGISTERS = 2**19
 
 

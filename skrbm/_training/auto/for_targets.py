@@ -30,7 +30,7 @@ INPUT_PRECISION = 4
 MAX_MEMBERS = 8
 #: The fewest hidden units of a member.
 MIN_MEMBER_UNITS = 16
-#: It also has a unit for each so many rows, since with many rows size beats averaging.
+#: It also has a unit per this many rows, since with many rows size beats averaging.
 ROWS_A_UNIT = 400
 #: It has this many for each class too.
 UNITS_A_CLASS = 12
