@@ -67,6 +67,10 @@ class Column(NamedTuple):
             return self.cells if self.exact is None else self.exact
         return np.array([*self.labels, None], dtype=object)[self.cells]
 
+    def value_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct observed cells, in order, and how often each occurs."""
+        return np.unique(self.cells[~self.missing()], return_counts=True)
+
     def distinct(self) -> tuple[list[Any], np.ndarray]:
         """Its labels, or else its numbers once each; and each row's place in them."""
         if self.labels is not None:

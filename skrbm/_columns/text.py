@@ -97,7 +97,7 @@ def format_of(column: Column) -> str | None:
 
 def is_mostly_unique(column: Column) -> bool:
     """Whether most cells are alone with their value, a filler such as "none" aside."""
-    counts = np.unique(column.cells[~column.missing()], return_counts=True)[1]
+    counts = column.value_counts()[1]
     n_cells = counts.sum() - counts.max(initial=1) + 1
     return n_cells >= MIN_IDENTIFIERS and 2 * np.sum(counts == 1) > n_cells
 

@@ -26,7 +26,7 @@ from skrbm._objectives.direct import label_term
 from skrbm._objectives.relevance import Relevance
 from skrbm._objectives.ridge import Line, Ridge
 from skrbm._random import Stream
-from skrbm._rows import Data
+from skrbm._rows import Data, Rows
 from skrbm._training.settings import Settings
 from skrbm.units import Bernoulli, Softmax, Units
 
@@ -71,10 +71,14 @@ def committee_of(
     return Committee.of(settings.n_members, rows, fraction, relevance)
 
 
+def _labeled_rows(data: Data, codes: np.ndarray) -> Rows:
+    return data.rows.select(codes[data.rows.indices] != UNLABELED)
+
+
 def chosen_inputs(data: Data, codec: TableCodec, codes: np.ndarray) -> Inputs:
     """With as many ramps as the labels can teach, for the columns that bend most."""
     inputs = Inputs.of(data, codec)
-    rows = data.rows.select(codes[data.rows.indices] != UNLABELED)
+    rows = _labeled_rows(data, codes)
     if (most := len(rows) // LABELS_A_RAMP) >= len(inputs.sources):
         return inputs
     ridge = Ridge(inputs, data, rows)
@@ -86,7 +90,7 @@ def direct_term(
     data: Data, inputs: Inputs, codes: np.ndarray, n_classes: int
 ) -> tuple[Line, np.ndarray]:
     """The classes' scores and their biases, from the rows that have a label."""
-    rows = data.rows.select(codes[data.rows.indices] != UNLABELED)
+    rows = _labeled_rows(data, codes)
     if not rows.weights.any():
         return Line.of(np.zeros((inputs.width, n_classes))), np.zeros(n_classes)
     ridge = Ridge(inputs, data, rows)

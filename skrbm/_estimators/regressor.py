@@ -103,6 +103,9 @@ class RBMRegressor(RegressorMixin, Conditional):
     ):
         self._store(locals())
 
+    def _bin_probabilities(self, x: Array) -> Array:
+        return given.by_row(self._given(x), lambda way: way.mean_targets())
+
     @on_a_snapshot
     def predict(self, X: Any) -> np.ndarray:
         """Predict the mean of each target.
@@ -120,7 +123,7 @@ class RBMRegressor(RegressorMixin, Conditional):
         values, numbers = self._values(X, "predict"), self._targets.numbers
 
         def means(x: Array, _: np.ndarray) -> Array:
-            p = given.by_row(self._given(x), lambda way: way.mean_targets())
+            p = self._bin_probabilities(x)
             return np.maximum(numbers(p) + self._shifts(x), self._floors)
 
         return self._output(self._over_rows(values, means))
@@ -153,7 +156,7 @@ class RBMRegressor(RegressorMixin, Conditional):
         pairs = list(zip(bins.histograms, slices(bins.widths()), strict=True))
 
         def of_rows(x: Array, _: np.ndarray, levels: np.ndarray = levels) -> Array:
-            p = given.by_row(self._given(x), lambda way: way.mean_targets())
+            p = self._bin_probabilities(x)
             found = [bins.quantiles_of(p[:, own], levels) for bins, own in pairs]
             shifted = np.stack(found, axis=2) + self._shifts(x)[:, None, :]
             return np.maximum(shifted, self._floors).mT

@@ -59,8 +59,7 @@ def is_measure(column: Column) -> bool:
 
 def mostly_repeats(column: Column) -> bool:
     """Whether most of its values are in more than one row."""
-    counts = np.unique(column.cells[~column.missing()], return_counts=True)[1]
-    return bool(np.median(counts) > 1)
+    return bool(np.median(column.value_counts()[1]) > 1)
 
 
 def typical_rows(counts: np.ndarray) -> float:
@@ -111,7 +110,7 @@ def is_serial(column: Column, step: float = 1.0) -> bool:
 
 def is_code(column: Column) -> bool:
     """Whether it holds many texts, long numbers or exact times, each in a few rows."""
-    x, counts = np.unique(column.cells[~column.missing()], return_counts=True)
+    x, counts = column.value_counts()
     if (is_measure(column) and not column.time) or len(x) < MIN_CODES:
         return False
     if column.labels is not None:
