@@ -113,7 +113,7 @@ class Likelihood(Objective):
 
     def _remember(self, positive: Phase, stream: Stream) -> None:
         """Put a batch's states among the recent ones, if gaps start from those."""
-        if self.algorithm._has_chains or not self.has_missing:
+        if not self.has_missing or self.algorithm._has_chains:
             return
         states = self.model.to_chains(positive, stream)
         if self._recent is None:

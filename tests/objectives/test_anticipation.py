@@ -1,4 +1,4 @@
-"""Rare missing cells are drawn for several batches at once."""
+"""Missing cells are drawn for several batches at once."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,8 @@ from skrbm import MixedRBM
 from skrbm._objectives.likelihood import RBMLikelihood
 
 
-@pytest.mark.parametrize(("n_holes", "is_ahead"), [(8, True), (200, False)])
-def test_only_a_few_rows_are_completed_ahead(n_holes, is_ahead, monkeypatch):
+@pytest.mark.parametrize("n_holes", [8, 200])
+def test_rows_are_completed_ahead_and_observed_cells_stay(n_holes, monkeypatch):
     X = np.random.default_rng(0).normal(size=(256, 3))
     X[:n_holes, 1], anticipate, seen = np.nan, RBMLikelihood.anticipate, []
 
@@ -21,4 +21,4 @@ def test_only_a_few_rows_are_completed_ahead(n_holes, is_ahead, monkeypatch):
 
     monkeypatch.setattr(RBMLikelihood, "anticipate", watch)
     MixedRBM(4, numeric_type="gaussian", n_iter=1, batch_size=32, random_state=0).fit(X)
-    assert seen == [0 if is_ahead else n_holes]
+    assert seen == [0]

@@ -119,11 +119,11 @@ def test_a_row_without_its_telling_cells_is_drawn_from_every_cluster():
 @pytest.mark.parametrize(("kind", "error"), [("gaussian", 0.1), ("binned", 0.2)])
 def test_rows_given_a_rare_class_are_like_that_class(kind, error):
     X, rare = far_rows(0.03, 1900)
-    rbm = MixedRBM(64, numeric_type=kind, random_state=0).fit(np.c_[X, rare])
-    drawn = rbm.sample_conditional(
-        np.tile([np.nan] * 3 + [1], (300, 1)), random_state=0
-    )
-    assert drawn[:, :3].mean() == pytest.approx(X[rare].mean(), rel=error)
+    given, means = np.tile([np.nan] * 3 + [1], (300, 1)), []
+    for seed in range(4):  # One fit's mean varies by about 2%.
+        rbm = MixedRBM(64, numeric_type=kind, random_state=seed).fit(np.c_[X, rare])
+        means.append(rbm.sample_conditional(given, random_state=0)[:, :3].mean())
+    assert np.mean(means) == pytest.approx(X[rare].mean(), rel=error)
 
 
 @pytest.mark.parametrize("objective", ["generative", "hybrid"])
