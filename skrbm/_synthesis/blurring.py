@@ -80,10 +80,10 @@ def grid_of(cells: np.ndarray, people: People) -> Grid:
     """The resolution of observed `cells`, in terms that give none of them away."""
     x, counts = np.unique(cells, return_counts=True)
     low, high = fences(x, counts)
-    x = x[(low <= x) & (x <= high)]
-    origin, step, decimals = _usual_grid(x, np.isin(x, cells[people.are_common(cells)]))
+    x, is_common = x[(low <= x) & (x <= high)], people.are_common(cells)
+    origin, step, decimals = _usual_grid(x, np.isin(x, cells[is_common]))
     # Between few values, the step could be a rare value itself.
-    if len(x) < people.min_count and not people.are_common(cells).all():
+    if len(x) < people.min_count and not is_common.all():
         digits = str(int(step))
         step = 10.0 ** (len(digits) - len(digits.rstrip("0"))) if step % DAY else DAY
     return Grid(origin % step, step, decimals)

@@ -44,7 +44,7 @@ MANY_VALUES = 20
 #: Values that have at least this many rows each may be places rather than people. It is
 #: more than a year of monthly visits.
 MIN_TOWN_ROWS = 13
-#: People's numbers have at most this many negative values, for such as "unknown".
+#: The most negative values, such as −1 for "unknown", in a column of people's numbers.
 MAX_NEGATIVE_CODES = 5
 #: A number in this many rows may be a regular customer's, and so is not an amount.
 MIN_REGULAR_ROWS = 5

@@ -32,7 +32,7 @@ MAX_BIT_DENSITY = 0.15
 CACHED_ROWS = 512
 #: Below this many multiplications, BLAS is done before the entries are counted.
 MIN_WORK = 2**19
-#: Up to this many weights, BLAS is as fast, and needs no compiling.
+#: Up to this many weights BLAS is only a little slower, and needs no compiling.
 MIN_WEIGHTS = 2**15
 #: Training is seldom in float64, so less than this is not worth compiling for.
 MIN_DOUBLE_WORK = 2**27

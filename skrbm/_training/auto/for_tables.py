@@ -25,7 +25,7 @@ BINNED_ROWS = 3500
 CELL_PACE = 4.0
 #: An imputer's RBM gets up to twice the epochs, until it has been shown this many rows.
 FILL_ROWS_PRESENTED = 60_000
-#: In a wide table, until it has been shown this many states of visible units.
+#: The same limit in rows times visible units, which ends a wide table's fit sooner.
 FILL_STATES = 10**8
 #: The effort of its last stage. Its fills take the modes' shares from the kept states.
 FILL_EFFORT = 0.2
