@@ -45,6 +45,7 @@ KERNELS = {
     _gaussian.sample_normal: gaussian.sample_normal,
     _softmax.shared_logsumexp: softmax.shared_logsumexp,
     _softmax.group_softmax: softmax.group_softmax,
+    _softmax.draw_indices: softmax.draw_indices,
     _softmax.sample_one_hot: softmax.sample_one_hot,
     _truncated.truncated_log_normalizer: truncated_gaussian.truncated_log_normalizer,
     _truncated.truncated_mean: truncated_gaussian.truncated_mean,

@@ -164,7 +164,7 @@ class BoltzmannMachine(Density):
         centering: bool = True,
         early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         dtype: str = "float32",

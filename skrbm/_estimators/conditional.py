@@ -98,7 +98,7 @@ class ConditionalRBM(Conditional):
         schedule: str = "linear",
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-4,
         dtype: str = "float32",
         verbose: int = 0,

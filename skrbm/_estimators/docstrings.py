@@ -77,8 +77,9 @@ early_stopping : bool or "auto", default="auto"
     2,000 rows, and counts a later epoch as better unless it is clearly worse.
 validation_fraction : float, default=0.1
     The share of the rows that early stopping holds out.
-n_iter_no_change : int, default=10
-    Early stopping waits this many epochs for a gain of ``tol``.
+n_iter_no_change : int or "auto", default="auto"
+    Early stopping waits this many epochs for a gain of ``tol``. ``"auto"`` is 10, or
+    in a predictor as many as make some hundreds of updates.
 tol : float, default=1e-4
     The least gain in the validation score that counts.
 warm_start : bool, default=False

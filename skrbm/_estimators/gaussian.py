@@ -91,7 +91,7 @@ class GaussianRBM(DensityRBM):
         sparsity_target: float | None = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         dtype: str = "float32",

@@ -19,6 +19,7 @@ from skrbm._arrays import (
     as_like,
     float_like,
     namespace,
+    on_host,
     to_numpy,
     zeros,
 )
@@ -53,6 +54,8 @@ from skrbm.units import _HIDDEN_BY_NAME, Gaussian, Softmax
 #: The floor under a real column's variance. Weights grow as one over the variance, so
 #: a lower floor lets a nearly constant column outvote the rest.
 MIN_VARIANCE = 0.1
+#: Where the joint RBM only steadies the predictor, this many rows an update will do.
+JOINT_ROWS = 32
 
 Answer = Callable[[LabeledView, Array, Array], Array]
 
@@ -150,6 +153,11 @@ class LabeledRBM(OneRBM, Classifier):
 
         # Early stopping can come long before the joint RBM has learnt the inputs.
         goes_on = settings.early_stopping and self._learns_inputs
+        period = 1
+        if goes_on and on_host(like) and data.n_scored() == len(data.rows):
+            # A heavier term needs more rows. A device replays one kind of update.
+            most = min(settings.batch_size / JOINT_ROWS, self.generative_weight**-0.5)
+            period = max(int(most), 1)
         if goes_on:
             # Chains that got stuck would mislead the predictor, so CD is safer.
             algorithm = settings.algorithm._advised(is_persistent=False)
@@ -160,6 +168,7 @@ class LabeledRBM(OneRBM, Classifier):
                 [model], committee, self._trust, 0, self.sparsity_target
             ),
             generative_weight=self._generative_weight(),
+            period=period,
         )
         both = batches(inputs, self._inputs, direct, codes, committee, data)
         record(self, attempt := run(self, objective, both, settings, like, resuming))

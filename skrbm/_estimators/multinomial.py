@@ -109,7 +109,7 @@ class MultinomialRBM(ClassNamePrefixFeaturesOutMixin, Estimator):
         schedule: str = "linear",
         early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         dtype: str = "float32",

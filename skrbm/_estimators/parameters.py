@@ -33,7 +33,7 @@ TRAINING: Constraints = {
     "schedule": [StrOptions(set(SCHEDULES))],
     "early_stopping": [AUTO, "boolean"],
     "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-    "n_iter_no_change": [COUNT],
+    "n_iter_no_change": [AUTO, COUNT],
     "tol": [Interval(Real, 0, None, closed="left")],
     "warm_start": ["boolean"],
     "dtype": [StrOptions({"float32", "float64"})],

@@ -33,7 +33,7 @@ from skrbm._inference.annealer import Base, anneal
 from skrbm._models.layer import Layer
 from skrbm._models.restricted import RBM
 from skrbm._random import Stream
-from skrbm.units import Softmax
+from skrbm.units._softmax import draw_indices
 
 #: A schedule is stored as its β at these fractions of the way through a run.
 MOMENTS = np.linspace(0, 1, 201)
@@ -67,7 +67,6 @@ class Path:
         self.model, self.first_shares = model, anchors.shares
         #: β at the `MOMENTS` of a run. The anchors lose their hold only near the end.
         self.knots = 1 - (1 - MOMENTS) ** 1.5
-        self.choice = Softmax(len(anchors.shares))._bind(len(anchors.shares), like)
         self.share_out(anchors.shares)
         #: A real unit's precision at each anchor, over that in the model.
         self.scales = 1 / (1 + layer.precision() * as_like(anchors.variances, like))
@@ -140,8 +139,7 @@ class Path:
 
     def choose(self, fits: Array, beta: float, stream: Stream) -> Array:
         """Each chain's next anchor."""
-        anchors = self.choice.sample((1 - beta) * fits + self.log_shares, stream)
-        return namespace(fits).argmax(anchors, axis=1)
+        return draw_indices((1 - beta) * fits + self.log_shares, stream)
 
 
 class _Mixture(Base):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self, cast
 
-from skrbm._arrays import Array, assign, namespace
+from skrbm._arrays import Array, assign, copy_arrays, namespace
 from skrbm._inference.balance import LastStage
 from skrbm._models.base import Model
 from skrbm._models.labeled import LabeledView, mix_hidden_means
@@ -124,6 +124,9 @@ class Hybrid(Labeled):
 
     predictor: Discriminative = field(kw_only=True)
     generative_weight: float = 0.0
+    #: The joint RBM's gradient is taken once in this many updates, and serves them all.
+    period: int = 1
+    _n_updates: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -150,6 +153,7 @@ class Hybrid(Labeled):
             self.model.coupling.move(step, centered=True)
 
     def start(self, data: Data, batch_size: int, kept: dict[str, Array]) -> None:
+        self._n_updates = 0  # A gradient from before a divergence must not serve.
         super().start(self._own(data), batch_size, kept)
 
     def measure(self, data: Data, seed: int) -> Measure:
@@ -171,14 +175,18 @@ class Hybrid(Labeled):
         super().survey(states[:, : self.model.visible.size], stream)
 
     def anticipate(self, states: Array, stream: Stream) -> None:
-        if self.generative_weight:  # Only the joint RBM reads the drawn values.
+        # Only the joint RBM reads the drawn values, and with a period few of them.
+        if self.generative_weight and self.period == 1:
             super().anticipate(states, stream)
 
     def gradients(self, batch: Array, stream: Stream) -> dict[str, Array]:
         gradients = self.predictor.gradients(batch, stream)
         if not self.generative_weight:
             return gradients
-        gradients |= super().gradients(batch[:, : self.model.visible.size], stream)
+        if not self._n_updates % self.period:
+            self._joint = super().gradients(batch[:, : self.model.visible.size], stream)
+        self._n_updates += 1
+        gradients |= copy_arrays(self._joint)
         own, other = (gradients[k][self._tied, :] for k in ("weights", "0/weights"))
         other += self.generative_weight * own
         own[...] = other

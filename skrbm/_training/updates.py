@@ -92,13 +92,14 @@ class Updates:
         rates = settings.rates(state.n_updates, n_batches) * share
         numbers = state.n_updates - state.optimizer_start + np.arange(n_batches)
         rates = settings.optimizer._corrected(rates, numbers + 1)
-        self.on_threads(partial(self._update, self.data.states(indices), rates))
+        self.on_threads(partial(self._update, indices, rates))
         state.n_updates += n_batches
         state.n_rows += len(indices)
         return n_batches
 
-    def _update(self, states: Array, rates: np.ndarray) -> None:
+    def _update(self, indices: np.ndarray, rates: np.ndarray) -> None:
         stop_if_abandoned()
+        states = self.data.states(indices)
         self.learner.objective.survey(states, self.stream)
         self.learner.run(states, rates, self.stream)
         self.learner.objective.constrain()

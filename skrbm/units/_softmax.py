@@ -121,6 +121,16 @@ def sample_one_hot(field: Array, groups: Groups, stream: Stream) -> Array:
     return one_hot(groups.reduce(field, draw), groups)
 
 
+@tunable
+def draw_indices(field: Array, stream: Stream) -> Array:
+    """The number of the unit that is on, where each row is one group."""
+    xp = namespace(field)
+    mass = xp.exp(field - xp.max(field, axis=1, keepdims=True))
+    mass = xp.cumulative_sum(mass, axis=1)
+    is_past = mass < stream.uniform(field[:, :1]) * mass[:, -1:]
+    return xp.sum(xp.astype(is_past, xp.int64), axis=1)
+
+
 class Softmax(Units):
     """Groups of binary units, with exactly one unit on in each group.
 

@@ -24,6 +24,8 @@ DRAWS, MEANS, LOG_NORMALIZERS = range(3)
 #: The most rows that are transposed together, as one tile. Loops over fewer than half
 #: as many would not be vectorised.
 MAX_ROWS = 64
+#: A tile has whole groups, with about this many units, so as to fit the first cache.
+SPAN = 64
 
 
 def shared_logsumexp(field: np.ndarray, groups: Groups) -> np.ndarray:
@@ -36,6 +38,12 @@ def group_softmax(field: np.ndarray, groups: Groups) -> np.ndarray:
 
 def sample_one_hot(field: np.ndarray, groups: Groups, stream: Stream) -> np.ndarray:
     return _by_groups(field, groups, DRAWS, next_key(stream))
+
+
+def draw_indices(field: np.ndarray, stream: Stream) -> np.ndarray:
+    out = np.empty(len(field), np.uintp)
+    fill_indices(np.array(field, order="C"), out, next_key(stream))
+    return out.view(np.intp)
 
 
 def match_categories(values: np.ndarray, keys: Any, groups: Groups, like: Any) -> Any:
@@ -72,9 +80,15 @@ def fill(
     top, total, count, zero = tile[width], tile[width + 1], tile[width + 2], 0 * width
     for first in range(0, n_rows, height):
         first = min(first, n_rows - height)  # The last tile steps back to fit.
-        _transpose(field, first, tile, zero, height, width)
+        left = end = zero
         for g in range(n_groups):
-            units = range(bounds[g], bounds[g + 1])
+            if g == end:
+                left, end = np.intp(bounds[g]), g + 1
+                while end < n_groups and np.intp(bounds[end]) < left + SPAN:
+                    end += 1
+                span = np.intp(bounds[end]) - left
+                _transpose(field, first, left, tile, zero, zero, height, span)
+            units = range(bounds[g] - np.uintp(left), bounds[g + 1] - np.uintp(left))
             for r in range(height):
                 top[r], total[r], count[r] = -np.inf, 0, 0
             for j in units:
@@ -101,24 +115,42 @@ def fill(
                     # The floor keeps denormal numbers, which are slow, out of products.
                     mean = max(tile[j, r], cast(1e-30, tile)) / total[r]
                     tile[j, r] = mean if wanted == MEANS else top[r]
-        if wanted != DRAWS:
-            _transpose(tile, zero, out, first, width, height)
+            if g + 1 == end:
+                _transpose(tile, zero, zero, out, first, left, span, height)
 
 
 @subroutine
 def _transpose(
-    x: np.ndarray, i: int, out: np.ndarray, k: int, n_rows: int, width: int
+    x: np.ndarray, i: int, j: int, out: np.ndarray, k: int, m: int, n: int, width: int
 ) -> None:
-    """``out[k:k + width, :n_rows] = x[i:i + n_rows, :width].T``."""
+    """``out[k:k + width, m:m + n] = x[i:i + n, j:j + width].T``."""
     prefer_wide_vectors()
-    step = line_length(x) if min(n_rows, width) >= line_length(x) else 1
-    for a in range(0, n_rows, step):
+    step = line_length(x) if min(n, width) >= line_length(x) else 1
+    for a in range(0, n, step):
         for b in range(0, width, step):
             if step == 1:
-                out[k + b, a] = x[i + a, b]
+                out[k + b, m + a] = x[i + a, j + b]
             else:
-                row, column = min(a, n_rows - step), min(b, width - step)
-                transpose_tile(x, i + row, column, out, k + column, row)
+                row, column = min(a, n - step), min(b, width - step)
+                transpose_tile(x, i + row, j + column, out, k + column, m + row)
+
+
+@lean_jit
+def fill_indices(field: np.ndarray, out: np.ndarray, key: np.uint64) -> None:
+    """One long group a row needs no transposing. It overwrites the `field`."""
+    prefer_wide_vectors()
+    for r in range(len(out)):
+        top, total = cast(-np.inf, field), cast(0, field)
+        for k in range(field.shape[1]):
+            top = field[r, k] if field[r, k] > top else top
+        for k in range(field.shape[1]):
+            field[r, k] = exp(field[r, k] - top)
+            total += field[r, k]
+        k, left = 0, total * uniform(key, r) - field[r, 0]
+        while left > 0 and k < field.shape[1] - 1:
+            k += 1
+            left -= field[r, k]
+        out[r] = k
 
 
 @jit

@@ -17,7 +17,7 @@ from skrbm._backends.numba_kernels._compile import (
     subroutine,
 )
 from skrbm._backends.numba_kernels._lanes import HAS_AVX_512, add_scaled, load, store
-from skrbm._backends.numba_kernels._math import exp, is_on
+from skrbm._backends.numba_kernels._math import is_on
 from skrbm._backends.numba_kernels._random import key_at, skipped, uniform
 from skrbm._backends.numba_kernels.products import add_rows, list_entries
 
@@ -208,19 +208,9 @@ def _choose(
             x = v[r, j]
             for k in range(n_anchors if x else 0):
                 fits[r, k] += x * (columns[j, 0, k] + x * columns[j, 1, k])
-        top, total = cast(-np.inf, v), cast(0, v)
         for k in range(n_anchors):
             fits[r, k] = cast(1 - beta, v) * fits[r, k] + anchors.log_shares[k]
-        for k in range(n_anchors):
-            top = fits[r, k] if fits[r, k] > top else top
-        for k in range(n_anchors):
-            fits[r, k] = exp(fits[r, k] - top)
-            total += fits[r, k]
-        k, left = 0, total * uniform(key, r) - fits[r, 0]
-        while left > 0 and k < n_anchors - 1:
-            k += 1
-            left -= fits[r, k]
-        buffers.anchors[r] = k
+    softmax.fill_indices(fits, buffers.anchors, key)
 
 
 @subroutine

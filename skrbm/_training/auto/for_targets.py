@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._training.auto.planning import Problem
+from skrbm._training.auto.planning import PATIENCE, Problem
 
 #: Adaptive steps are up to this many times their typical length.
 RATE_FACTOR = 5
@@ -19,10 +19,10 @@ MAX_UPDATES = 2500
 MIN_EPOCHS, MAX_EPOCHS = 30, 300
 #: Without held-out rows, a fit takes this share of that budget.
 BLIND_SHARE = 0.25
-#: A fit stops after no fewer updates than this without a gain, so as to cross plateaus.
-PATIENCE = 200
+#: A fit waits from one to three times this many updates for a gain, to cross plateaus.
+PLATEAU = 200
 #: The same where there are several targets.
-COUPLING_PATIENCE = 800
+COUPLING_PLATEAU = 800
 #: There the prior on the inputs' weights has this precision, times the inputs' total
 #: variance, times the ratio of inputs to rows.
 INPUT_PRECISION = 4
@@ -55,11 +55,11 @@ def targets(problem: Problem) -> dict[str, Any]:
     )
     most = min(MAX_MEMBERS, 1 / parameters["validation_fraction"], n_units / least)
     sizes = [n for n in range(2, int(most) + 1) if not n_units % n]
-    patience, input_precision = PATIENCE, 0.0
+    plateau, input_precision = PLATEAU, 0.0
     if parameters.get("has_couplings"):
         # How targets go together is learnt slowly, and must not wait for inputs that
         # have been learnt by heart.
-        inputs, patience, rate = parameters["inputs"], COUPLING_PATIENCE, 2 * rate
+        inputs, plateau, rate = parameters["inputs"], COUPLING_PLATEAU, 2 * rate
         input_precision = INPUT_PRECISION * inputs.variance * inputs.n_linear / n_rows
     return {
         "input_decay": input_precision / n_rows,
@@ -73,5 +73,5 @@ def targets(problem: Problem) -> dict[str, Any]:
         else 5,
         "weight_decay": PRECISION / n_rows,
         "n_members": max(sizes, default=1) if problem.stops else 1,
-        "patience": math.ceil(patience / n_batches),
+        "patience": math.ceil(np.clip(PATIENCE, *np.r_[1, 3] * plateau / n_batches)),
     }

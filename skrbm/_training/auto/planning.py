@@ -22,6 +22,8 @@ from skrbm.units import _HIDDEN_BY_NAME
 NAMES = ("learning_rate", "batch_size", "n_iter", "n_gibbs_steps", "weight_decay")
 #: With fewer rows than this, holding some out costs more than stopping early gains.
 MIN_ROWS_TO_HOLD_OUT = 2000
+#: The epochs that early stopping waits for a gain, unless a rule says otherwise.
+PATIENCE = 10
 #: The rows that `partial_fit` plans for, since it cannot know how many will come.
 STREAMING_ROWS = 10_000
 #: The batch size that it chooses.
@@ -154,7 +156,8 @@ def plan(
     n_held = len(data.rows) - len(training.rows)
     if n_members := chosen.get("n_members", 0):
         n_held = stops * n_members * fraction * data.n_scored()
-    patience = chosen.get("patience", 0) if is_lenient else 0
+    if (patience := parameters["n_iter_no_change"]) == "auto":
+        patience = chosen.get("patience", PATIENCE)
     settings = Settings(
         learning_rate=float(chosen["learning_rate"]),
         batch_size=int(chosen["batch_size"]),
@@ -166,7 +169,7 @@ def plan(
         momentum=float(parameters["momentum"]),
         schedule=parameters["schedule"],
         early_stopping=bool(stops),
-        n_iter_no_change=max(parameters["n_iter_no_change"], patience),
+        n_iter_no_change=patience,
         tol=parameters["tol"],
         averaging=averaging,
         streaming=streaming,
