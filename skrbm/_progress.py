@@ -1,20 +1,9 @@
-"""Progress bars, which ``verbose=2`` turns on, and the end of abandoned work."""
+"""Progress bars, which ``verbose=2`` turns on."""
 
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
-from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
-
-#: In a further thread, what is set if the first has failed or has been interrupted.
-ABANDONED: ContextVar[Event | None] = ContextVar("abandoned", default=None)
-
-
-def stop_if_abandoned() -> None:
-    """Ctrl-C reaches only the main thread, so long work on another must ask."""
-    if (abandoned := ABANDONED.get()) and abandoned.is_set():
-        raise InterruptedError
 
 
 def progress(items: Sequence[Item], description: str, verbose: int) -> Iterable[Item]:

@@ -8,9 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from skrbm._backends.numba_kernels import sweeps
+from skrbm._backends.numba_kernels import products, sweeps
 from skrbm._backends.numba_kernels._threads import thread_limit, together
-from skrbm._backends.numba_kernels.products import MIN_WEIGHTS, aligned
 from skrbm._inference import path as paths
 from skrbm._models import restricted
 from skrbm._models.layer import Layer
@@ -92,7 +91,7 @@ def _pays(model: RBM, n_sweeps: int) -> bool:
     """Whether plain steps gain enough by the kernel, which is slow to compile."""
     n_weights = math.prod(model.shape)
     least = MIN_BIT_WORK if model.visible.is_binary() else 1
-    return n_weights > MIN_WEIGHTS and n_weights * n_sweeps >= least
+    return n_weights > products.MIN_WEIGHTS and n_weights * n_sweeps >= least
 
 
 def _suits(model: RBM, x: np.ndarray, layer: Layer) -> bool:
@@ -138,7 +137,7 @@ class _Job:
             x if x.flags.carray else x.copy()
             for x in (model.coupling.weights, layer.bias, model.hidden.bias)
         )
-        rows = aligned(weights, len(v) * (len(betas) - 1) * n_entries)
+        rows = products.aligned(weights, len(v) * (len(betas) - 1) * n_entries)
         layout = blocks, bounds, bool(n_entries > MAX_DENSITY * layer.size)
         self.machine = sweeps.Machine(weights, rows, b, precision, *layout)
         row, none = precision[None], precision[:0]

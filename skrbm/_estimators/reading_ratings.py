@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_array, validate_data
 
 from skrbm._arrays import float_like
 from skrbm._columns.column import Column, has_text
-from skrbm._columns.frames import library_of, names_of
-from skrbm._columns.logs import Log
+from skrbm._columns.frames import frame, inferred, library_of, names_of
+from skrbm._columns.logs import Catalogue, Ids, Log
 from skrbm._columns.reading import Table, read_table
+from skrbm._estimators.checks import host_weights
 from skrbm._estimators.reading import read_entries
 
 #: Stands for a rating of 0, since in a matrix that means "not rated".
@@ -28,7 +29,46 @@ _ID_NAME = re.compile(
 )
 
 
-def read_ratings(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_array:
+def read_users(
+    estimator: Any, X: Any, sample_weight: Any, reset: bool
+) -> tuple[sparse.csr_array, Any, np.ndarray]:
+    """X as users by items; its `Log`, if it is one; and the users' weights."""
+    log = None if estimator.columns is None else Log.of(X, estimator.columns)
+    if log:
+        log, sample_weight = log.weighed(host_weights(sample_weight, X.shape[0]))
+    x = (
+        _read_log(estimator, log, X, reset)
+        if log
+        else _read_matrix(estimator, X, reset)
+    )
+    if estimator.feedback_ == "implicit" and np.any(x.data < 0):
+        raise ValueError(
+            "X has negative entries, which implicit feedback would count as "
+            'liking. Pass X > 0, or fit with feedback="auto".'
+        )
+    return x, log, host_weights(sample_weight, x.shape[0])
+
+
+def read_items(
+    estimator: Any, items: Any, n_known: int
+) -> tuple[np.ndarray, Ids | None]:
+    """The column numbers of some `items`, and their `Ids` if the fit was to a log."""
+    if isinstance(items, str) or not np.iterable(items) or not (items := [*items]):
+        raise ValueError("items must be a list of items. Put a single one in a list.")
+    if estimator.columns is None:
+        known, asked = {k: k for k in range(n_known)}, None
+        places = np.array([known.get(k, -1) for k in items])
+    else:
+        own, name = Catalogue(*estimator._catalogue), estimator.columns[1]
+        cells = [x.item() if isinstance(x, np.number | np.str_) else x for x in items]
+        asked = Ids.of(frame([inferred(cells, own.library)], [name]), name)
+        places = asked.among(own.labels)
+    for k in np.flatnonzero(places < 0)[:1]:
+        raise ValueError(f"fit saw no item {items[k]!r}. Leave it out of items.")
+    return places, asked
+
+
+def _read_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_array:
     """A new matrix of floats with one entry for each rated cell."""
     if reset and not sparse.issparse(X):
         _refuse_log(X)
@@ -43,7 +83,7 @@ def read_ratings(estimator: BaseEstimator, X: Any, reset: bool) -> sparse.csr_ar
     return x
 
 
-def read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
+def _read_log(estimator: Any, log: Log, X: Any, reset: bool) -> sparse.csr_array:
     """The same for the `log` of a frame X. A `reset` learns its items."""
     if reset:
         validate_data(estimator, X, skip_check_array=True)

@@ -14,16 +14,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skrbm._arrays import Array, as_like, float_like, map_rows, row_blocks, zeros
-from skrbm._columns import frames
-from skrbm._columns.logs import Catalogue, Ids, Log, ranked
+from skrbm._columns.logs import Catalogue, Log, ranked
 from skrbm._columns.ratings import Explicit, Implicit, liking, percentiles
 from skrbm._compat import Interval, StrOptions
 from skrbm._estimators.base import Estimator, on_a_snapshot
-from skrbm._estimators.checks import check_count, host_weights, refuse_result
+from skrbm._estimators.checks import check_count, refuse_result
 from skrbm._estimators.docstrings import shared_docstring
 from skrbm._estimators.fitting import fit_model
 from skrbm._estimators.parameters import CHAINS, COMMON, COUNT, TRAINING, Constraints
-from skrbm._estimators.reading_ratings import read_log, read_pairs, read_ratings
+from skrbm._estimators.reading_ratings import read_items, read_pairs, read_users
 from skrbm._estimators.training_rows import sparse_data
 from skrbm._estimators.width import refuse_wide
 from skrbm._inference import ranking
@@ -365,23 +364,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         self._check_fitted()
         n_items = check_count(n_items, "n_items")
         parts = [self.components_.T, self._uptake.item_vectors()]
-        vectors, asked = ranking.directions(parts), None
-        if isinstance(items, str) or not np.iterable(items) or not (items := [*items]):
-            raise ValueError(
-                "items must be a list of items. Put a single one in a list."
-            )
-        if self.columns is None:
-            known = {k: k for k in range(len(vectors))}
-            places = np.array([known.get(k, -1) for k in items])
-        else:
-            own, name = Catalogue(*self._catalogue), self.columns[1]
-            cells = [
-                x.item() if isinstance(x, np.number | np.str_) else x for x in items
-            ]
-            frame = frames.frame([frames.inferred(cells, own.library)], [name])
-            places = (asked := Ids.of(frame, name)).among(own.labels)
-        for k in np.flatnonzero(places < 0)[:1]:
-            raise ValueError(f"fit saw no item {items[k]!r}. Leave it out of items.")
+        vectors = ranking.directions(parts)
+        places, asked = read_items(self, items, len(vectors))
         refuse_result((len(places), 2 * n_items), np.empty(0))
 
         def cosines(rows: np.ndarray) -> np.ndarray:
@@ -393,7 +377,8 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
         if asked is None:
             return found if return_scores else found[0]
         asked = asked._replace(codes=np.arange(len(places)))
-        return ranked(asked, own, [name, "similar", "score"], *found)
+        names = [self.columns[1], "similar", "score"]
+        return ranked(asked, Catalogue(*self._catalogue), names, *found)
 
     @on_a_snapshot
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -476,19 +461,9 @@ class RBMRecommender(ClassNamePrefixFeaturesOutMixin, Estimator):
     def _ratings(
         self, X: Any, sample_weight: Any = None, reset: bool = False
     ) -> tuple[sparse.csr_array, Any, np.ndarray]:
-        """X as users by items; its `Log`, if it is one; and the users' weights."""
         if not reset:
             self._check_fitted()
-        log = None if self.columns is None else Log.of(X, self.columns)
-        if log:
-            log, sample_weight = log.weighed(host_weights(sample_weight, X.shape[0]))
-        x = read_log(self, log, X, reset) if log else read_ratings(self, X, reset)
-        if self.feedback_ == "implicit" and np.any(x.data < 0):
-            raise ValueError(
-                "X has negative entries, which implicit feedback would count as "
-                'liking. Pass X > 0, or fit with feedback="auto".'
-            )
-        return x, log, host_weights(sample_weight, x.shape[0])
+        return read_users(self, X, sample_weight, reset)
 
     def _codecs(self) -> list[Explicit | Implicit]:
         pairs = zip(_KINDS[self.feedback_], self._constants, strict=True)

@@ -172,8 +172,11 @@ class Layer:
         normalizers = (
             self.log_normalizer(fields) if normalizers is None else normalizers
         )
-        terms = xp.where(seen, x, xp.zeros_like(x)) @ fields.T
-        return terms - xp.astype(seen, x.dtype) @ normalizers.T
+        arrays = xp.where(seen, x, xp.zeros_like(x)), seen, fields, normalizers
+        return sum(
+            block._log_likelihoods(*(y[:, own] for y in arrays))
+            for block, own in zip(self.blocks, self.columns, strict=True)
+        )
 
     def observe(self, data: Array, stream: Stream, has_missing: bool = True) -> Array:
         """The states that training sees: grey values are drawn, and NaN is kept."""

@@ -46,8 +46,6 @@ MANY_VALUES = 20
 MIN_TOWN_ROWS = 13
 #: The most negative values, such as −1 for "unknown", in a column of people's numbers.
 MAX_NEGATIVE_CODES = 5
-#: A number in this many rows may be a regular customer's, and so is not an amount.
-MIN_REGULAR_ROWS = 5
 #: The share of a column's values that may break a rule on their numbers of rows.
 EXCEPTIONS = 0.1
 
@@ -77,6 +75,7 @@ def find_keys(
     codes: np.ndarray,
     names: list[Any],
     identifiers: Sequence[int],
+    min_count: int,
 ) -> Guess:
     """The columns that say whose row it is.
 
@@ -104,7 +103,7 @@ def find_keys(
         record = log_sizes @ traits
         is_nested = _are_nested(codes[:, traits])
         is_key = traits.any() and _are_people(column, counts, record, is_nested)
-        is_key = is_key and not _is_amount(column, key, codes[:, traits])
+        is_key = is_key and not _is_amount(column, key, codes[:, traits], min_count)
         is_sure = is_named or (is_code(column) and holds_digits(column))
         if not (is_sure or is_key or is_code(column)):
             continue
@@ -202,7 +201,9 @@ def _are_people(
     return bool(rows_each <= most_rows)
 
 
-def _is_amount(column: Column, key: np.ndarray, traits: np.ndarray) -> bool:
+def _is_amount(
+    column: Column, key: np.ndarray, traits: np.ndarray, min_count: int
+) -> bool:
     """Whether a column of numbers is a quantity, although it settles some `traits`.
 
     Each sum that a tax law allows can settle a class of income, and a survey's weight a
@@ -222,8 +223,9 @@ def _is_amount(column: Column, key: np.ndarray, traits: np.ndarray) -> bool:
         return True
     if len(repeated) and 2 * len(unique_rows(repeated)[0]) >= np.sum(counts > 1):
         return False
+    # A number in more rows may be a regular customer's, and would pass for common.
     is_mostly_zero = 2 * np.sum(column.cells == 0) > len(key)
-    return bool(is_mostly_zero or counts.max(initial=0) < MIN_REGULAR_ROWS)
+    return bool(is_mostly_zero or counts.max(initial=0) < max(min_count, 2))
 
 
 def _are_nested(traits: np.ndarray) -> bool:

@@ -13,6 +13,8 @@ from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES, Training
 #: A column is drawn as another plus a difference, if the difference's spread is under
 #: this share of the column's. Bins could not resolve so close a relation.
 MAX_GAP_SPREAD = 0.25
+#: So it is if the two are equal in this share of the rows, twice what chance can give.
+MIN_EQUAL_SHARE = 0.1
 #: A column is not drawn in that way if one value has more than this share of its cells.
 MAX_TIED_SHARE = 0.05
 #: The quantiles that are kept of such a difference.
@@ -79,7 +81,11 @@ def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> li
             and any(a != b)
         ):
             spread, whole = np.ptp(np.quantile([b - a, b], [0.1, 0.9], axis=1), axis=0)
-            if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
+            # Bins cannot keep two cells equal either, but a difference has its zeros.
+            most = (
+                np.inf if np.mean(a == b) > MIN_EQUAL_SHARE else MAX_GAP_SPREAD * whole
+            )
+            if spread < min(most, best.get(j, (np.inf,))[0]):
                 best[j] = spread, i
     waiting, ordered = {}, []
     for j, (_, i) in best.items():

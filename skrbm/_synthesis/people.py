@@ -95,7 +95,7 @@ def find_people(
         (key,) = by_position(table, {entity: None}, "entity")
         keys, cells, doubts = [key], [codes[:, key]], list[int]()
     else:
-        keys, doubts = find_keys(columns, codes, table.names, identifiers)
+        keys, doubts = find_keys(columns, codes, table.names, identifiers, min_count)
         if not keys:
             return People(min_count, len(rows), [first_copies(codes)], doubts=doubts)
         cells = [without_filler(codes, j, settled_by(codes, j)) for j in keys]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from skrbm._abandon import stop_if_abandoned
 from skrbm._arrays import Array, on_one_thread
 from skrbm._backends.captured import CapturedLearner
 from skrbm._backends.fused import FusedLearner
 from skrbm._objectives.base import Measure, Objective
 from skrbm._objectives.learner import Learner
-from skrbm._progress import stop_if_abandoned
 from skrbm._rows import Data
 from skrbm._training.settings import Settings
 from skrbm._training.state import TrainingState

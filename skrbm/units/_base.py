@@ -163,6 +163,12 @@ class Units(Part, metaclass=ABCMeta):
             return 0
         return namespace(states).sum(self.energy(states), axis=1)
 
+    def _log_likelihoods(
+        self, x: Array, seen: Array, fields: Array, normalizers: Array
+    ) -> Array:
+        """See `Layer.log_likelihoods`. Here `x` is zero where it was not `seen`."""
+        return x @ fields.T - namespace(x).astype(seen, x.dtype) @ normalizers.T
+
     def _anneal(
         self, slope: Array, base: Array, old: float, new: float, stream: Stream
     ) -> tuple[Array, Array]:

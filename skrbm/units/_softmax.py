@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -187,6 +187,12 @@ class Softmax(Units):
         """Return one-hot groups, given one column a group. NaN fills its group."""
         sizes = np.broadcast_to(self.group_size, codes.shape[1])
         return one_hot(codes, self._groups or Groups(sizes, codes))
+
+    def _log_likelihoods(
+        self, x: Array, seen: Array, fields: Array, normalizers: Array
+    ) -> Array:
+        # The unit that is on carries its group's normaliser, which saves a product.
+        return x @ (fields - normalizers / cast(Groups, self._groups).tables.share).T
 
     def _by_rows(self, function: Callable[..., Array], x: Array, *args: Any) -> Array:
         groups = self._groups or Groups(self._sizes(x.shape[-1]), x)

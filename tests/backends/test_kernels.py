@@ -23,6 +23,7 @@ from skrbm.units._bernoulli import (
     softplus,
 )
 from skrbm.units._gaussian import sample_normal
+from skrbm.units._softmax import draw_indices
 
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -238,3 +239,13 @@ def test_a_kernel_runs_with_nowhere_to_cache_it():
 def test_importing_the_package_does_not_import_numba():
     code = "import sys, skrbm; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@precisions
+def test_indices_are_drawn_by_the_softmax_as_the_array_code_draws_them(dtype):
+    logs = np.r_[normal(36), -np.inf, 0] + 300
+    field = read_only(np.tile(logs.astype(dtype), (20_000, 1)))
+    drawn = draw_indices(field, Stream(0))
+    assert np.mean(drawn == draw_indices.__wrapped__(field, Stream(0))) > 0.999
+    shares, expected = np.bincount(drawn) / len(drawn), special.softmax(logs)
+    assert np.all(np.abs(shares - expected) <= 4 * np.sqrt(expected / len(drawn)))

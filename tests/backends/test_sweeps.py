@@ -28,7 +28,7 @@ CALLS = {
 
 @pytest.fixture(autouse=True)
 def _for_any_size(monkeypatch):
-    monkeypatch.setattr(sweeps, "MIN_WEIGHTS", 0)
+    monkeypatch.setattr(sweeps.products, "MIN_WEIGHTS", 0)
     monkeypatch.setattr(sweeps, "MIN_BIT_WORK", 1)
 
 

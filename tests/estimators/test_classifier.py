@@ -169,6 +169,19 @@ def test_early_stopping_keeps_the_epoch_with_the_best_held_out_score():
     assert model.n_iter_ == np.argmax(scores) + 4 < 100
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "given", "n_epochs"),
+    [(32, "auto", 25), (160, "auto", 10), (800, "auto", 3), (800, 7, 7), (32, 7, 7)],
+)
+def test_the_wait_for_a_gain_is_counted_in_updates_unless_given(
+    n_rows, given, n_epochs
+):
+    rows = np.random.default_rng(0).normal(size=(n_rows, 2))
+    model = RBMClassifier(4, objective="discriminative", batch_size=4, tol=1e9)
+    model.set_params(n_iter_no_change=given).fit(rows, rows[:, 0] > 0)
+    assert model.n_iter_ == n_epochs
+
+
 def test_partial_fit_learns_from_uneven_chunks_and_survives_pickling():
     model = small().partial_fit(X[:7], y[:7], classes=[0, 1, 2])
     for chunk in [slice(None), slice(1)] * 12:

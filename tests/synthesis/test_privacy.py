@@ -469,3 +469,12 @@ def test_a_few_odd_cells_leave_a_column_its_resolution(step):
     cells[:3] = np.round(cells[:3] + 0.14 * step, 2)
     drawn = quick().fit(pd.DataFrame({"price": cells})).sample(500)
     assert (drawn["price"] % step == 0).all()
+
+
+def test_a_number_in_as_many_rows_as_min_count_may_be_a_person():
+    generator = np.random.default_rng(0)
+    numbers = generator.choice(10**6, 2000, replace=False)
+    table = pd.DataFrame({"number": numbers, "class": generator.integers(2, size=2000)})
+    table = pd.concat([table, table[:60], table[:60]], ignore_index=True)
+    table["age"] = generator.integers(20, 80, size=len(table))
+    assert [quick(min_count=n).fit(table).entity_ for n in (3, 4)] == ["number", None]

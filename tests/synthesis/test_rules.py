@@ -226,3 +226,14 @@ def test_a_narrow_ratio_is_not_bent_by_an_order_on_its_wide_parts():
     ]
     rows = quick(rules=rules).fit(X).sample(2000, random_state=0)
     assert_allclose((rows.mean() - X.mean()) / X.std(), 0, atol=0.1)
+
+
+def test_ordered_columns_that_are_often_equal_stay_so_in_the_same_rows():
+    rng = np.random.default_rng(0)
+    relapse, has_relapsed = rng.integers(30, 3000, 1000), rng.random(1000) < 0.5
+    end = relapse + has_relapsed * rng.integers(1, 3000, 1000)
+    X = pd.DataFrame({"relapse": relapse, "end": end, "has_relapsed": has_relapsed})
+    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(1000)
+    shares = (rows["relapse"] == rows["end"]).groupby(rows["has_relapsed"]).mean()
+    assert_allclose(shares, [1, 0], atol=0.1)
+    assert_allclose(rows["end"].mean(), end.mean(), rtol=0.05)

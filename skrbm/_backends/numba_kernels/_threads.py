@@ -22,8 +22,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
+from skrbm._abandon import ABANDONED
 from skrbm._backends.numba_kernels._lanes import LINE
-from skrbm._progress import ABANDONED
 
 #: After this many spins a thread offers its core, which the other may be waiting for.
 MAX_SPINS = 2000

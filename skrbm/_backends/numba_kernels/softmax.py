@@ -24,8 +24,6 @@ DRAWS, MEANS, LOG_NORMALIZERS = range(3)
 #: The most rows that are transposed together, as one tile. Loops over fewer than half
 #: as many would not be vectorised.
 MAX_ROWS = 64
-#: A tile has whole groups, with about this many units, so as to fit the first cache.
-SPAN = 64
 
 
 def shared_logsumexp(field: np.ndarray, groups: Groups) -> np.ndarray:
@@ -80,15 +78,9 @@ def fill(
     top, total, count, zero = tile[width], tile[width + 1], tile[width + 2], 0 * width
     for first in range(0, n_rows, height):
         first = min(first, n_rows - height)  # The last tile steps back to fit.
-        left = end = zero
+        _transpose(field, first, tile, zero, height, width)
         for g in range(n_groups):
-            if g == end:
-                left, end = np.intp(bounds[g]), g + 1
-                while end < n_groups and np.intp(bounds[end]) < left + SPAN:
-                    end += 1
-                span = np.intp(bounds[end]) - left
-                _transpose(field, first, left, tile, zero, zero, height, span)
-            units = range(bounds[g] - np.uintp(left), bounds[g + 1] - np.uintp(left))
+            units = range(bounds[g], bounds[g + 1])
             for r in range(height):
                 top[r], total[r], count[r] = -np.inf, 0, 0
             for j in units:
@@ -115,24 +107,24 @@ def fill(
                     # The floor keeps denormal numbers, which are slow, out of products.
                     mean = max(tile[j, r], cast(1e-30, tile)) / total[r]
                     tile[j, r] = mean if wanted == MEANS else top[r]
-            if g + 1 == end:
-                _transpose(tile, zero, zero, out, first, left, span, height)
+        if wanted != DRAWS:
+            _transpose(tile, zero, out, first, width, height)
 
 
 @subroutine
 def _transpose(
-    x: np.ndarray, i: int, j: int, out: np.ndarray, k: int, m: int, n: int, width: int
+    x: np.ndarray, i: int, out: np.ndarray, k: int, n_rows: int, width: int
 ) -> None:
-    """``out[k:k + width, m:m + n] = x[i:i + n, j:j + width].T``."""
+    """``out[k:k + width, :n_rows] = x[i:i + n_rows, :width].T``."""
     prefer_wide_vectors()
-    step = line_length(x) if min(n, width) >= line_length(x) else 1
-    for a in range(0, n, step):
+    step = line_length(x) if min(n_rows, width) >= line_length(x) else 1
+    for a in range(0, n_rows, step):
         for b in range(0, width, step):
             if step == 1:
-                out[k + b, m + a] = x[i + a, j + b]
+                out[k + b, a] = x[i + a, b]
             else:
-                row, column = min(a, n - step), min(b, width - step)
-                transpose_tile(x, i + row, j + column, out, k + column, m + row)
+                row, column = min(a, n_rows - step), min(b, width - step)
+                transpose_tile(x, i + row, column, out, k + column, row)
 
 
 @lean_jit

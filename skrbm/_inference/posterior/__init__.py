@@ -114,7 +114,8 @@ def _restricted(model: RBM, v: Array, estimate: Method) -> Cover:
 
 
 def _estimated(model: Model, v: Array, rows: np.ndarray, method: Method) -> Cover:
-    width = 4 * sum(layer.size for layer in model.layers)  # A row has several modes.
+    n_modes = 4 if method is OverModes else 1  # That method holds several for each row.
+    width = n_modes * sum(layer.size for layer in model.layers)
     for block in row_blocks(len(rows), width, MIN_SEARCHED):
         yield rows[block], method(model, take(v, rows[block]))
 
