@@ -220,7 +220,7 @@ def _from_format_2(old: State) -> State:
     }
     return state | {
         "_schema": schema | {"formats": formats, "entity": None, "fixed": []},
-        "_rules": rules | lookups | {"formulas": [], "dummies": []},
+        "_rules": rules | lookups | {"formulas": [], "dummies": [], "ties": []},
         "_transports": [],
         "rules_": [("lookup", *x) for x in state["dependencies_"].items()]
         + [("order", *x) for x in state["ordered_pairs_"]],

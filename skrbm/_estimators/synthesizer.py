@@ -246,8 +246,8 @@ class RBMSynthesizer(DensityMixin, Wrapper):
         # Whole weights would count as copies, whose values are drawn as they are.
         weights = votes = weights / weights.max() / 2
         values = read_values(rbm, values, weights)
-        is_fixed = np.isin(rules.owners(), schema.fixed)
-        is_size = is_fixed & (rules.owners() == rules.n_columns - 1)
+        is_fixed = rules.within(schema.fixed)
+        is_size = is_fixed & rules.within([rules.n_columns - 1])
         if schema.entity is not None:
             rbm.algorithm = once_per_person(
                 rbm._codec, values, sizes, is_fixed, is_size

@@ -12,7 +12,7 @@ from skrbm._synthesis.lookups import (
     find_lookups,
     find_partial_lookups,
 )
-from skrbm._synthesis.orders import Order, find_gaps, find_orders
+from skrbm._synthesis.orders import Order, find_gaps, find_orders, find_ties
 from skrbm._synthesis.rules import Rules
 from skrbm._synthesis.schema import Schema
 
@@ -60,9 +60,13 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     computed = {x.child for x in formulas}
     orders = _orders(training, schema, declared, computed)
     free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN) and j not in computed]
-    gaps = find_gaps(training, [x for x in orders if x.holds(cells).all()], free)
+    gaps = find_gaps(
+        training, kept := [x for x in orders if x.holds(cells).all()], free
+    )
+    busy = {j for x in gaps for j in x[:2]} | {j for x in formulas for j in x.columns}
+    ties = find_ties(training, kept, sorted(set(free) - busy))
 
-    every = lookups + of_marks, partial, orders, gaps, formulas, dummies
+    every = lookups + of_marks, partial, orders, gaps, formulas, dummies, ties
     plain = ([tuple(x) for x in own] for own in every)
     return Rules(marked, [*kinds, *[BERNOULLI] * len(marked)], *plain)
 

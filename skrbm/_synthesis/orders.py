@@ -1,6 +1,7 @@
 """Pairs of columns that are always in order, such as a start and an end."""
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ from skrbm._columns.grid import Grid
 from skrbm._synthesis.agreement import EVIDENCE
 from skrbm._synthesis.blurring import blur
 from skrbm._synthesis.lookups import MIN_COVERED_SHARE, N_PROBES, Training
+from skrbm._synthesis.schema import Schema
 
 #: A column is drawn as another plus a difference, if the difference's spread is under
 #: this share of the column's. Bins could not resolve so close a relation.
 MAX_GAP_SPREAD = 0.25
-#: So it is if the two are equal in this share of the rows, twice what chance can give.
-MIN_EQUAL_SHARE = 0.1
 #: A column is not drawn in that way if one value has more than this share of its cells.
 MAX_TIED_SHARE = 0.05
+#: Two ordered columns are tied if they are equal in more than this share of the rows.
+MIN_EQUAL_SHARE = 0.05
 #: The quantiles that are kept of such a difference.
 N_QUANTILES = 64
 
@@ -45,6 +47,48 @@ class Gap(NamedTuple):
         a, b = cells[:, self.lower], cells[:, self.upper]
         gaps = b - np.where(np.isinf(a), np.nan, a)
         return gaps if self.decimals is None else gaps.round(self.decimals)
+
+
+class Tie(NamedTuple):
+    """The model has a bit for whether these are equal, which bins could not keep."""
+
+    lower: int
+    upper: int
+
+    def of(self, cells: np.ndarray) -> np.ndarray:
+        a, b = cells[:, self.lower], cells[:, self.upper]
+        return np.where(np.isfinite(a + b), a == b, np.nan)
+
+    def put(
+        self, x: np.ndarray, is_on: np.ndarray, is_given: np.ndarray, schema: Schema
+    ) -> None:
+        """Make them equal in those rows, by the lower one unless it is given."""
+        for j, i in (self, reversed(self)):
+            cells = schema.rounded(j, x[:, i])
+            rows = is_on & ~is_given[:, j] & (schema.clipped(j, cells) == cells)
+            x[rows, j] = cells[rows]
+            is_on = is_on & (rows | is_given[:, j])
+
+
+def find_ties(training: Training, orders: list[Order], numbers: list[int]) -> list[Tie]:
+    """Among the `numbers`, each in at most one, with those most often equal first."""
+    found = {}
+    for i, j, _ in (x for x in orders if {x.lower, x.upper} <= set(numbers)):
+        rows = np.flatnonzero(np.isfinite(training.cells[:, [i, j]]).all(axis=1))
+        a, b = training.cells[rows, i], training.cells[rows, j]
+        # A value that is common enough for a bin of its own needs no help.
+        _, inverse, counts = np.unique(b, return_inverse=True, return_counts=True)
+        equal = rows[(a == b) & (counts[inverse] <= MAX_TIED_SHARE * len(b))]
+        people = training.people.take(equal)
+        if (
+            len(equal) > MIN_EQUAL_SHARE * len(b)
+            and people.n_people() >= people.min_count
+        ):
+            found[Tie(i, j)] = len(equal)
+    ties: list[Tie] = []
+    for tie in sorted(found, key=lambda x: -found[x]):
+        ties += [] if set(tie) & set(chain(*ties)) else [tie]
+    return ties
 
 
 def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
@@ -81,11 +125,7 @@ def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> li
             and any(a != b)
         ):
             spread, whole = np.ptp(np.quantile([b - a, b], [0.1, 0.9], axis=1), axis=0)
-            # Bins cannot keep two cells equal either, but a difference has its zeros.
-            most = (
-                np.inf if np.mean(a == b) > MIN_EQUAL_SHARE else MAX_GAP_SPREAD * whole
-            )
-            if spread < min(most, best.get(j, (np.inf,))[0]):
+            if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
                 best[j] = spread, i
     waiting, ordered = {}, []
     for j, (_, i) in best.items():

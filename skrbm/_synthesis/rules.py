@@ -4,7 +4,7 @@ A column can have a *mark* after the table's own columns: a bit that says whethe
 observed. Its missing cells are then NaN to the RBM, which draws them unseen. Numbers
 need that, as do categories whose gaps take part in a rule. Any other missing category
 is one more category. The RBM gets every column and mark that is not always looked
-up, and of the training rows it gets only the disguised cells.
+up, and then a bit for each `Tie`. Of the training rows it gets only disguised cells.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from skrbm._columns.kinds import CATEGORICAL
+from skrbm._columns.kinds import BERNOULLI, CATEGORICAL
 from skrbm._synthesis.blurring import blur
 from skrbm._synthesis.declared import Declared
 from skrbm._synthesis.dummies import Dummies
@@ -23,7 +23,7 @@ from skrbm._synthesis.lookups import (
     Training,
 )
 from skrbm._synthesis.mending import balance, compute, mend_orders
-from skrbm._synthesis.orders import Gap, Order
+from skrbm._synthesis.orders import Gap, Order, Tie
 from skrbm._synthesis.schema import Schema
 
 #: What the RBM gets for a missing category.
@@ -47,6 +47,7 @@ class Rules:
     gaps: list[tuple[Any, ...]]
     formulas: list[tuple[Any, ...]]
     dummies: list[tuple[Any, ...]]
+    ties: list[tuple[Any, ...]]
 
     def __post_init__(self) -> None:
         self.n_columns = len(self.kinds) - len(self.marked)
@@ -55,6 +56,7 @@ class Rules:
         self._gaps = [Gap(*own) for own in self.gaps]
         self._formulas = [Formula(*own) for own in self.formulas]
         self._dummies = [Dummies(*own) for own in self.dummies]
+        self._ties = [Tie(*own) for own in self.ties]
         self.parents = {x.child: x.parent for x in self._lookups + self._partial}
         settled = {x.child for x in self._lookups + self._partial if x.is_complete}
         settled |= {j for group in self._dummies for j in group.columns[1:]}
@@ -65,11 +67,14 @@ class Rules:
 
     def visible_types(self) -> dict[int, Any]:
         groups = dict.fromkeys((x.columns[0] for x in self._dummies), CATEGORICAL)
-        return dict(enumerate(groups.get(j, self.kinds[j]) for j in self.modelled))
+        kinds = [groups.get(j, self.kinds[j]) for j in self.modelled]
+        return dict(enumerate(kinds + [BERNOULLI] * len(self.ties)))
 
-    def owners(self) -> np.ndarray:
-        """For each of the RBM's columns, the table's column that it is or marks."""
-        return np.array([*range(self.n_columns), *self.marked])[self.modelled]
+    def within(self, columns: list[int]) -> np.ndarray:
+        """Which of the RBM's columns tell only of these `columns` of the table."""
+        owners = np.array([*range(self.n_columns), *self.marked])[self.modelled]
+        are_tied = [set(tie) <= set(columns) for tie in self.ties]
+        return np.array([*np.isin(owners, columns), *are_tied])
 
     def declared(self, n_columns: int) -> Declared:
         """Those between the user's own columns, which come first."""
@@ -80,11 +85,21 @@ class Rules:
     def training_rows(self, training: Training) -> np.ndarray:
         """The RBM's rows. Disguising both of its columns would widen a narrow gap."""
         rows = self.encode(training.disguised)
+        for k, tie in enumerate(self._ties, len(self.modelled)):
+            rows[:, k] = tie.of(training.cells)
         for gap in self._gaps:
             gaps = blur(gap.of(training.cells), training.people)
             rows[:, self.modelled.index(gap.upper)] = np.where(
                 gaps < np.inf, gaps, np.nan
             )
+            if gap.lower in self.modelled and all(
+                x.upper != gap.lower for x in self._gaps
+            ):
+                # An upper cell with no lower one is learnt through a hidden one.
+                lower, upper = training.disguised[:, gap[:2]].T
+                alone = np.isinf(lower) & np.isfinite(upper)
+                bases = upper[alone] - np.median(gap.quantiles)
+                rows[alone, self.modelled.index(gap.lower)] = bases
         return rows
 
     def encode(
@@ -115,7 +130,7 @@ class Rules:
         for group in self._dummies:
             x[:, group.columns[0]] = group.codes(x)
         x = np.where(np.isinf(x), np.where(self._takes_missing, MISSING, np.nan), x)
-        return x[:, self.modelled]
+        return np.column_stack([x[:, self.modelled], *(t.of(x) for t in self._ties)])
 
     def derived(self) -> list[int]:
         """The columns whose conditions the RBM cannot take as they are."""
@@ -137,7 +152,7 @@ class Rules:
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The cells of the RBM's `rows`, with those `wanted`; and where rules hold."""
         x, n = np.zeros((len(rows), len(self.kinds))), self.n_columns
-        x[:, self.modelled], holds = rows, {}
+        x[:, self.modelled], holds = rows[:, : len(self.modelled)], {}
         x[self._takes_missing & (x == MISSING)] = np.inf
         for group in self._dummies:
             x[:, group.columns] = bits = group.bits(x)
@@ -145,7 +160,7 @@ class Rules:
             name = schema.names[group.columns[0]]
             rule = f"the rule that {name!r} is one of some dummies"
             holds[rule] = ~np.any(wanted[:, group.columns] == ~bits, axis=1)
-        self._derive(x, wanted, schema)
+        self._derive(x, wanted, schema, rows[:, len(self.modelled) :] > 0)
         # The marks' lookups come last, and the others may need their result.
         for lookup in [*reversed(self._lookups), None]:
             if lookup is None or lookup.child < n:
@@ -162,24 +177,30 @@ class Rules:
         x[:, n:] = np.isfinite(x[:, self.marked])
         return x[:, :n], holds | self._check(x, wanted, schema)
 
-    def _derive(self, x: np.ndarray, wanted: np.ndarray, schema: Schema) -> None:
+    def _derive(
+        self, x: np.ndarray, wanted: np.ndarray, schema: Schema, are_tied: np.ndarray
+    ) -> None:
         """Write what needs cells before marks hide them."""
         bases, is_given = {x.upper: x.lower for x in self._gaps}, np.isfinite(wanted)
 
         def put(j: int, cells: np.ndarray) -> None:
             x[:, j] = np.where(is_given[:, j], wanted[:, j], cells)
 
+        is_seen = np.ones(x.shape, dtype=bool)
+        is_seen[:, self.marked] = x[:, self.n_columns :] > 0
         plain = (j for j in range(self.n_columns) if j not in bases)
         for j in [*plain, *bases]:
             cells = x[:, j] + (x[:, bases[j]] if j in bases else 0)
             if not self._is_category[j]:
-                # A condition on a base may lie beyond the range of the drawn rows.
+                # A condition on a base may lie beyond the range of the drawn rows,
+                # and so may a hidden base.
                 is_excused = is_given[:, bases.get(j, j)]
+                is_excused = is_excused | (~is_seen[:, j] & (j in bases.values()))
                 cells = schema.rounded(j, cells)
                 cells = np.where(is_excused, cells, schema.clipped(j, cells))
             put(j, cells)
-        is_seen = np.ones(x.shape, dtype=bool)
-        is_seen[:, self.marked] = x[:, self.n_columns :] > 0
+        for tie, is_on in zip(self._ties, are_tied.T, strict=True):
+            tie.put(x, is_on & is_seen[:, tie].all(axis=1), is_given, schema)
         later = {*self.parents, *(formula.child for formula in self._formulas)}
         orders = [Order(*own) for own in self.orders if not later & {*own[:2]}]
         keep_orders = partial(

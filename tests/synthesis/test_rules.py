@@ -233,7 +233,26 @@ def test_ordered_columns_that_are_often_equal_stay_so_in_the_same_rows():
     relapse, has_relapsed = rng.integers(30, 3000, 1000), rng.random(1000) < 0.5
     end = relapse + has_relapsed * rng.integers(1, 3000, 1000)
     X = pd.DataFrame({"relapse": relapse, "end": end, "has_relapsed": has_relapsed})
-    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(1000)
+    model = RBMSynthesizer(entity=None, random_state=0).fit(X)
+    rows = model.sample(1000)
     shares = (rows["relapse"] == rows["end"]).groupby(rows["has_relapsed"]).mean()
     assert_allclose(shares, [1, 0], atol=0.1)
     assert_allclose(rows["end"].mean(), end.mean(), rtol=0.05)
+    for asked in (500, 4000):
+        real, rows = (
+            X[abs(end - asked) < 300],
+            model.sample(300, conditions={"end": asked}),
+        )
+        assert_allclose(rows["relapse"].mean(), real["relapse"].mean(), rtol=0.2)
+
+
+def test_an_end_keeps_its_own_values_where_its_start_is_missing():
+    rng = np.random.default_rng(0)
+    is_late = rng.random(1000) < 0.15
+    start = rng.integers(1000, size=1000) + 2000 * is_late
+    X = pd.DataFrame({"start": np.where(is_late, np.nan, start)})
+    X["end"] = start + rng.integers(1, 20, 1000)
+    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(2000)
+    assert_allclose(np.mean(rows["end"] > 1500), is_late.mean(), atol=0.04)
+    assert np.mean(rows["start"].isna() == (rows["end"] > 1500)) > 0.95
+    assert rows["start"].max() < 1100
