@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from skrbm._arrays import Array, as_like, namespace, take, to_numpy, unique_rows, zeros
+from skrbm._inference.peaks import has_peaks
 from skrbm._models.base import Model, SomeModel
 from skrbm._random import Stream
 
@@ -16,6 +17,8 @@ N_RANDOM = 128
 MAX_UNIT_STARTS = 1024
 #: The Gibbs steps of each exploring chain.
 N_STEPS = 20
+#: The number of the likeliest known states that annealing is sure to be told of.
+N_LIKELIEST = 16
 
 
 def explore(model: Model) -> Array:
@@ -46,6 +49,19 @@ def explored(model: SomeModel) -> SomeModel:
 def known_states(model: Model) -> Array:
     """The states that it keeps of its data, or else those that `explore` finds."""
     return explore(model) if model.data_states is None else model.data_states
+
+
+def with_likeliest(model: Model, states: Array, n_first: int, more: Array) -> Array:
+    """The first `states`, and the likeliest few of them all and of some `more`.
+
+    A mode that very few rows are in can outweigh all the others. In a model of bits,
+    the search for peaks finds those.
+    """
+    if has_peaks(model):
+        return states[:n_first, :]
+    xp, every = namespace(states), distinct(namespace(states).concat([states, more]))
+    order = np.argsort(to_numpy(model.chain_free_energy(every)))
+    return xp.concat([states[:n_first, :], take(every, order[:N_LIKELIEST])])
 
 
 def distinct(x: Array) -> Array:

@@ -13,6 +13,7 @@ from skrbm._arrays import Array, as_like, assign, namespace, on_host, take, to_n
 from skrbm._inference.balance import LastStage, balance
 from skrbm._inference.blending import blended_states
 from skrbm._inference.holding import Shares
+from skrbm._inference.known_states import with_likeliest
 from skrbm._inference.pseudo import pseudo_log_likelihood
 from skrbm._models.base import MAX_CANDIDATES, Model
 from skrbm._models.centering import OFFSET_RATE
@@ -170,7 +171,7 @@ class Likelihood(Objective):
         if stage and (n_sweeps := stage.n_sweeps(model, n_rows, self.n_gibbs_steps)):
             # The last stage may know the rows' own states, since they are not stored.
             states = self._gather(data, self._states_of, _n_surveyed(data))
-            model.data_states = states[:N_DATA_STATES, :]
+            model.data_states = with_likeliest(model, states, N_DATA_STATES, kept)
             # One sweep moves no row along a slow direction.
             rows = model.run_chains(states, 1, self.stream)
             movable = self._movable(stage)

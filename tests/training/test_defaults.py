@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 
 from skrbm import (
     BernoulliRBM,
@@ -277,3 +278,11 @@ def test_ten_times_the_epochs_take_categories_only_twice_as_far():
     usual, long = (CategoricalRBM(4, n_iter=n).fit(X) for n in ("auto", 200))
     travel = [model.learning_rate_ * model.n_iter_ for model in (usual, long)]
     assert (usual.n_iter_, travel[1]) == (20, pytest.approx(2 * travel[0]))
+
+
+def test_a_mode_that_very_few_rows_are_in_does_not_outweigh_the_rest():
+    """With this seed such a mode grows, and unweighed would cost every row 8 nats."""
+    X, y = load_breast_cancer(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    model = RBMClassifier(objective="generative", random_state=5).fit(X, y)
+    assert np.median(model.joint_log_likelihood(X_test, y_test)) > 19
