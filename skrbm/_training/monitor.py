@@ -106,6 +106,9 @@ class Monitor:
         noise, slack = self.settings.noise, self.settings.slack
         if self.settings.n_members:  # A small loss has little noise.
             noise = min(noise, _MAX_NOISE_SHARE * abs(max(scores)))
+        if self.settings.n_members == 1:
+            # No others average its errors out, so it must clearly beat its start.
+            return max(max(scores) - noise, scores[0] + noise)
         if not slack or len(scores) < 2:
             return max(scores) - noise
         # A short annealing run that misses a mode flatters one epoch, but seldom two.
