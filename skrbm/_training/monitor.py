@@ -107,8 +107,8 @@ class Monitor:
         if self.settings.n_members:  # A small loss has little noise.
             noise = min(noise, _MAX_NOISE_SHARE * abs(max(scores)))
         if self.settings.n_members == 1:
-            # No others average its errors out, so it must clearly beat its start.
-            return max(max(scores) - noise, scores[0] + noise)
+            # No others average its errors out, so it must beat its start.
+            return max(max(scores) - noise, scores[0])
         if not slack or len(scores) < 2:
             return max(scores) - noise
         # A short annealing run that misses a mode flatters one epoch, but seldom two.

@@ -69,17 +69,20 @@ def test_a_containers_limit_counts(line, file, tmp_path, monkeypatch):
         BoltzmannMachine(0).fit(np.eye(2, 5000))
 
 
+@pytest.fixture(scope="module")
+def wide_model():
+    return BernoulliRBM(1, n_iter=0).fit(sparse.eye_array(2, 200_000, format="csr"))
+
+
 @pytest.mark.parametrize("method", ["impute", "sample_conditional", "gibbs"])
-def test_a_dense_answer_beyond_memory_is_refused(method):
-    model = BernoulliRBM(1, n_iter=0).fit(sparse.eye_array(2, 10**6, format="csr"))
-    with pytest.raises(MemoryError, match=r"1,000,000 rows.*at a time"):
-        getattr(model, method)(sparse.eye_array(10**6, format="csr"))
+def test_a_dense_answer_beyond_memory_is_refused(wide_model, method):
+    with pytest.raises(MemoryError, match=r"5,000,000 rows.*at a time"):
+        getattr(wide_model, method)(sparse.eye_array(5 * 10**6, 200_000, format="csr"))
 
 
-def test_rows_from_features_beyond_memory_are_refused():
-    model = BernoulliRBM(1, n_iter=0).fit(sparse.eye_array(2, 10**6, format="csr"))
-    with pytest.raises(MemoryError, match=r"1,000,000 rows.*at a time"):
-        model.inverse_transform(np.zeros((10**6, 1)))
+def test_rows_from_features_beyond_memory_are_refused(wide_model):
+    with pytest.raises(MemoryError, match=r"5,000,000 rows.*at a time"):
+        wide_model.inverse_transform(np.zeros((5 * 10**6, 1)))
 
 
 def test_features_beyond_memory_are_refused():
