@@ -54,7 +54,8 @@ from skrbm.units import _HIDDEN_BY_NAME, Gaussian, Softmax
 #: The floor under a real column's variance. Weights grow as one over the variance, so
 #: a lower floor lets a nearly constant column outvote the rest.
 MIN_VARIANCE = 0.1
-#: Where the joint RBM only steadies the predictor, this many rows an update will do.
+#: A joint RBM that only steadies the predictor skips batches, but gets at least this
+#: many rows an update on average.
 JOINT_ROWS = 32
 
 Answer = Callable[[LabeledView, Array, Array], Array]

@@ -17,7 +17,7 @@ N_RANDOM = 128
 MAX_UNIT_STARTS = 1024
 #: The Gibbs steps of each exploring chain.
 N_STEPS = 20
-#: The number of the likeliest known states that annealing is sure to be told of.
+#: The number of the likeliest known states that join those where annealing starts.
 N_LIKELIEST = 16
 
 

@@ -186,7 +186,8 @@ class Hybrid(Labeled):
         if not self._n_updates % self.period:
             self._joint = super().gradients(batch[:, : self.model.visible.size], stream)
         self._n_updates += 1
-        gradients |= copy_arrays(self._joint)
+        # The optimizer overwrites a gradient, so one that serves again is copied.
+        gradients |= copy_arrays(self._joint) if self.period > 1 else self._joint
         own, other = (gradients[k][self._tied, :] for k in ("weights", "0/weights"))
         other += self.generative_weight * own
         own[...] = other

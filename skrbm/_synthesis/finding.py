@@ -60,9 +60,8 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     computed = {x.child for x in formulas}
     orders = _orders(training, schema, declared, computed)
     free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN) and j not in computed]
-    gaps = find_gaps(
-        training, kept := [x for x in orders if x.holds(cells).all()], free
-    )
+    kept = [x for x in orders if x.holds(cells).all()]
+    gaps = find_gaps(training, kept, free)
     busy = {j for x in gaps for j in x[:2]} | {j for x in formulas for j in x.columns}
     ties = find_ties(training, kept, sorted(set(free) - busy))
 

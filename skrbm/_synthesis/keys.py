@@ -223,7 +223,7 @@ def _is_amount(
         return True
     if len(repeated) and 2 * len(unique_rows(repeated)[0]) >= np.sum(counts > 1):
         return False
-    # A number in more rows may be a regular customer's, and would pass for common.
+    # A number in `min_count` rows would pass for common, but may be one customer's.
     is_mostly_zero = 2 * np.sum(column.cells == 0) > len(key)
     return bool(is_mostly_zero or counts.max(initial=0) < max(min_count, 2))
 
