@@ -104,11 +104,10 @@ class Monitor:
     def _bar(self, scores: list[float]) -> float:
         """Under this, an epoch is clearly worse than those that had these `scores`."""
         noise, slack = self.settings.noise, self.settings.slack
+        if self.settings.n_members == 1:
+            return max(scores)  # No other member averages out what it learns by heart.
         if self.settings.n_members:  # A small loss has little noise.
             noise = min(noise, _MAX_NOISE_SHARE * abs(max(scores)))
-        if self.settings.n_members == 1:
-            # No others average its errors out, so it must beat its start.
-            return max(max(scores) - noise, scores[0])
         if not slack or len(scores) < 2:
             return max(scores) - noise
         # A short annealing run that misses a mode flatters one epoch, but seldom two.

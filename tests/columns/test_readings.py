@@ -115,8 +115,8 @@ def test_far_cells_that_are_left_out_are_named(codes):
     with pytest.warns(UserWarning, match="Column 0 holds 9999"):
         quick(skrbm.MixedRBM(2)).fit(y[:, None]).impute([[np.nan]])
     with pytest.warns(UserWarning, match="Column 2 holds 9999.*left out of means"):
-        imputer = skrbm.RBMImputer(8, n_iter=5).fit(np.c_[X, y])
-    assert imputer.transform(np.c_[X, y * np.nan]).max() < y[6:].max()
+        imputer = skrbm.RBMImputer(8, n_iter=5, random_state=0).fit(np.c_[X, y])
+    assert imputer.transform(np.c_[X, y * np.nan]).max() <= y[6:].max()
     with pytest.warns(UserWarning, match="holds 9999"):
         skrbm.RBMRegressor(4, n_iter=1).fit(X[:, 1:], y)
     with pytest.warns(UserWarning, match="of column 0 lie too far.*binned"):

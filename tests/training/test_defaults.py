@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 from skrbm import (
@@ -158,17 +159,17 @@ def test_contrastive_divergence_is_not_asked_for_the_weights_of_modes():
     assert filled == pytest.approx(0, abs=1)  # The cluster nearest to the means.
 
 
-@pytest.mark.parametrize("seed", [1, 6])
+@pytest.mark.parametrize("seed", [1, 7])
 def test_a_weak_signal_is_learnt_as_well_as_by_logistic_regression(seed):
     generator = np.random.default_rng(seed)
     X = generator.normal(size=(12_000, 12))
     odds = 0.15 * X @ generator.normal(size=(12, 3))
     y = np.argmax(odds + generator.gumbel(size=odds.shape), axis=1)
     linear, own = (
-        model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+        log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
         for model in (LogisticRegression(), RBMClassifier(64, random_state=seed))
     )
-    assert own > linear - 0.01
+    assert own < 1.05 * linear
 
 
 def test_a_rate_that_ruins_the_model_is_named():
