@@ -62,8 +62,11 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN) and j not in computed]
     kept = [x for x in orders if x.holds(cells).all()]
     gaps = find_gaps(training, kept, free)
-    busy = {j for x in gaps for j in x[:2]} | {j for x in formulas for j in x.columns}
-    ties = find_ties(training, kept, sorted(set(free) - busy))
+    lowers = set(free) - {j for x in formulas for j in x.columns}
+    uppers = lowers - {x.upper for x in gaps}
+    ties = find_ties(
+        training, [x for x in kept if x.lower in lowers and x.upper in uppers]
+    )
 
     every = lookups + of_marks, partial, orders, gaps, formulas, dummies, ties
     plain = ([tuple(x) for x in own] for own in every)

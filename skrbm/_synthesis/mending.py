@@ -1,35 +1,66 @@
 """Moving drawn cells, in place, until orders and formulas hold. Given cells stay."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from skrbm._columns.grid import Grid
 from skrbm._synthesis.formulas import Formula
-from skrbm._synthesis.orders import Order
+from skrbm._synthesis.orders import Order, Tie
 from skrbm._synthesis.schema import Schema
 
 #: The rounds in which formulas that share columns take turns to move them.
 N_ROUNDS = 30
 
 
-def mend_orders(
-    x: np.ndarray,
-    orders: list[Order],
-    is_seen: np.ndarray,
-    is_given: np.ndarray,
-    schema: Schema,
-) -> None:
-    """Raise each upper column as far as need be, from the lowest on."""
-    lowers = defaultdict(list)
-    for i, j, is_strict in orders:
-        lowers[j].append((i, is_strict * Grid(*schema.formats[j]["grid"]).spacing))
-    for j in sorted(lowers, key=lambda j: len(lowers[j])):
-        which, steps = map(list, zip(*lowers[j], strict=True))
-        least = np.where(is_seen[:, which], x[:, which] + steps, -np.inf).max(axis=1)
-        rows = (x[:, j] < least) & ~is_given[:, j]
-        x[rows, j] = schema.clipped(j, schema.rounded(j, least[rows]))
+@dataclass
+class Ordering:
+    """Keeps the `orders` among the cells that are seen."""
+
+    orders: list[Order]
+    is_seen: np.ndarray
+    is_given: np.ndarray
+    schema: Schema
+
+    def settle(
+        self, x: np.ndarray, bases: dict[int, int], ties: dict[Tie, np.ndarray]
+    ) -> None:
+        """Mirror cells that are too low, and keep the gaps and the rows' `ties`.
+
+        The model blurs rows across the bound. To put them on it would pile them up.
+        """
+        drawn = x.copy()
+        for j, least, spacing in self._bounds(x):
+            if j in bases:
+                move = x[:, bases[j]] - drawn[:, bases[j]]
+                self._put(x, j, move != 0, x[:, j] + move)
+            mirrored = np.maximum(2 * least - spacing - x[:, j], least)
+            self._put(x, j, x[:, j] < least, mirrored)
+            for tie in (own for own in ties if own.upper == j):
+                rows = ties[tie] & self.is_seen[:, tie].all(axis=1)
+                tie.put(x, rows, self.is_given, self.schema)
+
+    def enforce(self, x: np.ndarray) -> None:
+        """Raise each upper column as far as need be."""
+        for j, least, _ in self._bounds(x):
+            self._put(x, j, x[:, j] < least, least)
+
+    def _bounds(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
+        """Each upper column from the lowest on, its least cells, and its spacing."""
+        lowers = defaultdict(list)
+        for i, j, is_strict in self.orders:
+            lowers[j].append((i, is_strict))
+        for j in sorted(lowers, key=lambda j: len(lowers[j])):
+            which, are_strict = map(np.array, zip(*lowers[j], strict=True))
+            spacing = Grid(*self.schema.formats[j]["grid"]).spacing
+            cells = x[:, which] + are_strict * spacing
+            yield j, np.where(self.is_seen[:, which], cells, -np.inf).max(1), spacing
+
+    def _put(self, x: np.ndarray, j: int, rows: np.ndarray, cells: np.ndarray) -> None:
+        rows = rows & ~self.is_given[:, j]
+        x[rows, j] = self.schema.clipped(j, self.schema.rounded(j, cells[rows]))
 
 
 def balance(

@@ -1,7 +1,6 @@
 """Pairs of columns that are always in order, such as a start and an end."""
 
 import math
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ from skrbm._synthesis.schema import Schema
 MAX_GAP_SPREAD = 0.25
 #: A column is not drawn in that way if one value has more than this share of its cells.
 MAX_TIED_SHARE = 0.05
-#: Two ordered columns are tied if they are equal in more than this share of the rows.
-MIN_EQUAL_SHARE = 0.05
 #: The quantiles that are kept of such a difference.
 N_QUANTILES = 64
 
@@ -62,33 +59,29 @@ class Tie(NamedTuple):
     def put(
         self, x: np.ndarray, is_on: np.ndarray, is_given: np.ndarray, schema: Schema
     ) -> None:
-        """Make them equal in those rows, by the lower one unless it is given."""
-        for j, i in (self, reversed(self)):
+        """Make them equal in those rows, by moving the upper one unless it is given."""
+        for i, j in (self, reversed(self)):
             cells = schema.rounded(j, x[:, i])
             rows = is_on & ~is_given[:, j] & (schema.clipped(j, cells) == cells)
             x[rows, j] = cells[rows]
             is_on = is_on & (rows | is_given[:, j])
 
 
-def find_ties(training: Training, orders: list[Order], numbers: list[int]) -> list[Tie]:
-    """Among the `numbers`, each in at most one, with those most often equal first."""
-    found = {}
-    for i, j, _ in (x for x in orders if {x.lower, x.upper} <= set(numbers)):
+def find_ties(training: Training, orders: list[Order]) -> list[Tie]:
+    """For each upper column, the lower one that it equals most often, if any."""
+    best = dict[int, tuple[int, int]]()
+    for i, j, _ in orders:
         rows = np.flatnonzero(np.isfinite(training.cells[:, [i, j]]).all(axis=1))
         a, b = training.cells[rows, i], training.cells[rows, j]
         # A value that is common enough for a bin of its own needs no help.
         _, inverse, counts = np.unique(b, return_inverse=True, return_counts=True)
         equal = rows[(a == b) & (counts[inverse] <= MAX_TIED_SHARE * len(b))]
+        # Nor does a difference of zero that is no commoner than some other.
+        _, others = np.unique(np.float32(b - a)[a != b], return_counts=True)
         people = training.people.take(equal)
-        if (
-            len(equal) > MIN_EQUAL_SHARE * len(b)
-            and people.n_people() >= people.min_count
-        ):
-            found[Tie(i, j)] = len(equal)
-    ties: list[Tie] = []
-    for tie in sorted(found, key=lambda x: -found[x]):
-        ties += [] if set(tie) & set(chain(*ties)) else [tie]
-    return ties
+        if len(equal) > others.max(initial=0) and people.n_people() >= people.min_count:
+            best[j] = max(best.get(j, (0, i)), (len(equal), i))
+    return [Tie(i, j) for j, (_, i) in best.items()]
 
 
 def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
@@ -114,21 +107,22 @@ def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:
 
 def find_gaps(training: Training, orders: list[Order], numbers: list[int]) -> list[Gap]:
     """For each of the `numbers` that closely follows others, one; bases first."""
-    cells, best = training.cells, dict[int, tuple[float, int]]()
+    cells, best = training.cells, dict[int, tuple[bool, float, int]]()
     seen = np.isfinite(cells)
     for i, j, _ in orders:
         a, b = cells[:, [i, j]][seen[:, i] & seen[:, j]].T
         if (
             {i, j} <= set(numbers)
-            and len(b) > MIN_COVERED_SHARE * seen[:, j].sum()
-            and np.unique(b, return_counts=True)[1].max() <= MAX_TIED_SHARE * len(b)
             and any(a != b)
+            and np.unique(b, return_counts=True)[1].max() <= MAX_TIED_SHARE * len(b)
         ):
             spread, whole = np.ptp(np.quantile([b - a, b], [0.1, 0.9], axis=1), axis=0)
-            if spread < min(MAX_GAP_SPREAD * whole, best.get(j, (np.inf,))[0]):
-                best[j] = spread, i
+            if spread < MAX_GAP_SPREAD * whole:
+                # A base that is often missing serves only if there is no other.
+                own = len(b) <= MIN_COVERED_SHARE * seen[:, j].sum(), spread, i
+                best[j] = min(best.get(j, own), own)
     waiting, ordered = {}, []
-    for j, (_, i) in best.items():
+    for j, (*_, i) in best.items():
         rows = np.flatnonzero(seen[:, i] & seen[:, j])
         gap = Gap(i, j, Grid.of(np.unique(cells[:, [i, j]][rows])).decimals, rows[:0])
         if np.isfinite(

@@ -7,8 +7,7 @@ is one more category. The RBM gets every column and mark that is not always look
 up, and then a bit for each `Tie`. Of the training rows it gets only disguised cells.
 """
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from skrbm._synthesis.lookups import (
     Lookup,
     Training,
 )
-from skrbm._synthesis.mending import balance, compute, mend_orders
+from skrbm._synthesis.mending import Ordering, balance, compute
 from skrbm._synthesis.orders import Gap, Order, Tie
 from skrbm._synthesis.schema import Schema
 
@@ -121,6 +120,7 @@ class Rules:
                 )
                 rows &= ~np.isfinite(x[:, lookup.parent])
                 x[rows, lookup.parent] = lookup.draw(x[rows, lookup.child], generator)
+        ties = [tie.of(x) for tie in self._ties]
         for gap in reversed(self._gaps):
             if generator and _implies(x, gap.upper, gap.lower):
                 drawn = generator.choice(gap.quantiles, len(x))
@@ -130,7 +130,7 @@ class Rules:
         for group in self._dummies:
             x[:, group.columns[0]] = group.codes(x)
         x = np.where(np.isinf(x), np.where(self._takes_missing, MISSING, np.nan), x)
-        return np.column_stack([x[:, self.modelled], *(t.of(x) for t in self._ties)])
+        return np.column_stack([x[:, self.modelled], *ties])
 
     def derived(self) -> list[int]:
         """The columns whose conditions the RBM cannot take as they are."""
@@ -199,19 +199,15 @@ class Rules:
                 cells = schema.rounded(j, cells)
                 cells = np.where(is_excused, cells, schema.clipped(j, cells))
             put(j, cells)
-        for tie, is_on in zip(self._ties, are_tied.T, strict=True):
-            tie.put(x, is_on & is_seen[:, tie].all(axis=1), is_given, schema)
         later = {*self.parents, *(formula.child for formula in self._formulas)}
         orders = [Order(*own) for own in self.orders if not later & {*own[:2]}]
-        keep_orders = partial(
-            mend_orders,
-            orders=orders,
-            is_seen=is_seen,
-            is_given=is_given,
-            schema=schema,
-        )
-        balance(x, self._formulas, is_given, schema, keep_orders)
-        keep_orders(x)
+        ordering = Ordering(orders, is_seen, is_given, schema)
+        # Balancing keeps the cells that were drawn, so its columns must not move first.
+        read = {j for formula in self._formulas for j in formula.columns}
+        unread = replace(ordering, orders=[x for x in orders if x.upper not in read])
+        unread.settle(x, bases, dict(zip(self._ties, are_tied.T, strict=True)))
+        balance(x, self._formulas, is_given, schema, ordering.enforce)
+        ordering.enforce(x)
         compute(x, self._formulas, is_given, schema)
         for lookup in self._partial:
             i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)

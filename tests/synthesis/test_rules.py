@@ -256,3 +256,24 @@ def test_an_end_keeps_its_own_values_where_its_start_is_missing():
     assert_allclose(np.mean(rows["end"] > 1500), is_late.mean(), atol=0.04)
     assert np.mean(rows["start"].isna() == (rows["end"] > 1500)) > 0.95
     assert rows["start"].max() < 1100
+
+
+@pytest.mark.parametrize("last_step", [1e7, 5e4])
+def test_a_chain_keeps_each_share_of_ties_and_gains_none(last_step):
+    rng = np.random.default_rng(0)
+    steps = rng.exponential([5e6, 1e7, last_step], (1000, 3)).round()
+    steps *= rng.random(steps.shape) > [0, 0.4, 0.3]
+    X = np.c_[rng.integers(3e7, size=1000), steps].cumsum(axis=1)
+    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(2000)
+    assert_allclose(np.mean(np.diff(rows) < 2, axis=0), [0, 0.4, 0.3], atol=0.06)
+    assert np.mean(np.diff(rows)[:, 0] < 2) < 0.005
+
+
+def test_a_short_stay_stays_short_although_most_starts_are_missing():
+    rng = np.random.default_rng(0)
+    start = rng.integers(900, size=1000)
+    X = np.c_[start, start + rng.integers(8, size=1000)].astype(float)
+    X[rng.random(1000) < 0.6, 0] = np.nan
+    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(2000)
+    assert np.nanmax(np.diff(rows)) <= 7
+    assert np.nanmean(np.diff(rows)) == pytest.approx(3.5, abs=0.4)
