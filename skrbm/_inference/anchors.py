@@ -55,8 +55,8 @@ def broad(model: Model) -> Anchors:
 
 def at_modes(model: Model) -> Anchors:
     """The broad anchor, and others in the shares of the states that the model keeps."""
-    wide = broad(model)
-    means = model.visible.mean(model.chain_field(_states(model)))
+    wide, (states, others) = broad(model), _states(model)
+    means = model.visible.mean(model.chain_field(states))
     v, h = to_numpy(means), to_numpy(model.phase(means).hidden)
     members = clusters(np.hstack([v, h]), MAX_ANCHORS - 1)
     counts = members.sum(axis=1, keepdims=True)
@@ -70,13 +70,15 @@ def at_modes(model: Model) -> Anchors:
     variances = np.maximum(squares - centres**2, 0)
     found = Anchors(shares, centres, blurred(h, wide.hidden), variances)
     if has_peaks(model):
-        found = _mixture(_at_peaks(model, means), PEAK_SHARE, found)
+        # A broad mode can outweigh all others although none of its states is likely.
+        every = namespace(states).concat([states, others])
+        found = _mixture(_at_peaks(model, every), PEAK_SHARE, found)
     return _mixture(wide, BROAD_SHARE, found)
 
 
-def _at_peaks(model: Model, v: Array) -> Anchors:
-    """At the highest peaks above the rows `v`, which a cluster's means may miss."""
-    landscape = Landscape(model)
+def _at_peaks(model: Model, states: Array) -> Anchors:
+    """At the highest peaks above the `states`, which a cluster's means may miss."""
+    landscape, v = Landscape(model), model.visible.mean(model.chain_field(states))
     peaks, heights = landscape.highest(landscape.at(v), MAX_PEAKS, PEAK_SWEEPS)
     visible, hidden = (
         PEAK_SHRINKAGE / 2 + (1 - PEAK_SHRINKAGE) * to_numpy(x) for x in peaks
@@ -90,17 +92,16 @@ def _mixture(first: Anchors, share: float, rest: Anchors) -> Anchors:
     return Anchors(shares, *map(np.concat, zip(first[1:], rest[1:], strict=True)))
 
 
-def _states(model: Model) -> Array:
-    """The data's states, and any others that are as likely as the likelier of them."""
+def _states(model: Model) -> tuple[Array, Array]:
+    """The data's states with found ones as likely as its best quarter, and the rest."""
     found, kept = explore(model), model.data_states
     if kept is None:
-        return found
+        return found, found[:0, :]
     typical = np.quantile(to_numpy(model.chain_free_energy(kept)), 0.25)
     energies = to_numpy(model.chain_free_energy(found))
-    strays = np.argsort(energies)[
-        : min(np.sum(energies < typical), MAX_EXPLORED_STATES)
-    ]
-    return namespace(kept).concat([kept, take(found, strays)])
+    n_strays = min(np.sum(energies < typical), MAX_EXPLORED_STATES)
+    strays, rest = (take(found, x) for x in np.split(np.argsort(energies), [n_strays]))
+    return namespace(kept).concat([kept, strays]), rest
 
 
 def clusters(x: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import logsumexp, softmax
+from scipy.special import comb, logsumexp, softmax
 
 from skrbm._arrays import to_numpy
-from skrbm._inference import enumeration
+from skrbm._inference import annealing, enumeration
+from skrbm._inference.path import Path
 from skrbm._inference.peaks import Landscape
 from skrbm._models.general import GeneralMachine
 from skrbm._random import Stream
@@ -63,6 +64,22 @@ def test_the_highest_peaks_are_found_once_each_and_have_their_masses():
     assert_allclose(heights, 20 + LOG_MASSES, atol=0.01)
     exact = enumeration.exact_log_partition(model)
     assert logsumexp(heights) == pytest.approx(exact, abs=0.01)
+
+
+def test_annealing_finds_a_heavy_mode_of_unlikely_states_away_from_the_data():
+    """One hidden unit turns all the bits on, and they turn the other 48 off."""
+    weights = np.tile([20] + [-0.25] * WIDTH, (WIDTH, 1))
+    model = of_bits(weights, np.full(WIDTH, -10.0), np.zeros(WIDTH + 1))
+    n = np.arange(WIDTH + 1)  # The mass of a state depends only on its count of ones.
+    ways = np.log(comb(WIDTH, n))
+    off, on = (logsumexp(ways + WIDTH * np.logaddexp(0, x - n / 4)) for x in (-10, 10))
+    model.hidden.bias[0] = off - on - 3  # The data's mode is three nats lighter.
+    model.data_states = np.eye(1, WIDTH + 1).repeat(50, axis=0)
+    model.visible.means = np.full(WIDTH, 0.99)
+    model.hidden.means = 0.01 + 0.98 * model.data_states[0]
+    run = annealing.ascend(Path(model), 256, 100, Stream(0))
+    found = annealing.log_mean(run.log_weights)[0]
+    assert found == pytest.approx(np.logaddexp(off, off - 3), abs=0.3)
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch", "array_api_strict"])
