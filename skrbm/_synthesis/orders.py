@@ -77,7 +77,7 @@ def find_ties(training: Training, orders: list[Order]) -> list[Tie]:
         _, inverse, counts = np.unique(b, return_inverse=True, return_counts=True)
         equal = rows[(a == b) & (counts[inverse] <= MAX_TIED_SHARE * len(b))]
         # Nor does a difference of zero that is no commoner than some other.
-        _, others = np.unique(np.float32(b - a)[a != b], return_counts=True)
+        _, others = np.unique((b - a)[a != b].astype("f"), return_counts=True)
         people = training.people.take(equal)
         if len(equal) > others.max(initial=0) and people.n_people() >= people.min_count:
             best[j] = max(best.get(j, (0, i)), (len(equal), i))
