@@ -5,7 +5,7 @@ import numpy as np
 from skrbm._columns.kinds import BERNOULLI, BINNED, GAUSSIAN
 from skrbm._synthesis.declared import Declared
 from skrbm._synthesis.dummies import find_dummies
-from skrbm._synthesis.formulas import find_formulas
+from skrbm._synthesis.formulas import Formula, find_formulas
 from skrbm._synthesis.lookups import (
     Lookup,
     Training,
@@ -58,15 +58,13 @@ def find_rules(training: Training, schema: Schema, declared: Declared) -> Rules:
     is_movable = np.array([not len(own.get("values", [0])) for own in schema.formats])
     formulas = [x.with_spreads(training.disguised, is_movable) for x in formulas]
     computed = {x.child for x in formulas}
-    orders = _orders(training, schema, declared, computed)
-    free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN) and j not in computed]
+    orders = _orders(training, schema, declared, formulas)
+    free = [j for j in numbers if kinds[j] in (BINNED, GAUSSIAN)]
     kept = [x for x in orders if x.holds(cells).all()]
-    gaps = find_gaps(training, kept, free)
-    lowers = set(free) - {j for x in formulas for j in x.columns}
-    uppers = lowers - {x.upper for x in gaps}
-    ties = find_ties(
-        training, [x for x in kept if x.lower in lowers and x.upper in uppers]
-    )
+    gaps = find_gaps(training, kept, [j for j in free if j not in computed])
+    movable = set(free) - computed - {j for x in formulas for j in x.columns}
+    kept = [x for x in kept if {*x[:2]} <= {*free} and movable & {*x[:2]}]
+    ties = find_ties(training, kept, gaps)
 
     every = lookups + of_marks, partial, orders, gaps, formulas, dummies, ties
     plain = ([tuple(x) for x in own] for own in every)
@@ -117,13 +115,18 @@ def _marks(
 
 
 def _orders(
-    training: Training, schema: Schema, declared: Declared, computed: set[int]
+    training: Training, schema: Schema, declared: Declared, formulas: list[Formula]
 ) -> list[Order]:
-    """Only rejection could keep one on a `computed` column, and would thin its tail."""
+    """The user's orders, and those among columns of one kind that can be kept."""
     # Between bits an order is an implication, of which chance makes many.
     alike: dict[str | None, list[int]] = {}
     for j in np.flatnonzero(training.is_number[: len(schema.dtypes)]).tolist():
-        if declared.infers and schema.kinds[j] != BERNOULLI and j not in computed:
+        if declared.infers and schema.kinds[j] != BERNOULLI:
             alike.setdefault(schema.formats[j]["time"], []).append(j)
     found = [x for own in alike.values() for x in find_orders(training.cells, own)]
+    # Only rejection could keep an order between a formula's result and another column
+    # of a formula, and it would thin their tails.
+    computed = {x.child for x in formulas}
+    fixed = computed | {j for x in formulas for j in x.columns}
+    found = [x for x in found if not ({*x[:2]} <= fixed and computed & {*x[:2]})]
     return [*dict.fromkeys(declared.orders + found)]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,53 +17,93 @@ N_ROUNDS = 30
 
 @dataclass
 class Ordering:
-    """Keeps the `orders` among the cells that are seen."""
+    """Keeps the `orders` among the cells that are seen, by moving the upper columns."""
 
     orders: list[Order]
+    #: The lower column of each gap, by its upper one.
+    bases: dict[int, int]
+    #: The rows in which each tie holds.
+    ties: dict[Tie, np.ndarray]
     is_seen: np.ndarray
     is_given: np.ndarray
     schema: Schema
+    #: With −1, "upper" columns are those that must be under the others.
+    sign: int = 1
 
-    def settle(
-        self, x: np.ndarray, bases: dict[int, int], ties: dict[Tie, np.ndarray]
-    ) -> None:
-        """Mirror cells that are too low, and keep the gaps and the rows' `ties`.
+    def only(self, is_kept: Callable[[int, int], bool]) -> "Ordering":
+        """With the rules whose two columns pass that test."""
+        orders = [x for x in self.orders if is_kept(x.lower, x.upper)]
+        ties = {tie: rows for tie, rows in self.ties.items() if is_kept(*tie)}
+        bases = {j: i for j, i in self.bases.items() if is_kept(i, j)}
+        return replace(self, orders=orders, bases=bases, ties=ties)
+
+    def downwards(self) -> "Ordering":
+        """The same rules, kept by moving the lower columns."""
+        orders = [Order(j, i, is_strict) for i, j, is_strict in self.orders]
+        bases = {i: j for j, i in self.bases.items()}
+        ties = {Tie(j, i): rows for (i, j), rows in self.ties.items()}
+        return replace(self, orders=orders, bases=bases, ties=ties, sign=-1)
+
+    def settle(self, x: np.ndarray, drawn: np.ndarray) -> None:
+        """Mirror cells that are out of order, and keep the ties and the `drawn` gaps.
 
         The model blurs rows across the bound. To put them on it would pile them up.
         """
-        drawn = x.copy()
-        for j, least, spacing in self._bounds(x):
-            if j in bases:
-                move = x[:, bases[j]] - drawn[:, bases[j]]
-                self._put(x, j, move != 0, x[:, j] + move)
-            mirrored = np.maximum(2 * least - spacing - x[:, j], least)
-            self._put(x, j, x[:, j] < least, mirrored)
-            for tie in (own for own in ties if own.upper == j):
-                rows = ties[tie] & self.is_seen[:, tie].all(axis=1)
+        for j, bound, spacing in self._bounds(x):
+            if (i := self.bases.get(j)) is not None:
+                self._put(x, j, (move := x[:, i] - drawn[:, i]) != 0, x[:, j] + move)
+            excess = self.sign * (bound - x[:, j])
+            mirrored = bound + self.sign * np.maximum(excess - spacing, 0)
+            self._put(x, j, excess > 0, mirrored)
+            for tie in (own for own in self.ties if own.upper == j):
+                rows = self.ties[tie] & self.is_seen[:, tie].all(axis=1)
                 tie.put(x, rows, self.is_given, self.schema)
 
     def enforce(self, x: np.ndarray) -> None:
-        """Raise each upper column as far as need be."""
-        for j, least, _ in self._bounds(x):
-            self._put(x, j, x[:, j] < least, least)
+        """Move each upper column as far as need be."""
+        for j, bound, _ in self._bounds(x):
+            self._put(x, j, self.sign * (bound - x[:, j]) > 0, bound)
 
     def _bounds(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
-        """Each upper column from the lowest on, its least cells, and its spacing."""
+        """Each upper column from the lowest on, its cells' bounds, and its spacing."""
         lowers = defaultdict(list)
         for i, j, is_strict in self.orders:
             lowers[j].append((i, is_strict))
         for j in sorted(lowers, key=lambda j: len(lowers[j])):
             which, are_strict = map(np.array, zip(*lowers[j], strict=True))
             spacing = Grid(*self.schema.formats[j]["grid"]).spacing
-            cells = x[:, which] + are_strict * spacing
-            yield j, np.where(self.is_seen[:, which], cells, -np.inf).max(1), spacing
+            cells = self.sign * x[:, which] + are_strict * spacing
+            cells[~self.is_seen[:, which]] = -np.inf
+            yield j, self.sign * cells.max(axis=1), spacing
 
     def _put(self, x: np.ndarray, j: int, rows: np.ndarray, cells: np.ndarray) -> None:
         rows = rows & ~self.is_given[:, j]
         x[rows, j] = self.schema.clipped(j, self.schema.rounded(j, cells[rows]))
 
 
-def balance(
+def mend(x: np.ndarray, formulas: list[Formula], ordering: Ordering) -> None:
+    """The `formulas` come first, and the columns that are in none give way to them."""
+    drawn, is_given, schema = x.copy(), ordering.is_given.copy(), ordering.schema
+    read = {j for formula in formulas for j in formula.columns}
+    fixed = read | {formula.child for formula in formulas}
+    read -= {formula.child for formula in formulas}
+    for tie, rows in ordering.ties.items():  # A cell tied to a given one is given too.
+        rows = rows & is_given[:, tie].any(1) & ordering.is_seen[:, tie].all(1)
+        tie.put(x, rows, is_given, schema)
+        is_given[:, tie] |= (rows & (tie.of(x) == 1))[:, None]
+    inner = ordering.only(lambda i, j: {i, j} <= read)
+    _balance(x, formulas, is_given, schema, inner.enforce)
+    inner.enforce(x)
+    _compute(x, formulas, is_given, schema)
+    ordering.only(lambda i, j: i not in fixed and j in fixed).downwards().settle(
+        x, drawn
+    )
+    outer = ordering.only(lambda _, j: j not in fixed)
+    outer.settle(x, drawn)
+    outer.enforce(x)
+
+
+def _balance(
     x: np.ndarray,
     formulas: list[Formula],
     is_given: np.ndarray,
@@ -90,7 +130,7 @@ def balance(
         dealt = moved.copy()
         for j in read + children:
             dealt[rows[np.argsort(moved[rows, j])], j] = np.sort(x[rows, j])
-    compute(dealt, formulas, is_given, schema)
+    _compute(dealt, formulas, is_given, schema)
     for j in children:
         is_dealt &= schema.clipped(j, dealt[:, j], "limits") == dealt[:, j]
     for j in read:
@@ -98,7 +138,7 @@ def balance(
         x[:, j] = np.where(is_given[:, j], x[:, j], cells)
 
 
-def compute(
+def _compute(
     x: np.ndarray, formulas: list[Formula], is_given: np.ndarray, schema: Schema
 ) -> None:
     """Put each formula's result in its column, where it has one."""

@@ -67,21 +67,26 @@ class Tie(NamedTuple):
             is_on = is_on & (rows | is_given[:, j])
 
 
-def find_ties(training: Training, orders: list[Order]) -> list[Tie]:
-    """For each upper column, the lower one that it equals most often, if any."""
-    best = dict[int, tuple[int, int]]()
-    for i, j, _ in orders:
-        rows = np.flatnonzero(np.isfinite(training.cells[:, [i, j]]).all(axis=1))
-        a, b = training.cells[rows, i], training.cells[rows, j]
+def find_ties(training: Training, orders: list[Order], gaps: list[Gap]) -> list[Tie]:
+    """The pairs that are often equal, in rows where no gap or commoner tie says so."""
+    cells, found = training.cells, []
+    equal = {Tie(i, j): Tie(i, j).of(cells) == 1 for i, j, _ in orders}
+    is_open = np.ones(cells.shape, dtype=bool)
+    for gap in gaps:
+        is_open[:, gap.upper] = gap.of(cells) != 0
+    for tie in sorted(equal, key=lambda tie: -equal[tie].sum()):
+        rows = np.flatnonzero(np.isfinite(cells[:, tie]).all(axis=1))
+        a, b = cells[rows][:, tie].T
         # A value that is common enough for a bin of its own needs no help.
         _, inverse, counts = np.unique(b, return_inverse=True, return_counts=True)
-        equal = rows[(a == b) & (counts[inverse] <= MAX_TIED_SHARE * len(b))]
+        own = rows[(a == b) & (counts[inverse] <= MAX_TIED_SHARE * len(b))]
+        people = training.people.take(own := own[is_open[own, tie.upper]])
         # Nor does a difference of zero that is no commoner than some other.
         _, others = np.unique((b - a)[a != b].astype("f"), return_counts=True)
-        people = training.people.take(equal)
-        if len(equal) > others.max(initial=0) and people.n_people() >= people.min_count:
-            best[j] = max(best.get(j, (0, i)), (len(equal), i))
-    return [Tie(i, j) for j, (_, i) in best.items()]
+        if len(own) > others.max(initial=0) and people.n_people() >= people.min_count:
+            is_open[own, tie.upper] = False
+            found.append(tie)
+    return found
 
 
 def find_orders(cells: np.ndarray, numbers: list[int]) -> list[Order]:

@@ -7,7 +7,7 @@ is one more category. The RBM gets every column and mark that is not always look
 up, and then a bit for each `Tie`. Of the training rows it gets only disguised cells.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from skrbm._synthesis.lookups import (
     Lookup,
     Training,
 )
-from skrbm._synthesis.mending import Ordering, balance, compute
+from skrbm._synthesis.mending import Ordering, mend
 from skrbm._synthesis.orders import Gap, Order, Tie
 from skrbm._synthesis.schema import Schema
 
@@ -86,19 +86,16 @@ class Rules:
         rows = self.encode(training.disguised)
         for k, tie in enumerate(self._ties, len(self.modelled)):
             rows[:, k] = tie.of(training.cells)
-        for gap in self._gaps:
-            gaps = blur(gap.of(training.cells), training.people)
-            rows[:, self.modelled.index(gap.upper)] = np.where(
-                gaps < np.inf, gaps, np.nan
-            )
-            if gap.lower in self.modelled and all(
-                x.upper != gap.lower for x in self._gaps
-            ):
-                # An upper cell with no lower one is learnt through a hidden one.
-                lower, upper = training.disguised[:, gap[:2]].T
-                alone = np.isinf(lower) & np.isfinite(upper)
-                bases = upper[alone] - np.median(gap.quantiles)
-                rows[alone, self.modelled.index(gap.lower)] = bases
+        # An upper cell with no lower one is learnt through a hidden one.
+        cells, disguised = training.cells.copy(), training.disguised.copy()
+        for gap in reversed(self._gaps):
+            i, j, _, quantiles = gap
+            gaps = blur(gap.of(cells), training.people)
+            rows[:, self.modelled.index(j)] = np.where(gaps < np.inf, gaps, np.nan)
+            alone = np.isinf(cells[:, i]) & np.isfinite(cells[:, j])
+            for x in (cells, disguised):
+                x[alone, i] = x[alone, j] - np.median(quantiles)
+            rows[alone, self.modelled.index(i)] = disguised[alone, i]
         return rows
 
     def encode(
@@ -199,16 +196,11 @@ class Rules:
                 cells = schema.rounded(j, cells)
                 cells = np.where(is_excused, cells, schema.clipped(j, cells))
             put(j, cells)
-        later = {*self.parents, *(formula.child for formula in self._formulas)}
-        orders = [Order(*own) for own in self.orders if not later & {*own[:2]}]
-        ordering = Ordering(orders, is_seen, is_given, schema)
-        # Balancing keeps the cells that were drawn, so its columns must not move first.
-        read = {j for formula in self._formulas for j in formula.columns}
-        unread = replace(ordering, orders=[x for x in orders if x.upper not in read])
-        unread.settle(x, bases, dict(zip(self._ties, are_tied.T, strict=True)))
-        balance(x, self._formulas, is_given, schema, ordering.enforce)
-        ordering.enforce(x)
-        compute(x, self._formulas, is_given, schema)
+        orders = [Order(*x) for x in self.orders if not self.parents.keys() & x[:2]]
+        ties = dict(zip(self._ties, are_tied.T, strict=True))
+        mend(
+            x, self._formulas, Ordering(orders, bases, ties, is_seen, is_given, schema)
+        )
         for lookup in self._partial:
             i, (parent, cells) = lookup.parent, _look_up(lookup, x, schema)
             if self._is_category[i]:  # One that it lacks never had an observed child.

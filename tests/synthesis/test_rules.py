@@ -277,3 +277,45 @@ def test_a_short_stay_stays_short_although_most_starts_are_missing():
     rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(2000)
     assert np.nanmax(np.diff(rows)) <= 7
     assert np.nanmean(np.diff(rows)) == pytest.approx(3.5, abs=0.4)
+
+
+def test_a_last_date_is_learnt_where_the_middle_one_is_missing():
+    rng = np.random.default_rng(0)
+    X = rng.integers([2000, 10, 5], size=(1000, 3)).cumsum(axis=1).astype(float)
+    is_late = rng.random(1000) < 0.3
+    X[is_late, 1:] = X[is_late, :1] + [np.nan, 60]
+    X[is_late, 2] += rng.integers(-30, 30, is_late.sum())
+    rows = RBMSynthesizer(entity=None, random_state=0).fit(X).sample(2000)
+    waits, is_late = rows[:, 2] - rows[:, 0], np.isnan(rows[:, 1])
+    assert waits[is_late].mean() == pytest.approx(60, abs=8)
+    assert waits[~is_late].mean() == pytest.approx(6.5, abs=2)
+
+
+def test_the_greater_of_two_columns_is_tied_to_each():
+    X = np.random.default_rng(0).lognormal(4, 0.6, (1000, 2)).round(1)
+    model = RBMSynthesizer(entity=None, random_state=0).fit(np.c_[X, X.max(axis=1)])
+    rows = model.sample(2000)
+    assert_allclose(np.mean(rows[:, :2] == rows[:, 2:], axis=0), 0.5, atol=0.06)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        ("sum", "total", {"bill": 1, "tax": 1}),
+        ("sum", "bill", {"total": 1, "tax": -1}),
+    ],
+)
+def test_an_order_and_its_ties_hold_beside_a_sum(rule):
+    rng = np.random.default_rng(0)
+    bill, tax = rng.lognormal([5, 2], [1, 0.5], (1000, 2)).round(2).T
+    paid = np.where(rng.random(1000) < 0.6, bill, (bill * rng.random(1000)).round(2))
+    X = pd.DataFrame({"paid": paid, "bill": bill, "tax": tax, "total": bill + tax})
+    model = RBMSynthesizer(entity=None, rules=["auto", rule], random_state=0)
+    rows = model.fit(X.round(2)).sample(2000)
+    assert (rows["paid"] <= rows["bill"]).all()
+    assert_allclose(rows["bill"] + rows["tax"], rows["total"], atol=0.011)
+    assert np.mean(rows["paid"] == rows["bill"]) == pytest.approx(0.6, abs=0.06)
+    rows = model.sample(500, conditions={"paid": 200.0})
+    near = X[X["paid"].between(150, 250)]
+    share = np.mean(near["paid"] == near["bill"])
+    assert np.mean(rows["bill"] == 200) == pytest.approx(share, abs=0.15)
