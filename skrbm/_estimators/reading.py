@@ -5,9 +5,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_array_api_obj
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite
+from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import validate_data
 
 from skrbm._arrays import Array, float_like, merge_duplicates, on_host, to_numpy
@@ -24,10 +25,18 @@ TABLE_ATTRIBUTES = (*MATRIX_ATTRIBUTES, "_codec", "visible_types_", "categories_
 
 def checked_table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
     """X, with its columns' number and names compared to the estimator's, or set."""
-    table = read_table(X)
+    table = read_table(_usable(estimator, X))
     validate_data(estimator, table.X, skip_check_array=True, reset=reset)
     _check_names(estimator, table.X, reset)
     return table
+
+
+def _usable(estimator: BaseEstimator, X: Any) -> Any:
+    """X, which is brought to NumPy for an estimator that runs on nothing else."""
+    refuse_dask(X)
+    if on_host(X) or not is_array_api_obj(X) or get_tags(estimator).array_api_support:
+        return X
+    return to_numpy(X)
 
 
 def _check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
@@ -65,7 +74,7 @@ def _check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
 
 def read_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Array:
     """The values of a matrix of numbers, which is not copied."""
-    refuse_dask(X)
+    X = _usable(estimator, X)
     if library_of(X) == "pyarrow":  # NumPy would lose the nulls of a dictionary.
         return read_numbers(checked_table(estimator, X, reset))
     options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}

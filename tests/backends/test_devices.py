@@ -175,6 +175,14 @@ def test_a_device_without_float64_is_refused_by_name(case):
         fitted(model, X)
 
 
+@pytest.mark.parametrize("kind", [skrbm.BoltzmannMachine, skrbm.DeepBoltzmannMachine])
+def test_an_estimator_of_numpy_alone_reads_a_tensor_as_an_array(kind):
+    X, model = 1.0 * CLUSTERS[:60, :8], kind(n_iter=1, random_state=0)
+    tensor = pytest.importorskip("torch").asarray(X)
+    scores = clone(model).fit(tensor).score_samples(tensor)
+    assert_array_equal(scores, model.fit(X).score_samples(X))
+
+
 def test_a_stream_on_a_gpu_reserves_no_more_memory_as_it_goes_on():
     X, torch = converter("cuda")(DIGITS), pytest.importorskip("torch")
     model, reserved = skrbm.BernoulliRBM(6), []
