@@ -77,10 +77,15 @@ def without_labels(name, drawn):
 @each(LEAST_ACCURACY)
 def test_a_last_batch_of_one_row_does_no_harm(name):
     model = for_digits(name, batch_size=10, n_iter=3, schedule="constant")
-    without, with_one = (
-        feature_accuracy(model.fit(BITS[rows], DIGITS[rows]))
-        for rows in (TRAIN[:600], TRAIN)
-    )
+    # With its ten hidden units, that model's accuracy moves by 0.04 with the seed.
+    seeds = range(9 if name == "BoltzmannMachine" else 1)
+
+    def accuracy(rows):
+        X, y = BITS[rows], DIGITS[rows]
+        fits = (model.set_params(random_state=seed).fit(X, y) for seed in seeds)
+        return np.mean([feature_accuracy(fit) for fit in fits])
+
+    without, with_one = accuracy(TRAIN[:600]), accuracy(TRAIN)
     assert with_one > max(without - 0.06, LEAST_ACCURACY[name]["short"])
 
 
