@@ -1,6 +1,5 @@
 """The deep Boltzmann machine, against a sum over the states of all its layers."""
 
-import copy
 import itertools
 
 import numpy as np
@@ -124,15 +123,15 @@ def test_training_couples_only_neighbouring_layers():
 
 def test_a_default_fit_is_as_good_as_an_rbms_and_uses_its_top_layer():
     X = np.random.default_rng(0).permutation(load_digits().data > 8)
-    model, rbm = (
-        kind(random_state=0).fit(X[:1350])
-        for kind in (DeepBoltzmannMachine, BernoulliRBM)
-    )
-    assert model.score(X[1350:]) > 1.03 * rbm.score(X[1350:])
-    without = copy.deepcopy(model)
-    without.intercepts_[1] += model.coefs_[1] @ model.transform(X).mean(axis=0)
-    without.coefs_[1][:] = 0
-    assert without.score(X[1350:]) < model.score(X[1350:]) - 0.03
+    train, test = np.split(X, [1350])
+    models = [DeepBoltzmannMachine(random_state=seed).fit(train) for seed in range(4)]
+    # One fit's gain from the top layer is only about twice the error of its log Z.
+    score = np.mean([model.score(test) for model in models])
+    assert score > 1.03 * BernoulliRBM(random_state=0).fit(train).score(test)
+    for model in models:
+        model.intercepts_[1] += model.coefs_[1] @ model.transform(X).mean(axis=0)
+        model.coefs_[1][:] = 0
+    assert np.mean([model.score(test) for model in models]) < score - 0.03
 
 
 def test_a_layer_that_has_learnt_nothing_is_named():
