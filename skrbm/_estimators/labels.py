@@ -7,6 +7,8 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from array_api_compat import is_array_api_obj
+from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
@@ -289,7 +291,10 @@ class Classifier(ClassifierMixin, Estimator):
                     UserWarning,
                     stacklevel=2,
                 )
-            self.classes_ = _beside(found, values)
+            # In scikit-learn the classes stay with y, and all other arrays follow X.
+            is_array = is_array_api_obj(y) and hasattr(y, "__dlpack__")
+            stays = is_array and get_config()["array_api_dispatch"]
+            self.classes_ = _beside(found, y) if stays else found
         return self._codes(y, values.shape[0])
 
     def _codes(self, y: Any, n_rows: int) -> np.ndarray:
@@ -317,7 +322,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _labels(self, codes: np.ndarray) -> Array:
         """The classes that have these codes."""
-        return _beside(to_numpy(self.classes_)[codes], self.classes_)
+        return _beside(to_numpy(self.classes_)[codes], self._fitted_like())
 
     def _known_labels(
         self, y: Any, n_rows: int | None = None

@@ -116,7 +116,7 @@ class Committee:
         if self.folds and self.relevance:
             held_field, held_targets = self._back(model, field, errors - own)
             by_scales = self.relevance.gradient(
-                xp.vecdot(x, held_field @ model.inputs.T, axis=0),
+                xp.vecdot(x, held_field @ model.inputs.T, axis=-2),
                 self.size * xp.sum(held_targets * model.targets),
             )
         return Gradients(by_field, by_targets, xp.mean(own, axis=1), by_scales)

@@ -46,6 +46,10 @@ CASES = {
     "gaussian, pt": (skrbm.GaussianRBM(6, algorithm="pt", **SHORT), IRIS),
     "gaussian, exact": (skrbm.GaussianRBM(6, algorithm="exact", **SHORT), IRIS),
     "classifier": (skrbm.RBMClassifier(6, **SHORT), INCOMPLETE),
+    "classifier with folds": (
+        skrbm.RBMClassifier(6, early_stopping=True, **SHORT),
+        DIGITS,
+    ),
     "momentum": (
         skrbm.BernoulliRBM(6, momentum=0.5, sparsity_target=0.1, **SHORT),
         DIGITS,
@@ -173,6 +177,16 @@ def test_a_device_without_float64_is_refused_by_name(case):
     X = array_api_strict.asarray(rows.astype(np.float32), device=where)
     with pytest.raises(ValueError, match=r"no_float64.*has no float64.*CPU"):
         fitted(model, X)
+
+
+@pytest.mark.parametrize("library", ["numpy", "strict", "torch"])
+def test_classes_stay_with_y_and_predictions_follow_X(library):
+    X = converter("torch")(DIGITS)
+    y = LABELS if library == "numpy" else converter(library)(LABELS)
+    model = skrbm.RBMClassifier(6, **SHORT).fit(X, y)
+    assert (type(model.classes_), model.classes_.device) == (type(y), y.device)
+    assert type(model.predict(X)) is type(model.sample(2, n_steps=2)[1]) is type(X)
+    assert_array_equal(model.predict(X), fitted(model, DIGITS).predict(DIGITS))
 
 
 @pytest.mark.parametrize("kind", [skrbm.BoltzmannMachine, skrbm.DeepBoltzmannMachine])

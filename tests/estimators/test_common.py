@@ -35,6 +35,9 @@ def brief(estimator):
 
 @checks.parametrize_with_checks(ESTIMATORS)
 def test_passes_check_estimator(estimator, check, pytestconfig):
+    # scikit-learn asks only whether PyTorch was built for CUDA, as PyPI's is.
+    if "'cuda'" in repr(check) and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no GPU")
     if PLUMBING.search(check.func.__name__) and not pytestconfig.option.at_defaults:
         estimator = brief(estimator)
     check(estimator)
