@@ -44,7 +44,7 @@ def draw_cells(
     while len(waiting):
         rows = np.repeat(waiting[:most], n_copies)[:most]
         # The people whose rows are drawn again are no fair sample.
-        is_fair = np.isnan(wanted).all() or (
+        is_fair = bool(np.isnan(wanted).all()) or (
             n_copies == 1 and len(rows) > 4 * len(left)
         )
         drawn = chains.draw(
@@ -80,7 +80,7 @@ def draw_cells(
                 else:
                     waiting = np.setdiff1d(waiting, rows)
             n_drawn, n_kept, broken = 0, 0, Counter()
-        n_copies = round(len(rows) / max(is_kept.sum(), 0.5) + 0.4)
+        n_copies = round(len(rows) / max(int(is_kept.sum()), 0.5) + 0.4)
     return result
 
 

@@ -249,4 +249,4 @@ def _look_up(
 
 def _implies(x: np.ndarray, given: int, free: int) -> bool:
     """Whether a condition on one column has yet to be passed on to the other."""
-    return not np.isnan(x[:, given]).any() and np.isnan(x[:, free]).all()
+    return not np.isnan(x[:, given]).any() and bool(np.isnan(x[:, free]).all())
